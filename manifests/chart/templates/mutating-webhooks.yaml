@@ -1,0 +1,67 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: podlapse
+  labels:
+    {{- include "podlapse.labels" "webhook" | nindent 4 }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/podlapse-webhook
+webhooks:
+  # IfNeeded, because a later webhook may add the owner, as Spark's does.
+  - {{ include "podlapse.entry" (list . "stamp" "/stamp" "Ignore") | indent 4 | trim }}
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    {{- include "podlapse.stampedNamespaces" . | nindent 4 }}
+
+  # A copied pod brings its stamp into a namespace that has not opted in.
+  - {{ include "podlapse.entry" (list . "unstamp" "/unstamp" "Ignore") | indent 4 | trim }}
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    namespaceSelector:
+      matchExpressions:
+        - key: podlapse.io/enabled
+          operator: NotIn
+          values: {{ include "podlapse.optedIn" . }}
+    {{- include "podlapse.labelledPods" . | nindent 4 }}
+
+  # An entry of its own, because a selector has no "or".
+  - {{ include "podlapse.entry" (list . "unstamp-excluded" "/unstamp" "Ignore") | indent 4 | trim }}
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    namespaceSelector:
+      matchExpressions:
+        - key: podlapse.io/enabled
+          operator: In
+          values: {{ include "podlapse.optedIn" . }}
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values: {{ include "podlapse.excluded" . }}
+    {{- include "podlapse.labelledPods" . | nindent 4 }}
+
+  # Fail, or a stamp could be forged while the webhook is down.
+  - {{ include "podlapse.entry" (list . "restamp" "/restamp" "Fail") | indent 4 | trim }}
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    {{- include "podlapse.labelledPods" . | nindent 4 }}
+    {{- include "podlapse.restampCondition" . | nindent 4 }}
+
+  # A status write can change annotations too. Ignore, so that no kubelet is ever blocked.
+  - {{ include "podlapse.entry" (list . "restamp-status" "/restamp" "Ignore") | indent 4 | trim }}
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods/status]}
+    {{- include "podlapse.labelledPods" . | nindent 4 }}
+    {{- include "podlapse.restampCondition" . | nindent 4 }}
+
+  - {{ include "podlapse.entry" (list . "job-ttl" "/job-ttl" "Ignore") | indent 4 | trim }}
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+    {{- include "podlapse.stampedNamespaces" . | nindent 4 }}
+    matchConditions:
+      - name: has-no-ttl
+        expression: "!has(object.spec.ttlSecondsAfterFinished)"

@@ -1,0 +1,701 @@
+# Rendered from manifests/chart by "make manifests". Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: podlapse-system
+  labels:
+    app.kubernetes.io/name: podlapse
+---
+# Source: podlapse/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podlapse-webhook
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: webhook
+---
+# Source: podlapse/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podlapse-reaper
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: reaper
+---
+# Source: podlapse/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podlapse-backfill
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: backfill
+---
+# Source: podlapse/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podlapse-webhook
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: webhook
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # Owners, for their settings.
+  - apiGroups: [""]
+    resources: ["pods","replicationcontrollers"]
+    verbs: [get, list, watch]
+  - apiGroups: ["apps"]
+    resources: ["daemonsets","deployments","replicasets","statefulsets"]
+    verbs: [get, list, watch]
+  - apiGroups: ["argoproj.io"]
+    resources: ["cronworkflows","workflows"]
+    verbs: [get, list, watch]
+  - apiGroups: ["batch"]
+    resources: ["cronjobs","jobs"]
+    verbs: [get, list, watch]
+  - apiGroups: ["batch.volcano.sh"]
+    resources: ["jobs"]
+    verbs: [get, list, watch]
+  - apiGroups: ["build.openshift.io"]
+    resources: ["builds"]
+    verbs: [get, list, watch]
+  - apiGroups: ["jobset.x-k8s.io"]
+    resources: ["jobsets"]
+    verbs: [get, list, watch]
+  - apiGroups: ["kubeflow.org"]
+    resources: ["jaxjobs","mpijobs","paddlejobs","pytorchjobs","tfjobs","xgboostjobs"]
+    verbs: [get, list, watch]
+  - apiGroups: ["sparkoperator.k8s.io"]
+    resources: ["scheduledsparkapplications","sparkapplications"]
+    verbs: [get, list, watch]
+  - apiGroups: ["tekton.dev"]
+    resources: ["pipelineruns","taskruns"]
+    verbs: [get, list, watch]
+---
+# Source: podlapse/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podlapse-reaper
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: reaper
+# No namespaces: only a pod's stamp authorises a delete.
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, delete]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  # Owners, for their status.
+  - apiGroups: [""]
+    resources: ["pods","replicationcontrollers"]
+    verbs: [get, list, watch]
+  - apiGroups: ["apps"]
+    resources: ["daemonsets","deployments","replicasets","statefulsets"]
+    verbs: [get, list, watch]
+  - apiGroups: ["argoproj.io"]
+    resources: ["cronworkflows","workflows"]
+    verbs: [get, list, watch]
+  - apiGroups: ["batch"]
+    resources: ["cronjobs","jobs"]
+    verbs: [get, list, watch]
+  - apiGroups: ["batch.volcano.sh"]
+    resources: ["jobs"]
+    verbs: [get, list, watch]
+  - apiGroups: ["build.openshift.io"]
+    resources: ["builds"]
+    verbs: [get, list, watch]
+  - apiGroups: ["jobset.x-k8s.io"]
+    resources: ["jobsets"]
+    verbs: [get, list, watch]
+  - apiGroups: ["kubeflow.org"]
+    resources: ["jaxjobs","mpijobs","paddlejobs","pytorchjobs","tfjobs","xgboostjobs"]
+    verbs: [get, list, watch]
+  - apiGroups: ["sparkoperator.k8s.io"]
+    resources: ["scheduledsparkapplications","sparkapplications"]
+    verbs: [get, list, watch]
+  - apiGroups: ["tekton.dev"]
+    resources: ["pipelineruns","taskruns"]
+    verbs: [get, list, watch]
+---
+# Source: podlapse/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podlapse-backfill
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: backfill
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list]
+---
+# Source: podlapse/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podlapse-webhook
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: webhook
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podlapse-webhook}
+subjects:
+  - {kind: ServiceAccount, namespace: "podlapse-system", name: podlapse-webhook}
+---
+# Source: podlapse/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podlapse-reaper
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: reaper
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podlapse-reaper}
+subjects:
+  - {kind: ServiceAccount, namespace: "podlapse-system", name: podlapse-reaper}
+---
+# Source: podlapse/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podlapse-backfill
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: backfill
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podlapse-backfill}
+subjects:
+  - {kind: ServiceAccount, namespace: "podlapse-system", name: podlapse-backfill}
+---
+# Source: podlapse/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podlapse-reaper
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: reaper
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [podlapse-reaper]
+    verbs: [get, update]
+  # RBAC cannot limit a create by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+# Source: podlapse/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podlapse-reaper
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: reaper
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podlapse-reaper}
+subjects:
+  - {kind: ServiceAccount, namespace: "podlapse-system", name: podlapse-reaper}
+---
+# Source: podlapse/templates/webhook.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: podlapse-webhook
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: webhook
+spec:
+  selector:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: webhook
+  ports:
+    - {name: https, port: 443, targetPort: https}
+---
+# Source: podlapse/templates/reaper.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podlapse-reaper
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: reaper
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podlapse
+      app.kubernetes.io/component: reaper
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: podlapse
+        app.kubernetes.io/component: reaper
+    spec:
+      serviceAccountName: podlapse-reaper
+      containers:
+        - name: reaper
+          image: "podlapse:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            runAsUser: 65532
+            seccompProfile: {type: RuntimeDefault}
+          args:
+            - reaper
+            - --leader-elect
+            - --install-namespace=podlapse-system
+            - --metrics-listen=:8080
+            - --max-deletes-per-second=100
+          ports:
+            - {name: metrics, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+---
+# Source: podlapse/templates/webhook.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podlapse-webhook
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: webhook
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podlapse
+      app.kubernetes.io/component: webhook
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: podlapse
+        app.kubernetes.io/component: webhook
+    spec:
+      serviceAccountName: podlapse-webhook
+      containers:
+        - name: webhook
+          image: "podlapse:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            runAsUser: 65532
+            seccompProfile: {type: RuntimeDefault}
+          args:
+            - webhook
+            - --listen=:9443
+            - --cert-dir=/etc/podlapse/certs
+            - --metrics-listen=:8080
+            - --install-namespace=podlapse-system
+          ports:
+            - {name: https, containerPort: 9443}
+            - {name: metrics, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+          volumeMounts:
+            - {name: certs, mountPath: /etc/podlapse/certs, readOnly: true}
+      volumes:
+        - name: certs
+          secret: {secretName: podlapse-webhook-tls}
+---
+# Source: podlapse/templates/backfill.yaml
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: podlapse-backfill
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: backfill
+spec:
+  schedule: "*/10 * * * *"
+  concurrencyPolicy: Forbid
+  successfulJobsHistoryLimit: 1
+  jobTemplate:
+    spec:
+      # The next run is the retry.
+      backoffLimit: 0
+      template:
+        metadata:
+          labels:
+            app.kubernetes.io/name: podlapse
+            app.kubernetes.io/component: backfill
+        spec:
+          serviceAccountName: podlapse-backfill
+          restartPolicy: Never
+          containers:
+            - name: backfill
+              image: "podlapse:0.1.0"
+              imagePullPolicy: IfNotPresent
+              securityContext:
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
+                readOnlyRootFilesystem: true
+                runAsNonRoot: true
+                runAsUser: 65532
+                seccompProfile: {type: RuntimeDefault}
+              args:
+                - restamp
+                - -A
+                - --stale
+                - --confirm
+                - --install-namespace=podlapse-system
+---
+# Source: podlapse/templates/mutating-webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: podlapse
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: webhook
+  annotations:
+    cert-manager.io/inject-ca-from: podlapse-system/podlapse-webhook
+webhooks:
+  # IfNeeded, because a later webhook may add the owner, as Spark's does.
+  - name: stamp.podlapse.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: "podlapse-system", name: podlapse-webhook, path: /stamp}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 3
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: podlapse.io/enabled, operator: Exists}
+        - key: podlapse.io/enabled
+          operator: NotIn
+          values: ["false","False","FALSE","no","No","NO","off","Off","OFF","disabled","Disabled","DISABLED"]
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podlapse-system"]
+  # A copied pod brings its stamp into a namespace that has not opted in.
+  - name: unstamp.podlapse.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: "podlapse-system", name: podlapse-webhook, path: /unstamp}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 3
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    namespaceSelector:
+      matchExpressions:
+        - key: podlapse.io/enabled
+          operator: NotIn
+          values: ["true","True","TRUE","yes","Yes","YES","on","On","ON","enabled","Enabled","ENABLED","dry-run","Dry-Run","Dry-run","DRY-RUN"]
+    objectSelector:
+      matchExpressions:
+        - {key: podlapse.io/reap, operator: Exists}
+  # An entry of its own, because a selector has no "or".
+  - name: unstamp-excluded.podlapse.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: "podlapse-system", name: podlapse-webhook, path: /unstamp}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 3
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    namespaceSelector:
+      matchExpressions:
+        - key: podlapse.io/enabled
+          operator: In
+          values: ["true","True","TRUE","yes","Yes","YES","on","On","ON","enabled","Enabled","ENABLED","dry-run","Dry-Run","Dry-run","DRY-RUN"]
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values: ["kube-system","podlapse-system"]
+    objectSelector:
+      matchExpressions:
+        - {key: podlapse.io/reap, operator: Exists}
+  # Fail, or a stamp could be forged while the webhook is down.
+  - name: restamp.podlapse.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: "podlapse-system", name: podlapse-webhook, path: /restamp}
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 3
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    objectSelector:
+      matchExpressions:
+        - {key: podlapse.io/reap, operator: Exists}
+    matchConditions:
+      - name: changes-our-keys
+        expression: |-
+          !has(object.metadata.deletionTimestamp) && [
+            [object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})],
+            [object.metadata.?labels.orValue({}), oldObject.metadata.?labels.orValue({})]
+          ].exists(p, p[0] != p[1] && p.exists(m, m.exists(k,
+            k.startsWith('podlapse.io/') && k != 'podlapse.io/hold' && p[0][?k] != p[1][?k])))
+  # A status write can change annotations too. Ignore, so that no kubelet is ever blocked.
+  - name: restamp-status.podlapse.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: "podlapse-system", name: podlapse-webhook, path: /restamp}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 3
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods/status]}
+    objectSelector:
+      matchExpressions:
+        - {key: podlapse.io/reap, operator: Exists}
+    matchConditions:
+      - name: changes-our-keys
+        expression: |-
+          !has(object.metadata.deletionTimestamp) && [
+            [object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})],
+            [object.metadata.?labels.orValue({}), oldObject.metadata.?labels.orValue({})]
+          ].exists(p, p[0] != p[1] && p.exists(m, m.exists(k,
+            k.startsWith('podlapse.io/') && k != 'podlapse.io/hold' && p[0][?k] != p[1][?k])))
+  - name: job-ttl.podlapse.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: "podlapse-system", name: podlapse-webhook, path: /job-ttl}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 3
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: podlapse.io/enabled, operator: Exists}
+        - key: podlapse.io/enabled
+          operator: NotIn
+          values: ["false","False","FALSE","no","No","NO","off","Off","OFF","disabled","Disabled","DISABLED"]
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podlapse-system"]
+    matchConditions:
+      - name: has-no-ttl
+        expression: "!has(object.spec.ttlSecondsAfterFinished)"
+---
+# Source: podlapse/templates/validating-webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: podlapse
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: webhook
+  annotations:
+    cert-manager.io/inject-ca-from: podlapse-system/podlapse-webhook
+webhooks:
+  - name: validate-namespaces.podlapse.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: "podlapse-system", name: podlapse-webhook, path: /validate}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 3
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces]}
+    matchConditions:
+      - name: changes-our-keys
+        expression: |-
+          ['labels', 'annotations'].map(field,
+            [object, oldObject].map(o, o == null ? {} : o.metadata[?field].orValue({}))
+          ).exists(p, p[0] != p[1] && p.exists(m, m.exists(k, k.startsWith('podlapse.io/') && p[0][?k] != p[1][?k])))
+  - name: validate-workloads.podlapse.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: "podlapse-system", name: podlapse-webhook, path: /validate}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 3
+    rules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [""]
+        apiVersions: ["*"]
+        resources: ["replicationcontrollers"]
+      - operations: [CREATE, UPDATE]
+        apiGroups: ["apps"]
+        apiVersions: ["*"]
+        resources: ["daemonsets","deployments","replicasets","statefulsets"]
+      - operations: [CREATE, UPDATE]
+        apiGroups: ["argoproj.io"]
+        apiVersions: ["*"]
+        resources: ["cronworkflows","workflows"]
+      - operations: [CREATE, UPDATE]
+        apiGroups: ["batch"]
+        apiVersions: ["*"]
+        resources: ["cronjobs","jobs"]
+      - operations: [CREATE, UPDATE]
+        apiGroups: ["batch.volcano.sh"]
+        apiVersions: ["*"]
+        resources: ["jobs"]
+      - operations: [CREATE, UPDATE]
+        apiGroups: ["build.openshift.io"]
+        apiVersions: ["*"]
+        resources: ["builds"]
+      - operations: [CREATE, UPDATE]
+        apiGroups: ["jobset.x-k8s.io"]
+        apiVersions: ["*"]
+        resources: ["jobsets"]
+      - operations: [CREATE, UPDATE]
+        apiGroups: ["kubeflow.org"]
+        apiVersions: ["*"]
+        resources: ["jaxjobs","mpijobs","paddlejobs","pytorchjobs","tfjobs","xgboostjobs"]
+      - operations: [CREATE, UPDATE]
+        apiGroups: ["sparkoperator.k8s.io"]
+        apiVersions: ["*"]
+        resources: ["scheduledsparkapplications","sparkapplications"]
+      - operations: [CREATE, UPDATE]
+        apiGroups: ["tekton.dev"]
+        apiVersions: ["*"]
+        resources: ["pipelineruns","taskruns"]
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podlapse-system"]
+    matchConditions:
+      - name: changes-our-keys
+        expression: |-
+          [
+            ['metadata'],
+            ['spec', 'template', 'metadata'],
+            ['spec', 'jobTemplate', 'metadata'],
+            ['spec', 'jobTemplate', 'spec', 'template', 'metadata'],
+            ['spec', 'podMetadata']
+          ].map(path,
+            [object, oldObject]
+              .map(o, size(path) > 0 && type(o) == map ? o[?path[0]].orValue(dyn({})) : o)
+              .map(o, size(path) > 1 && type(o) == map ? o[?path[1]].orValue(dyn({})) : o)
+              .map(o, size(path) > 2 && type(o) == map ? o[?path[2]].orValue(dyn({})) : o)
+              .map(o, size(path) > 3 && type(o) == map ? o[?path[3]].orValue(dyn({})) : o)
+              .map(o, size(path) > 4 && type(o) == map ? o[?path[4]].orValue(dyn({})) : o)
+              .map(o, type(o) == map ? o : dyn({}))
+          ).exists(metadata, metadata[0] != metadata[1] && ['labels', 'annotations'].map(field,
+            metadata.map(m, m[?field].orValue(dyn({}))).map(m, type(m) == map ? m : dyn({}))
+          ).exists(p, p[0] != p[1] && p.exists(m, m.exists(k, k.startsWith('podlapse.io/') && p[0][?k] != p[1][?k]))))
+          || [
+            ['spec', 'selector'],
+            ['spec', 'jobTemplate', 'spec', 'selector']
+          ].map(path,
+            [object, oldObject]
+              .map(o, size(path) > 0 && type(o) == map ? o[?path[0]].orValue(dyn({})) : o)
+              .map(o, size(path) > 1 && type(o) == map ? o[?path[1]].orValue(dyn({})) : o)
+              .map(o, size(path) > 2 && type(o) == map ? o[?path[2]].orValue(dyn({})) : o)
+              .map(o, size(path) > 3 && type(o) == map ? o[?path[3]].orValue(dyn({})) : o)
+              .map(o, type(o) == map ? o : dyn({}))
+          ).exists(selectors, selectors[0] != selectors[1] && [
+            selectors.map(s, dyn(s[?'podlapse.io/reap'])),
+            selectors.map(s, s[?'matchLabels'].orValue(dyn({})))
+              .map(m, dyn(type(m) == map ? m[?'podlapse.io/reap'] : optional.none())),
+            selectors.map(s, s[?'matchExpressions'].orValue(dyn([])))
+              .map(l, dyn(type(l) == list ? l.filter(e, type(e) == map && has(e.key) && e.key == 'podlapse.io/reap') : []))
+          ].exists(p, p[0] != p[1]))
+  - name: validate-hold.podlapse.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: "podlapse-system", name: podlapse-webhook, path: /validate}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 3
+    rules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    matchConditions:
+      - name: changes-the-hold
+        expression: |-
+          object.metadata.?annotations[?'podlapse.io/hold'] != oldObject.metadata.?annotations[?'podlapse.io/hold']
+---
+# Source: podlapse/templates/certificates.yaml
+# A lasting CA, so that renewing the serving certificate does not change what the API server trusts.
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: podlapse-ca
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: ca
+spec:
+  isCA: true
+  commonName: podlapse CA
+  secretName: podlapse-ca
+  duration: 87600h
+  privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Never}
+  issuerRef: {kind: Issuer, name: podlapse-self-signed}
+---
+# Source: podlapse/templates/certificates.yaml
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: podlapse-webhook
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: webhook
+spec:
+  secretName: podlapse-webhook-tls
+  dnsNames:
+    - podlapse-webhook.podlapse-system.svc
+  usages: [digital signature, server auth]
+  privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
+  issuerRef: {kind: Issuer, name: podlapse-ca}
+---
+# Source: podlapse/templates/certificates.yaml
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  name: podlapse-self-signed
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: self-signed
+spec:
+  selfSigned: {}
+---
+# Source: podlapse/templates/certificates.yaml
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  name: podlapse-ca
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/name: podlapse
+    app.kubernetes.io/component: ca
+spec:
+  ca: {secretName: podlapse-ca}
