@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"podlapse.io/podlapse/cmd/internal/controlplane/kubelet"
+	"podlapse.io/podlapse/manifests"
 )
 
 const namespace = "fresh"
@@ -40,6 +42,7 @@ func TestPlane(t *testing.T) {
 		{"a controller manager that cannot start says why", checkBadController},
 		{"a service account has its shipped rights, also after a restart", checkRightsAcrossRestart},
 		{"each shipped account has its rights and lacks the others", checkShippedRights},
+		{"the shipped workloads are valid", checkShippedWorkloads},
 		{"stopping leaves nothing", checkStop},
 	} {
 		t.Run(check.name, func(t *testing.T) { check.run(t, p) })
@@ -203,6 +206,20 @@ func checkShippedRights(t *testing.T, p *Plane) {
 			}
 		}
 		assert.Equal(t, want, allowed, "%+v", request)
+	}
+}
+
+func checkShippedWorkloads(t *testing.T, p *Plane) {
+	require.NoError(t, p.InstallRBAC(t.Context()))
+	objects, err := manifests.Objects()
+	require.NoError(t, err)
+	workloads := slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
+		return !slices.Contains([]string{"Service", "Deployment", "CronJob"}, object.GetKind())
+	})
+
+	require.NotEmpty(t, workloads)
+	for _, workload := range workloads {
+		assert.NoError(t, p.Apply(t.Context(), workload))
 	}
 }
 
