@@ -1,0 +1,133 @@
+package reaper
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Events are on a budget, so that a burst does not swap pods in etcd for Events.
+// The log has every delete.
+const (
+	// eventWindow gathers an owner's deletes into one Event.
+	eventWindow = 2 * time.Second
+	// The budget holds eventBurst Events at most. It gains one for every
+	// deletesPerEvent deletes, and one in every eventInterval.
+	eventBurst      = 4
+	deletesPerEvent = 40
+	eventInterval   = 15 * time.Second
+	// Beyond these, an owner's deletes get no Event.
+	maxEventBacklog = 64
+	maxEventAge     = 5 * time.Minute
+)
+
+// events reports deletes on the pods' owners.
+type events struct {
+	r     *Reaper
+	added signal
+
+	mu       sync.Mutex
+	backlog  []*batch
+	budget   float64
+	refilled time.Time
+}
+
+// batch is the deletes of one owner's pods that have no Event yet.
+type batch struct {
+	first, last time.Time
+	count       int
+	latest      *deletion
+}
+
+func newEvents(r *Reaper) *events {
+	return &events{r: r, added: newSignal(), budget: eventBurst, refilled: time.Now()}
+}
+
+func (e *events) add(d *deletion) {
+	if !e.r.config.Events || !d.pod.Owner.Exists() {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.budget = min(e.budget+1.0/deletesPerEvent, eventBurst)
+	b := &batch{first: d.judgedAt}
+	if i := slices.IndexFunc(e.backlog, func(b *batch) bool { return b.latest.pod.Owner.UID == d.pod.Owner.UID }); i >= 0 {
+		b = e.backlog[i]
+		e.backlog = slices.Delete(e.backlog, i, i+1)
+	} else if len(e.backlog) == maxEventBacklog {
+		e.backlog = slices.Delete(e.backlog, 0, 1)
+	}
+	b.count, b.last, b.latest = b.count+1, d.judgedAt, d
+	e.backlog = append(e.backlog, b)
+	e.added.raise()
+}
+
+func (e *events) run(ctx context.Context) {
+	for e.added.await(ctx, time.Time{}) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(eventWindow):
+		}
+		for _, b := range e.take(time.Now()) {
+			e.write(ctx, b)
+		}
+	}
+}
+
+// take returns the batches that the budget covers, the largest and newest first.
+func (e *events) take(now time.Time) []*batch {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.budget = min(e.budget+float64(now.Sub(e.refilled))/float64(eventInterval), eventBurst)
+	e.refilled = now
+	e.backlog = slices.DeleteFunc(e.backlog, func(b *batch) bool { return now.Sub(b.last) > maxEventAge })
+	slices.SortStableFunc(e.backlog, func(a, b *batch) int { return a.count - b.count })
+	rest := max(len(e.backlog)-int(e.budget), 0)
+	taken := slices.Clone(e.backlog[rest:])
+	e.backlog = slices.Delete(e.backlog, rest, len(e.backlog))
+	e.budget -= float64(len(taken))
+	if rest > 0 {
+		e.added.raise()
+	}
+	return taken
+}
+
+func (e *events) write(ctx context.Context, b *batch) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	event := b.event()
+	err := e.r.config.Core.Post().Namespace(event.Namespace).Resource("events").Body(event).MaxRetries(0).Do(ctx).Error()
+	if err != nil {
+		e.r.metrics.failed(opEvent)
+		e.r.config.Log.Debug("could not write an Event", "namespace", event.Namespace, "error", err)
+	}
+}
+
+func (b *batch) event() *corev1.Event {
+	pod := b.latest.pod
+	message := fmt.Sprintf("Removed pod %s: %s", pod.Name, b.latest.why())
+	if b.count > 1 {
+		message = fmt.Sprintf("Removed %d pods, the last of them %s: %s", b.count, pod.Name, b.latest.why())
+	}
+	return &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, GenerateName: "podlapse-"},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: pod.OwnerAPIVersion, Kind: pod.Owner.Kind.GroupKind().Kind,
+			Namespace: pod.Namespace, Name: pod.Owner.Name, UID: pod.Owner.UID,
+		},
+		Type:                corev1.EventTypeNormal,
+		Reason:              string(b.latest.verdict.Reason),
+		Message:             fmt.Sprintf("%.1000s", message),
+		Source:              corev1.EventSource{Component: "podlapse"},
+		ReportingController: "podlapse.io/reaper",
+		FirstTimestamp:      metav1.NewTime(b.first),
+		LastTimestamp:       metav1.NewTime(b.last),
+		Count:               1,
+	}
+}

@@ -1,0 +1,70 @@
+package reaper
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"podlapse.io/podlapse/reaper/verdict"
+)
+
+// operation is a kind of request that can fail, as a metric label.
+type operation string
+
+const (
+	opDelete      operation = "delete"
+	opEvict       operation = "evict"
+	opWatchPods   operation = "watch-pods"
+	opWatchOwners operation = "watch-owners"
+	opReadOwner   operation = "read-owner"
+	opEvent       operation = "event"
+)
+
+type metrics struct {
+	deletes, rehearsals, errors *prometheus.CounterVec
+	evictionsRefused            prometheus.Counter
+	lag                         prometheus.Histogram
+}
+
+func newMetrics(registry prometheus.Registerer, census func() census) *metrics {
+	factory := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	m := &metrics{
+		deletes:    counter("podlapse_deletes_total", "Pods deleted or evicted.", "outcome", "reason"),
+		rehearsals: counter("podlapse_dry_run_deletes_total", "Pods that fell due in a dry run.", "outcome", "reason"),
+		errors:     counter("podlapse_errors_total", "Failed requests of the reaper.", "operation"),
+		evictionsRefused: factory.NewCounter(prometheus.CounterOpts{
+			Name: "podlapse_evictions_refused_total", Help: "Evictions that a disruption budget refused.",
+		}),
+		lag: factory.NewHistogram(prometheus.HistogramOpts{
+			Name: "podlapse_delete_lag_seconds", Help: "Time from a pod falling due to its delete.",
+			Buckets: []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 15, 60, 300, 1800},
+		}),
+	}
+	// Series that start at zero let a rate see their first increase.
+	for _, op := range []operation{opDelete, opEvict, opWatchPods, opWatchOwners, opReadOwner, opEvent} {
+		m.errors.WithLabelValues(string(op))
+	}
+	for _, outcome := range []verdict.Outcome{verdict.Succeeded, verdict.Failed, verdict.Disrupted} {
+		m.deletes.WithLabelValues(outcome.String(), string(verdict.ReasonDelay))
+		m.rehearsals.WithLabelValues(outcome.String(), string(verdict.ReasonDelay))
+	}
+	if registry != nil {
+		registry.MustRegister(censusCollector(census))
+	}
+	return m
+}
+
+func (m *metrics) failed(op operation) { m.errors.WithLabelValues(string(op)).Inc() }
+
+func (m *metrics) deleted(d *deletion, lag time.Duration) {
+	m.deletes.WithLabelValues(d.pod.Outcome().String(), string(d.verdict.Reason)).Inc()
+	m.lag.Observe(lag.Seconds())
+}
+
+func (m *metrics) rehearsed(d *deletion) {
+	m.rehearsals.WithLabelValues(d.pod.Outcome().String(), string(d.verdict.Reason)).Inc()
+}

@@ -1,0 +1,127 @@
+package reaper
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/reaper/verdict"
+)
+
+// ownerFeed is the Sink for one kind of owner.
+type ownerFeed struct {
+	watch  *ownerWatch
+	kind   stamp.Kind
+	stop   context.CancelFunc
+	known  map[types.UID]knownOwner
+	needed map[types.UID]*neededOwner
+	list   uint32
+	synced bool
+	// whileUnsynced is every owner's state until the next list has ended. An
+	// owner can finish and run again, so an old status will not do.
+	whileUnsynced owners.State
+}
+
+type knownOwner struct {
+	finishedAt int64
+	list       uint32
+	state      owners.State
+}
+
+func (k knownOwner) status() owners.Status {
+	if !k.state.Finished() {
+		return owners.Status{State: k.state}
+	}
+	return owners.Status{State: k.state, FinishedAt: time.Unix(0, k.finishedAt)}
+}
+
+func newOwnerFeed(watch *ownerWatch, kind stamp.Kind) *ownerFeed {
+	return &ownerFeed{
+		watch: watch, kind: kind, whileUnsynced: owners.Unconfirmed,
+		known: map[types.UID]knownOwner{}, needed: map[types.UID]*neededOwner{},
+	}
+}
+
+func (f *ownerFeed) Begin() {
+	f.watch.r.mu.Lock()
+	defer f.watch.r.mu.Unlock()
+	f.list++
+}
+
+func (f *ownerFeed) Put(object runtime.Object) {
+	meta, ok := object.(metav1.Object)
+	if !ok {
+		return
+	}
+	status := verdict.OwnerStatus(f.watch.r.config.Rules.Rule(f.kind), object)
+	f.watch.r.mu.Lock()
+	defer f.watch.r.mu.Unlock()
+	before, existed := f.known[meta.GetUID()]
+	after := knownOwner{state: status.State, finishedAt: nanos(status.FinishedAt), list: f.list}
+	// An owner that does not say when it finished did so when we first saw it.
+	if after.state.Finished() && after.finishedAt == 0 {
+		after.finishedAt = time.Now().UnixNano()
+		if before.state == after.state {
+			after.finishedAt = before.finishedAt
+		}
+	}
+	f.known[meta.GetUID()] = after
+	if owner := f.needed[meta.GetUID()]; owner != nil && f.synced && (!existed || before != after) {
+		f.watch.changed(owner)
+	}
+}
+
+func (f *ownerFeed) Drop(object runtime.Object) {
+	meta, ok := object.(metav1.Object)
+	if !ok {
+		return
+	}
+	f.watch.r.mu.Lock()
+	defer f.watch.r.mu.Unlock()
+	delete(f.known, meta.GetUID())
+	if owner := f.needed[meta.GetUID()]; owner != nil {
+		f.watch.confirm(owner)
+		f.watch.changed(owner)
+	}
+}
+
+func (f *ownerFeed) Synced() {
+	f.watch.r.mu.Lock()
+	defer f.watch.r.mu.Unlock()
+	for uid, known := range f.known {
+		if known.list != f.list {
+			delete(f.known, uid)
+		}
+	}
+	f.synced = true
+	for _, owner := range f.needed {
+		f.watch.confirm(owner)
+		f.watch.changed(owner)
+	}
+}
+
+func (f *ownerFeed) Stale(cause error) {
+	r := f.watch.r
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// A kind that is gone, and that no pod needs, must cost nothing.
+	if len(f.needed) == 0 {
+		delete(f.watch.kinds, f.kind)
+		f.stop()
+		return
+	}
+	r.metrics.failed(opWatchOwners)
+	r.config.Log.Warn("cannot watch a kind of owner; keeping the pods that depend on it", "kind", f.kind, "error", cause)
+	if !f.synced && f.whileUnsynced == owners.Unreadable {
+		return
+	}
+	f.synced, f.whileUnsynced = false, owners.Unreadable
+	for _, owner := range f.needed {
+		f.watch.changed(owner)
+	}
+}

@@ -1,0 +1,61 @@
+package reaper
+
+import (
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// neededOwner is an owner with the pods whose verdicts depend on it.
+type neededOwner struct {
+	feed      *ownerFeed
+	namespace string
+	ref       stamp.Ref
+	links     []*link
+	// absence is the owner's state while its feed lacks it.
+	absence owners.State
+	reading bool
+}
+
+// link ties a record to a neededOwner. The zero link is to none.
+type link struct {
+	rec   *record
+	owner *neededOwner
+	index int
+}
+
+func (l *link) cut() {
+	owner := l.owner
+	if owner == nil {
+		return
+	}
+	last := len(owner.links) - 1
+	owner.links[l.index] = owner.links[last]
+	owner.links[l.index].index = l.index
+	owner.links[last], owner.links = nil, owner.links[:last]
+	if last == 0 {
+		delete(owner.feed.needed, owner.ref.UID)
+	}
+	*l = link{}
+}
+
+func (l *link) status() owners.Status {
+	if l.owner == nil {
+		return owners.Status{}
+	}
+	return l.owner.status()
+}
+
+func (o *neededOwner) status() owners.Status {
+	if !o.feed.synced {
+		return owners.Status{State: o.feed.whileUnsynced}
+	}
+	if known, ok := o.feed.known[o.ref.UID]; ok {
+		return known.status()
+	}
+	return owners.Status{State: o.absence}
+}
+
+func (o *neededOwner) isMissing() bool {
+	_, known := o.feed.known[o.ref.UID]
+	return len(o.links) > 0 && o.feed.synced && !known && o.absence != owners.Gone
+}

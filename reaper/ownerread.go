@@ -1,0 +1,82 @@
+package reaper
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/client-go/util/workqueue"
+
+	"podlapse.io/podlapse/reaper/owners"
+)
+
+const (
+	ownerReaders = 4
+	// firstOwnerRead gives the watch time to deliver an owner that is just new.
+	firstOwnerRead      = 50 * time.Millisecond
+	ownerReadsPerSecond = 50
+)
+
+func newReadQueue() workqueue.TypedRateLimitingInterface[*neededOwner] {
+	return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedMaxOfRateLimiter(
+		workqueue.NewTypedItemExponentialFailureRateLimiter[*neededOwner](firstOwnerRead, maxRetry),
+		&workqueue.TypedBucketRateLimiter[*neededOwner]{Limiter: rate.NewLimiter(ownerReadsPerSecond, 2*ownerReadsPerSecond)},
+	))
+}
+
+// confirm asks for a live read of an owner that its feed lacks. The feed may
+// just be behind, so its absence there does not show that it is gone.
+func (w *ownerWatch) confirm(owner *neededOwner) {
+	if owner.isMissing() && !owner.reading {
+		owner.reading = true
+		w.missing.AddRateLimited(owner)
+	}
+}
+
+func (w *ownerWatch) readMissing(ctx context.Context) {
+	for {
+		owner, shutdown := w.missing.Get()
+		if shutdown {
+			return
+		}
+		if w.stillMissing(owner) {
+			w.read(ctx, owner)
+			w.missing.AddRateLimited(owner)
+		} else {
+			w.missing.Forget(owner)
+		}
+		w.missing.Done(owner)
+	}
+}
+
+func (w *ownerWatch) stillMissing(owner *neededOwner) bool {
+	w.r.mu.Lock()
+	defer w.r.mu.Unlock()
+	owner.reading = owner.isMissing()
+	return owner.reading
+}
+
+// read leaves an owner that it finds to the feed, whose order of events is the
+// only one that can be trusted. The feed also outranks a read that found none,
+// since that went by the name and namespace that one pod gave.
+func (w *ownerWatch) read(ctx context.Context, owner *neededOwner) {
+	readCtx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	state := owners.Unconfirmed
+	switch gone, err := w.r.config.Cluster.Gone(readCtx, owner.namespace, owner.ref); {
+	case ctx.Err() != nil:
+		return
+	case err != nil:
+		state = owners.Unreadable
+		w.r.metrics.failed(opReadOwner)
+		w.r.config.Log.Warn("could not read an owner; keeping its pods", "namespace", owner.namespace, "owner", owner.ref.String(), "error", err)
+	case gone:
+		state = owners.Gone
+	}
+	w.r.mu.Lock()
+	defer w.r.mu.Unlock()
+	if owner.absence != state {
+		owner.absence = state
+		w.changed(owner)
+	}
+}

@@ -1,0 +1,129 @@
+package owners
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// MaxFileBytes is the size limit of an owner-rules file, as of a ConfigMap.
+const MaxFileBytes = 1 << 20
+
+const formatVersion = 1
+
+type document struct {
+	Version int   `yaml:"v"`
+	Owners  []row `yaml:"owners"`
+}
+
+// parse reads every document of a file. It is strict, since a mistyped field
+// could make an owner look finished.
+func parse(file []byte) (map[stamp.Kind]*Rule, error) {
+	if len(file) > MaxFileBytes {
+		return nil, errors.New("the file is larger than 1 MiB")
+	}
+	rules := map[stamp.Kind]*Rule{}
+	decoder := yaml.NewDecoder(bytes.NewReader(file))
+	decoder.KnownFields(true)
+	for {
+		var doc *document
+		err := decoder.Decode(&doc)
+		switch {
+		case errors.Is(err, io.EOF):
+			return rules, nil
+		case doc != nil && doc.Version > formatVersion:
+			return nil, fmt.Errorf("the file has version %d, and this release reads %d", doc.Version, formatVersion)
+		case err != nil:
+			return nil, errors.New(plainWords.Replace(err.Error()))
+		case doc == nil:
+			continue
+		case doc.Version != formatVersion:
+			return nil, fmt.Errorf(`the file has no version; start it with "v: %d"`, formatVersion)
+		}
+		if err := addRows(rules, doc.Owners); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// plainWords takes our Go type names out of the YAML library's messages.
+var plainWords = strings.NewReplacer(
+	"yaml: unmarshal errors:\n  ", "",
+	"not found in type owners.document", "is unknown; the file has v and owners",
+	"not found in type owners.row", "is unknown; a rule has group, kind, resource, recorded, succeeded, failed and finishedAt",
+	"not found in type owners.recorded", "is unknown; recorded has when, finalizer and orPodLabel",
+	"not found in type owners.test", "is unknown; use condition and status, or field and values",
+	"into owners.document", "as a map with v and owners",
+	"into []owners.row", "as a list of rules",
+	"into owners.row", "as a rule",
+	"into owners.recorded", "as a map such as {when: finished}",
+	"into owners.test", "as a map such as {condition: Succeeded}",
+	"into []string", "as a list such as [Succeeded]",
+	"cannot unmarshal", "cannot read",
+)
+
+func addRows(rules map[stamp.Kind]*Rule, rows []row) error {
+	var problems []error
+	for i, row := range rows {
+		rule := &Rule{row: row}
+		faults := row.faults()
+		if rules[rule.Kind()] != nil {
+			faults = append(faults, "the kind is listed twice")
+		}
+		for _, fault := range faults {
+			problems = append(problems, fmt.Errorf("owners[%d] (%s): %s", i, stamp.Quote(string(rule.Kind())), fault))
+		}
+		rules[rule.Kind()] = rule
+	}
+	return errors.Join(problems...)
+}
+
+func (r row) faults() []string {
+	var faults []string
+	check := func(ok bool, fault string) {
+		if !ok {
+			faults = append(faults, fault)
+		}
+	}
+	check(len(validation.IsDNS1035Label(strings.ToLower(r.Kind))) == 0 && r.Kind != strings.ToLower(r.Kind),
+		`kind must be as in the object, such as "TaskRun"`)
+	check(r.Group == "" || len(validation.IsDNS1123Subdomain(r.Group)) == 0,
+		`group must be an API group without its version, such as "tekton.dev"`)
+	check(len(validation.IsDNS1035Label(r.Resource)) == 0, `resource must be the lower-case plural, such as "taskruns"`)
+	check(r.Succeeded.valid() && r.Failed.valid(),
+		`succeeded and failed each take condition (with status "True" or "False"), or field with values`)
+	check(r.Succeeded != nil || r.Failed == nil && r.FinishedAt == "", "failed and finishedAt need succeeded")
+	check(r.FinishedAt == "" || validPath(r.FinishedAt), `finishedAt must be a dotted path, such as "status.completionTime"`)
+	if rec := r.Recorded; rec != nil {
+		key, _, hasValue := strings.Cut(rec.OrPodLabel, "=")
+		check(slices.Contains([]moment{atOnce, finished, finalizerGone}, rec.When),
+			`recorded.when must be "at-once", "finished" or "finalizer-gone"`)
+		check((rec.When == finalizerGone) == (rec.Finalizer != ""), `recorded.finalizer and "when: finalizer-gone" go together`)
+		check(rec.When != finished || r.Succeeded != nil, `"when: finished" needs succeeded`)
+		check(rec.OrPodLabel == "" || hasValue && len(validation.IsQualifiedName(key)) == 0, "recorded.orPodLabel must be KEY=VALUE")
+	}
+	return faults
+}
+
+func (t *test) valid() bool {
+	switch {
+	case t == nil:
+		return true
+	case t.Condition != "":
+		return t.Field == "" && len(t.Values) == 0 && slices.Contains([]string{"", "true", "false"}, strings.ToLower(t.Status))
+	}
+	// An empty value would match an owner that has no status yet.
+	return validPath(t.Field) && t.Status == "" && len(t.Values) > 0 && !slices.Contains(t.Values, "")
+}
+
+func validPath(path string) bool {
+	return !slices.Contains(strings.Split(path, "."), "") && !strings.ContainsAny(path, "[]{}$* ")
+}

@@ -1,0 +1,131 @@
+// Package owners holds the table that says how each kind of owner records its
+// pods and finishes, and reads an owner's status by it. It has no client, no
+// I/O and no clock.
+package owners
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// Kinds that have a part in the rules beyond their row in the table.
+const (
+	Pod        stamp.Kind = "Pod"
+	Job        stamp.Kind = "Job.batch"
+	CronJob    stamp.Kind = "CronJob.batch"
+	Deployment stamp.Kind = "Deployment.apps"
+	ReplicaSet stamp.Kind = "ReplicaSet.apps"
+	DaemonSet  stamp.Kind = "DaemonSet.apps"
+)
+
+const (
+	jobTrackingFinalizer = "batch.kubernetes.io/job-tracking"
+	argoComponentLabel   = "workflows.argoproj.io/component"
+	mirrorPodAnnotation  = "kubernetes.io/config.mirror"
+)
+
+// Rule is one row of a Table. The methods of a nil Rule describe a kind that
+// podlapse does not know.
+type Rule struct {
+	row row
+}
+
+// row is a Rule as written in a file.
+type row struct {
+	Group      string    `yaml:"group"`
+	Kind       string    `yaml:"kind"`
+	Resource   string    `yaml:"resource"`
+	Recorded   *recorded `yaml:"recorded"`
+	Succeeded  *test     `yaml:"succeeded"`
+	Failed     *test     `yaml:"failed"`
+	FinishedAt string    `yaml:"finishedAt"`
+}
+
+type recorded struct {
+	When       moment `yaml:"when"`
+	Finalizer  string `yaml:"finalizer"`
+	OrPodLabel string `yaml:"orPodLabel"`
+}
+
+type moment string
+
+const (
+	atOnce        moment = "at-once"
+	finished      moment = "finished"
+	finalizerGone moment = "finalizer-gone"
+)
+
+// Kind returns the kind that r describes.
+func (r *Rule) Kind() stamp.Kind {
+	return stamp.Kind(schema.GroupKind{Group: r.row.Group, Kind: r.row.Kind}.String())
+}
+
+// Resource returns the name under which the API server serves the kind.
+func (r *Rule) Resource() schema.GroupResource {
+	return schema.GroupResource{Group: r.row.Group, Resource: r.row.Resource}
+}
+
+// OwnsPods reports whether r says when the kind has recorded a pod's result.
+func (r *Rule) OwnsPods() bool { return r != nil && r.row.Recorded != nil }
+
+// CanFinish reports whether the kind can be a run.
+func (r *Rule) CanFinish() bool { return r != nil && r.row.Succeeded != nil }
+
+// Ack is what a pod's own metadata tells of its owner's acknowledgement.
+type Ack uint8
+
+// The kinds of Ack.
+const (
+	// AckUnknown means that there is no rule for the owner's kind.
+	AckUnknown Ack = iota
+	// AckGiven means that the owner needs the pod no more.
+	AckGiven
+	// AckOnFinalizer means that the owner has yet to remove its finalizer.
+	AckOnFinalizer
+	// AckOnFinish means that the owner needs the pod until it has finished.
+	AckOnFinish
+)
+
+// Ack reads the acknowledgement from a pod that the kind owns.
+func (r *Rule) Ack(pod *metav1.ObjectMeta) Ack {
+	if !r.OwnsPods() {
+		return AckUnknown
+	}
+	rule := r.row.Recorded
+	key, want, _ := strings.Cut(rule.OrPodLabel, "=")
+	if got, ok := pod.Labels[key]; ok && key != "" && got == want {
+		return AckGiven
+	}
+	switch {
+	case rule.When == finished:
+		return AckOnFinish
+	case rule.When == finalizerGone && slices.Contains(pod.Finalizers, rule.Finalizer):
+		return AckOnFinalizer
+	}
+	return AckGiven
+}
+
+// JobIsTracking reports whether a Job has yet to count the pod. No setting and
+// no rule waives this wait.
+func JobIsTracking(pod *metav1.ObjectMeta) bool {
+	return slices.Contains(pod.Finalizers, jobTrackingFinalizer)
+}
+
+// IsArgoComponent reports whether the pod is one that Argo reads after its
+// workflow has ended. Such a pod is never eligible.
+func IsArgoComponent(pod *metav1.ObjectMeta) bool {
+	_, ok := pod.Labels[argoComponentLabel]
+	return ok
+}
+
+// IsMirror reports whether the pod mirrors a kubelet's static pod. Such a pod
+// is never stamped or deleted.
+func IsMirror(pod *metav1.ObjectMeta) bool {
+	_, ok := pod.Annotations[mirrorPodAnnotation]
+	return ok
+}

@@ -1,0 +1,98 @@
+package reaper
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// ownerWatch knows the status of the owners that verdicts need. It follows a
+// kind from the moment that a pod first needs it.
+type ownerWatch struct {
+	r     *Reaper
+	kinds map[stamp.Kind]*ownerFeed
+	// unstarted holds the feeds that run has yet to start.
+	unstarted []*ownerFeed
+	added     signal
+	// missing holds the owners that their feed lacks, for a live read.
+	missing workqueue.TypedRateLimitingInterface[*neededOwner]
+}
+
+func newOwnerWatch(r *Reaper) *ownerWatch {
+	return &ownerWatch{
+		r: r, kinds: map[stamp.Kind]*ownerFeed{}, added: newSignal(), missing: newReadQueue(),
+	}
+}
+
+func (w *ownerWatch) run(ctx context.Context) {
+	var tasks sync.WaitGroup
+	for range ownerReaders {
+		tasks.Go(func() { w.readMissing(ctx) })
+	}
+	for w.added.await(ctx, time.Time{}) {
+		w.r.mu.Lock()
+		for _, feed := range w.unstarted {
+			feedCtx, stop := context.WithCancel(ctx)
+			feed.stop = stop
+			tasks.Go(func() { w.r.config.Cluster.Follow(feedCtx, feed.kind, metav1.ListOptions{}, feed) })
+		}
+		w.unstarted = nil
+		w.r.mu.Unlock()
+	}
+	w.missing.ShutDown()
+	tasks.Wait()
+}
+
+// link makes a record depend on the owners that its pod now needs.
+func (w *ownerWatch) link(rec *record) {
+	owner, run := rec.pod.Needs()
+	w.point(&rec.owner, rec, owner)
+	w.point(&rec.run, rec, run)
+}
+
+func (w *ownerWatch) unlink(rec *record) {
+	rec.owner.cut()
+	rec.run.cut()
+}
+
+func (w *ownerWatch) point(l *link, rec *record, ref stamp.Ref) {
+	if l.owner != nil && l.owner.ref == ref {
+		return
+	}
+	if l.cut(); !ref.Exists() {
+		return
+	}
+	feed := w.feed(ref.Kind)
+	owner := feed.needed[ref.UID]
+	if owner == nil {
+		owner = &neededOwner{feed: feed, namespace: rec.pod.Namespace, ref: ref, absence: owners.Unconfirmed}
+		feed.needed[ref.UID] = owner
+	}
+	*l = link{rec: rec, owner: owner, index: len(owner.links)}
+	owner.links = append(owner.links, l)
+	w.confirm(owner)
+}
+
+func (w *ownerWatch) feed(kind stamp.Kind) *ownerFeed {
+	feed := w.kinds[kind]
+	if feed == nil {
+		feed = newOwnerFeed(w, kind)
+		w.kinds[kind] = feed
+		w.unstarted = append(w.unstarted, feed)
+		w.added.raise()
+	}
+	return feed
+}
+
+func (w *ownerWatch) changed(owner *neededOwner) {
+	now := time.Now()
+	for _, l := range owner.links {
+		w.r.judge(l.rec, now)
+	}
+}

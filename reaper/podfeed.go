@@ -1,0 +1,104 @@
+package reaper
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper/verdict"
+)
+
+// podFeed is the Sink for one selection of pods.
+type podFeed struct {
+	r       *Reaper
+	records map[types.UID]*record
+	// list numbers the lists, to find the records that the latest one lacks.
+	list   uint32
+	synced bool
+}
+
+func newPodFeed(r *Reaper) *podFeed { return &podFeed{r: r, records: map[types.UID]*record{}} }
+
+func (f *podFeed) Begin() {
+	f.r.mu.Lock()
+	defer f.r.mu.Unlock()
+	f.list++
+	f.synced = false
+}
+
+func (f *podFeed) Put(object runtime.Object) {
+	whole, ok := object.(*corev1.Pod)
+	if !ok {
+		return
+	}
+	pod := verdict.Observe(whole, f.r.config.Rules)
+	f.r.mu.Lock()
+	defer f.r.mu.Unlock()
+	now := time.Now()
+	rec := f.records[pod.UID]
+	switch {
+	case rec == nil:
+		rec = &record{pod: pod, firstSeen: now.UnixNano(), timerIndex: noTimer}
+		f.records[pod.UID] = rec
+	case rec.pod.ResourceVersion != pod.ResourceVersion:
+		// Otherwise the record would hold two copies of the UID, one as the map's key.
+		pod.UID = rec.pod.UID
+		rec.replace(pod, now)
+	}
+	rec.list = f.list
+	if whole.DeletionTimestamp != nil {
+		f.r.sawRemoval(rec)
+	}
+	f.r.owners.link(rec)
+	f.r.judge(rec, now)
+}
+
+func (f *podFeed) Drop(object runtime.Object) {
+	pod, ok := object.(*corev1.Pod)
+	if !ok {
+		return
+	}
+	f.r.mu.Lock()
+	defer f.r.mu.Unlock()
+	rec := f.records[pod.UID]
+	if rec == nil {
+		return
+	}
+	// A pod also leaves the feed when its label or phase changes.
+	if pod.DeletionTimestamp != nil {
+		f.r.sawRemoval(rec)
+	}
+	f.forget(rec)
+}
+
+func (f *podFeed) Synced() {
+	f.r.mu.Lock()
+	defer f.r.mu.Unlock()
+	for _, rec := range f.records {
+		if rec.list != f.list {
+			f.r.sawRemoval(rec)
+			f.forget(rec)
+		}
+	}
+	f.synced = true
+	f.r.queue.ready.raise()
+}
+
+// Stale stops all deletes: a pod that is gone unseen would still count in its
+// group, and push another past the cap.
+func (f *podFeed) Stale(cause error) {
+	f.r.metrics.failed(opWatchPods)
+	f.r.config.Log.Warn("lost the watch on pods; deleting nothing until it is back", "error", cause)
+	f.r.mu.Lock()
+	defer f.r.mu.Unlock()
+	f.synced = false
+}
+
+func (f *podFeed) forget(rec *record) {
+	delete(f.records, rec.pod.UID)
+	rec.forgotten = true
+	f.r.owners.unlink(rec)
+	f.r.judge(rec, time.Now())
+}

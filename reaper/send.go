@@ -1,0 +1,49 @@
+package reaper
+
+import (
+	"context"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+
+	"podlapse.io/podlapse/reaper/verdict"
+)
+
+const requestTimeout = 15 * time.Second
+
+func (r *Reaper) send(ctx context.Context, d *deletion) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if d.pod.Finished() {
+		return once(ctx, r.config.Core.Delete(), d.pod, preconditions(d.pod))
+	}
+	// An eviction that fails on its precondition has still spent disruption budget.
+	if err := r.evict(ctx, d.pod, metav1.DryRunAll); err != nil {
+		return err
+	}
+	return r.evict(ctx, d.pod)
+}
+
+func (r *Reaper) evict(ctx context.Context, pod *verdict.Pod, dryRun ...string) error {
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: preconditions(pod),
+	}
+	eviction.DeleteOptions.DryRun = dryRun
+	return once(ctx, r.config.Core.Post().SubResource("eviction"), pod, eviction)
+}
+
+// The UID protects a new pod of the same name. The resourceVersion lets a hold
+// written after our last event win the race.
+func preconditions(pod *verdict.Pod) *metav1.DeleteOptions {
+	return &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}}
+}
+
+// once turns off client-go's retries, which would repeat the request seconds
+// later on a verdict that may no longer hold.
+func once(ctx context.Context, request *rest.Request, pod *verdict.Pod, body runtime.Object) error {
+	return request.Namespace(pod.Namespace).Resource("pods").Name(pod.Name).Body(body).MaxRetries(0).Do(ctx).Error()
+}

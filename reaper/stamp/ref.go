@@ -1,0 +1,64 @@
+package stamp
+
+import (
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Kind is a kind with its API group, such as "Job.batch". A kind of the core
+// group stands alone, such as "Pod".
+type Kind string
+
+// KindOf returns the Kind of an object with this apiVersion and kind.
+func KindOf(apiVersion, kind string) Kind {
+	if group, _, ok := strings.Cut(apiVersion, "/"); ok && group != "" {
+		return Kind(kind + "." + group)
+	}
+	return Kind(kind)
+}
+
+// GroupKind splits k into its parts.
+func (k Kind) GroupKind() schema.GroupKind { return schema.ParseGroupKind(string(k)) }
+
+// Ref identifies an owner in its pod's namespace. The zero Ref is no owner.
+type Ref struct {
+	Kind Kind      `json:"kind,omitempty"`
+	Name string    `json:"name,omitempty"`
+	UID  types.UID `json:"uid,omitempty"`
+}
+
+// RefTo converts an owner reference. It returns the zero Ref for nil.
+func RefTo(owner *metav1.OwnerReference) Ref {
+	if owner == nil {
+		return Ref{}
+	}
+	return Ref{Kind: KindOf(owner.APIVersion, owner.Kind), Name: owner.Name, UID: owner.UID}
+}
+
+// Exists reports whether r names an owner.
+func (r Ref) Exists() bool { return r != Ref{} }
+
+// String returns "Kind/name", or "none".
+func (r Ref) String() string {
+	if !r.Exists() {
+		return "none"
+	}
+	return r.Kind.GroupKind().Kind + "/" + r.Name
+}
+
+// OwnerOf returns an object's owner: its controller, else its first
+// reference, else nil.
+func OwnerOf(references []metav1.OwnerReference) *metav1.OwnerReference {
+	for i := range references {
+		if controller := references[i].Controller; controller != nil && *controller {
+			return &references[i]
+		}
+	}
+	if len(references) == 0 {
+		return nil
+	}
+	return &references[0]
+}

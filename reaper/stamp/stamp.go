@@ -1,0 +1,102 @@
+package stamp
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Version is the stamp format that this release writes.
+const Version = 1
+
+// Stamp is everything that the reaper may know of a pod's policy.
+type Stamp struct {
+	Version int `json:"v"`
+	// Namespace exposes a stamp that was copied in from another namespace.
+	Namespace string `json:"namespace"`
+	Policy
+	Owner Owner `json:"owner"`
+	// Run is the highest owner that can finish, when the strategy waits for it.
+	// Without it the run is Owner, if that can finish.
+	Run Ref `json:"run,omitzero"`
+	// Group is the top owner, when that is not Owner itself.
+	Group types.UID `json:"group,omitempty"`
+	// StampedAt is set on a pod that was stamped after its creation. No clock
+	// starts before it.
+	StampedAt time.Time `json:"stampedAt,omitzero"`
+}
+
+// Owner is the owner for which a stamp was resolved.
+type Owner struct {
+	Ref
+	Eligible bool `json:"eligible"`
+}
+
+// Policy is the part of a Stamp that many pods have in common. docs/settings.md
+// describes each setting.
+type Policy struct {
+	Strategy           Strategy `json:"strategy"`
+	Delay              Delays   `json:"delay"`
+	SkipOwnerWait      bool     `json:"skipOwnerWait,omitempty"`
+	Selector           string   `json:"selector,omitempty"`
+	KeepSucceeded      int32    `json:"keepSucceeded,omitempty"`
+	KeepFailed         int32    `json:"keepFailed,omitempty"`
+	MaxFinished        int32    `json:"maxFinished,omitempty"` // 0 is no cap
+	GroupBy            string   `json:"groupBy,omitempty"`
+	PendingDelay       Duration `json:"pendingDelay,omitzero"`
+	MaxLifetime        Duration `json:"maxLifetime,omitzero"`
+	Force              bool     `json:"force,omitempty"`
+	DeleteEmptyDirData bool     `json:"deleteEmptyDirData,omitempty"`
+	MinDelay           Duration `json:"minDelay,omitzero"`
+	MaxDelay           Duration `json:"maxDelay,omitzero"`
+	DryRun             bool     `json:"dryRun,omitempty"`
+	// Invalid describes a bad setting. Only MaxDelay removes such a pod.
+	Invalid string `json:"invalid,omitempty"`
+	// Unread names the owner at which the chain ended because podlapse has no
+	// right to read its kind.
+	Unread string  `json:"unread,omitempty"`
+	From   Sources `json:"from,omitzero"`
+}
+
+// Delays holds the delay for each outcome.
+type Delays struct {
+	Succeeded Duration `json:"succeeded"`
+	Failed    Duration `json:"failed"`
+	Disrupted Duration `json:"disrupted"`
+}
+
+// Strategy says which finished pods go, and from when their delay counts.
+type Strategy string
+
+// The strategies.
+const (
+	OnPodCompletion   Strategy = "OnPodCompletion"
+	OnPodSuccess      Strategy = "OnPodSuccess"
+	OnOwnerCompletion Strategy = "OnOwnerCompletion"
+	OnOwnerSuccess    Strategy = "OnOwnerSuccess"
+	StrategyNever     Strategy = "Never"
+)
+
+// Strategies lists every Strategy.
+func Strategies() []Strategy {
+	return []Strategy{OnPodCompletion, OnPodSuccess, OnOwnerCompletion, OnOwnerSuccess, StrategyNever}
+}
+
+// WaitsForRun reports whether s deletes only once the pod's run has finished.
+func (s Strategy) WaitsForRun() bool { return s == OnOwnerCompletion || s == OnOwnerSuccess }
+
+// Reap returns the label that goes with s: the narrowest under which the
+// reaper still sees the pod whenever it could remove it.
+func (s *Stamp) Reap() Reap {
+	active := s.Strategy != StrategyNever && s.Invalid == ""
+	anyDelay := s.Delay.Succeeded.IsFinite() || s.Delay.Failed.IsFinite() || s.Delay.Disrupted.IsFinite()
+	switch {
+	case !s.Owner.Eligible:
+		return ReapNever
+	case active && (s.PendingDelay.IsFinite() || s.MaxLifetime.IsFinite()):
+		return ReapAnyTime
+	case active && anyDelay, s.MaxDelay.IsFinite():
+		return ReapWhenFinished
+	}
+	return ReapNever
+}

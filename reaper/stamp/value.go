@@ -1,0 +1,46 @@
+package stamp
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// Value returns a setting as users would write it. It is empty for a setting
+// that has no value, or that a Policy does not carry.
+func (p *Policy) Value(key Key) string {
+	durations := map[Key]Duration{
+		KeySucceededDelay: p.Delay.Succeeded, KeyFailedDelay: p.Delay.Failed, KeyDisruptedDelay: p.Delay.Disrupted,
+		KeyPendingDelay: p.PendingDelay, KeyMaxLifetime: p.MaxLifetime, KeyMaxDelay: p.MaxDelay,
+	}
+	if d, ok := durations[key]; ok {
+		return d.String()
+	}
+	switch key {
+	case KeyStrategy:
+		return string(p.Strategy)
+	case KeyWaitForOwner:
+		return strconv.FormatBool(!p.SkipOwnerWait)
+	case KeySelector:
+		return p.Selector
+	case KeyKeepSucceeded:
+		return fmt.Sprint(p.KeepSucceeded)
+	case KeyKeepFailed:
+		return fmt.Sprint(p.KeepFailed)
+	case KeyMaxFinished:
+		if p.MaxFinished == 0 {
+			return "none"
+		}
+		return fmt.Sprint(p.MaxFinished)
+	case KeyGroupBy:
+		return p.GroupBy
+	case KeyForce:
+		return strconv.FormatBool(p.Force)
+	case KeyDeleteEmptyDirData:
+		return strconv.FormatBool(p.DeleteEmptyDirData)
+	case KeyMinDelay:
+		least, _ := p.MinDelay.Finite()
+		return After(least).String()
+	default:
+		return ""
+	}
+}

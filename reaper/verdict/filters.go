@@ -1,0 +1,84 @@
+package verdict
+
+import (
+	"time"
+
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// Severity is a drain filter's answer, other than okay.
+type Severity uint8
+
+// The severities.
+const (
+	// Warning lets the eviction go ahead.
+	Warning Severity = iota
+	// Skip keeps the pod, with a warning and no way to override it.
+	Skip
+	// Error keeps the pod until a setting overrides it.
+	Error
+)
+
+func (s Severity) String() string { return [...]string{"warning", "warning", "error"}[s] }
+
+// Finding is a drain filter's answer on an unfinished pod. Its Text is the same
+// for every pod, so that equal findings can be grouped.
+type Finding struct {
+	Severity Severity
+	Reason   Reason
+	// Override is the setting that turns an Error into a Warning.
+	Override stamp.Key
+	Text     string
+}
+
+// Findings returns what kubectl drain's filters say, in their order, of a pod
+// that pending-delay or max-lifetime applies to. Terminating and mirror pods
+// are skipped without a word.
+func Findings(pod *Pod, facts Facts, now time.Time) []Finding {
+	if pod.barred != "" || pod.Finished() {
+		return nil
+	}
+	t := newTrial(pod, facts, now)
+	if _, excluded := t.excluded(); excluded || t.deadline().Reason == ReasonNotFinished {
+		return nil
+	}
+	return t.findings()
+}
+
+func (t *trial) findings() []Finding {
+	var found []Finding
+	add := func(reason Reason, override stamp.Key, overridden bool, what string) {
+		f := Finding{Severity: Warning, Reason: reason, Override: override, Text: "evicting " + what}
+		if !overridden {
+			f.Severity, f.Text = Error, "not evicting "+what+"; set "+override.Annotation()+"=true to allow it"
+		}
+		found = append(found, f)
+	}
+	if t.pod.Owner.Kind == owners.DaemonSet {
+		if t.facts.Owner.State != owners.Gone {
+			return []Finding{{Severity: Skip, Reason: ReasonDaemonSet, Text: "not evicting a DaemonSet's pod, which it would create again"}}
+		}
+		add(ReasonDaemonSet, stamp.KeyForce, t.policy.Force, "a pod whose DaemonSet is gone")
+	}
+	if t.pod.is(usesEmptyDir) {
+		add(ReasonEmptyDir, stamp.KeyDeleteEmptyDirData, t.policy.DeleteEmptyDirData, "a pod with emptyDir data")
+	}
+	if t.pod.is(uncontrolled) {
+		add(ReasonNoController, stamp.KeyForce, t.policy.Force, "a pod with no controller")
+	}
+	return found
+}
+
+// filtered lets the first filter that objects overrule v.
+func (t *trial) filtered(v Verdict) Verdict {
+	if v.Reason == ReasonNotFinished {
+		return v
+	}
+	for _, f := range t.findings() {
+		if f.Severity != Warning {
+			return keep(f.Reason, f.Override)
+		}
+	}
+	return v
+}

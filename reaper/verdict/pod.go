@@ -1,0 +1,116 @@
+package verdict
+
+import (
+	"time"
+	"unique"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// Pod is all that a verdict needs of a pod and its stamp. The reaper holds one
+// for each finished pod, so it is small and shares what it can.
+type Pod struct {
+	Namespace       string
+	Name            string
+	UID             types.UID
+	ResourceVersion string
+	// Owner is the pod's present owner.
+	Owner stamp.Ref
+	// OwnerAPIVersion is as in the pod's reference to Owner.
+	OwnerAPIVersion string
+
+	policy unique.Handle[stamp.Policy]
+	from   unique.Handle[stamp.Sources]
+	run    *stamp.Ref
+	group  string
+	// barred is a reason to keep the pod that no fact and no time can change.
+	barred Reason
+	// note is the pod's status.reason or, for some barred pods, the cause.
+	note string
+
+	created, stampedAt, holdUntil instant
+	// since is when the pod finished or got stuck, if it says.
+	since    instant
+	exitCode int32
+	traits   trait
+	ack      owners.Ack
+	outcome  Outcome
+	finish   FinishSource
+}
+
+type trait uint16
+
+const (
+	orphaned trait = 1 << iota
+	unselected
+	heldIndefinitely
+	holdUnreadable
+	trackedByJob
+	stuckPending
+	usesEmptyDir
+	uncontrolled
+	hasExitCode
+	needsOwner
+	needsRun
+)
+
+func (p *Pod) is(t trait) bool { return p.traits&t != 0 }
+
+func (p *Pod) set(t trait, on bool) {
+	if on {
+		p.traits |= t
+	}
+}
+
+// Finished reports whether the pod's phase is Succeeded or Failed.
+func (p *Pod) Finished() bool { return p.outcome != Unfinished }
+
+// Stuck reports whether the pod is Pending for a cause that pending-delay covers.
+func (p *Pod) Stuck() bool { return p.is(stuckPending) }
+
+// Outcome returns how the pod ended.
+func (p *Pod) Outcome() Outcome { return p.outcome }
+
+// ExitCode returns the first failing container's exit code, else zero. It is
+// unknown if no container has one.
+func (p *Pod) ExitCode() (code int32, known bool) { return p.exitCode, p.is(hasExitCode) }
+
+// FinishTime returns when the pod finished, and how that is known. firstSeen
+// is as in Facts.
+func (p *Pod) FinishTime(firstSeen time.Time) (time.Time, FinishSource) {
+	switch {
+	case p.finish != FinishUnknown:
+		return p.since.time(), p.finish
+	case p.Finished() && !firstSeen.IsZero():
+		return firstSeen, FinishFirstSeen
+	}
+	return time.Time{}, FinishUnknown
+}
+
+// Hold returns the pod's hold. An unreadable one is indefinite.
+func (p *Pod) Hold() stamp.Hold {
+	return stamp.Hold{Indefinite: p.is(heldIndefinitely), Until: p.holdUntil.time()}
+}
+
+// Source returns where a setting in the pod's stamp came from.
+func (p *Pod) Source(key stamp.Key) stamp.Source {
+	if p.from == (unique.Handle[stamp.Sources]{}) {
+		return stamp.SourceBuiltIn
+	}
+	return p.from.Value().Of(key)
+}
+
+// Needs returns the owners whose status the verdict depends on, for
+// Facts.Owner and Facts.Run. Either may be zero, and they may be the same.
+func (p *Pod) Needs() (owner, run stamp.Ref) {
+	if p.is(needsOwner) {
+		owner = p.Owner
+	}
+	if p.is(needsRun) {
+		run = *p.run
+	}
+	return owner, run
+}

@@ -1,0 +1,63 @@
+package webhook
+
+import (
+	"context"
+	"time"
+
+	"gomodules.xyz/jsonpatch/v2"
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/webhook/policy"
+)
+
+// fillJobTTL sets an unset ttlSecondsAfterFinished, so that Kubernetes itself
+// removes the Job.
+func (h *handler) fillJobTTL(ctx context.Context, req *admission.Request) (answer, error) {
+	untouched := answer{result: resultAllowed}
+	if req.Operation != admissionv1.Create || kindOf(req) != owners.Job || !lacksTTL(req.Object.Raw) {
+		return untouched, nil
+	}
+	job, err := decodeMeta(req.Object.Raw)
+	if err != nil {
+		return answer{}, err
+	}
+	// Other controllers, such as JobSet, run a deleted Job again.
+	if controller := stamp.RefTo(metav1.GetControllerOfNoCopy(job)); controller.Exists() && controller.Kind != owners.CronJob {
+		return untouched, nil
+	}
+	namespace, err := h.namespace(ctx, req.Namespace, true)
+	if err != nil || h.Mode(namespace) != policy.On {
+		return untouched, err
+	}
+	above, err := h.chain(ctx, req.Namespace, stamp.OwnerOf(job.OwnerReferences))
+	if err != nil {
+		return answer{}, err
+	}
+	self := policy.Owner{Ref: stamp.Ref{Kind: owners.Job, Name: job.Name}, Annotations: job.Annotations}
+	ttl, ok := h.Resolver.JobTTL(append([]policy.Owner{self}, above.owners...), namespace)
+	if !ok {
+		return untouched, nil
+	}
+	seconds := int64((ttl + time.Second - 1) / time.Second)
+	return answer{result: resultStamped, patch: []jsonpatch.Operation{
+		{Operation: "add", Path: "/spec/ttlSecondsAfterFinished", Value: seconds},
+	}}, nil
+}
+
+// lacksTTL is false for a Job with no spec, to which the patch would not apply.
+func lacksTTL(raw []byte) bool {
+	var job struct {
+		Spec *struct {
+			TTL *int32 `json:"ttlSecondsAfterFinished"`
+		} `json:"spec"`
+	}
+	return decodeInto(raw, &job) == nil && job.Spec != nil && job.Spec.TTL == nil
+}
+
+func kindOf(req *admission.Request) stamp.Kind {
+	return stamp.KindOf(req.Kind.Group+"/"+req.Kind.Version, req.Kind.Kind)
+}

@@ -1,0 +1,97 @@
+package webhook
+
+import (
+	"fmt"
+	"strings"
+
+	"gomodules.xyz/jsonpatch/v2"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	strictjson "sigs.k8s.io/json"
+
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// decodeMeta reads only the fields that resolution needs. Patches are built
+// directly: diffing a typed pod would drop the fields newer than our types.
+func decodeMeta(raw []byte) (*metav1.ObjectMeta, error) {
+	var object struct {
+		Metadata struct {
+			Name              string                  `json:"name"`
+			Labels            map[string]string       `json:"labels"`
+			Annotations       map[string]string       `json:"annotations"`
+			OwnerReferences   []metav1.OwnerReference `json:"ownerReferences"`
+			DeletionTimestamp *metav1.Time            `json:"deletionTimestamp"`
+		} `json:"metadata"`
+	}
+	if err := decodeInto(raw, &object); err != nil {
+		return nil, err
+	}
+	m := &object.Metadata
+	return &metav1.ObjectMeta{
+		Name: m.Name, Labels: m.Labels, Annotations: m.Annotations,
+		OwnerReferences: m.OwnerReferences, DeletionTimestamp: m.DeletionTimestamp,
+	}, nil
+}
+
+func decodeInto[T any](raw []byte, into *T) error {
+	if err := strictjson.UnmarshalCaseSensitivePreserveInts(raw, into); err != nil {
+		return fmt.Errorf("decode the object: %w", err)
+	}
+	return nil
+}
+
+// marks are the two keys that the webhook writes on a pod.
+type marks struct {
+	annotation, label mark
+}
+
+type mark struct {
+	value   string
+	present bool
+}
+
+func markIn(m map[string]string, key string) mark {
+	value, present := m[key]
+	return mark{value, present}
+}
+
+func labelOf(pod *metav1.ObjectMeta) mark { return markIn(pod.Labels, stamp.ReapLabel) }
+
+func marksFor(s *stamp.Stamp) (marks, error) {
+	annotation, err := s.Encode()
+	return marks{annotation: mark{annotation, true}, label: mark{string(s.Reap()), true}}, err
+}
+
+// fits reports whether the API server would accept the pod with these marks.
+func (m marks) fits(pod *metav1.ObjectMeta) bool {
+	size := len(stamp.PolicyAnnotation) + len(m.annotation.value)
+	for key, value := range pod.Annotations {
+		if key != stamp.PolicyAnnotation {
+			size += len(key) + len(value)
+		}
+	}
+	return size <= apivalidation.TotalAnnotationSizeLimitB
+}
+
+// patch returns the operations that give pod these marks.
+func (m marks) patch(pod *metav1.ObjectMeta) []jsonpatch.Operation {
+	return append(
+		m.annotation.patch("/metadata/annotations", pod.Annotations, stamp.PolicyAnnotation),
+		m.label.patch("/metadata/labels", pod.Labels, stamp.ReapLabel)...)
+}
+
+func (m mark) patch(path string, in map[string]string, key string) []jsonpatch.Operation {
+	keyPath := path + "/" + strings.ReplaceAll(key, "/", "~1")
+	switch {
+	case m == markIn(in, key):
+		return nil
+	case !m.present:
+		return []jsonpatch.Operation{{Operation: "remove", Path: keyPath}}
+	case len(in) == 0:
+		return []jsonpatch.Operation{{Operation: "add", Path: path, Value: map[string]string{key: m.value}}}
+	}
+	return []jsonpatch.Operation{{Operation: "add", Path: keyPath, Value: m.value}}
+}
+
+func hasController(pod *metav1.ObjectMeta) bool { return metav1.GetControllerOfNoCopy(pod) != nil }

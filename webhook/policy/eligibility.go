@@ -1,0 +1,134 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// ownerFilter is a parsed owners setting.
+type ownerFilter struct {
+	include, exclude []ownerEntry
+}
+
+// ownerEntry is one of the three words below, "Kind" or "Kind.group".
+type ownerEntry string
+
+const (
+	knownOwner ownerEntry = "known"
+	noOwner    ownerEntry = "none"
+	anyOwner   ownerEntry = "*"
+)
+
+var defaultOwners = ownerFilter{include: []ownerEntry{knownOwner, noOwner}}
+
+func parseOwners(text string, rules *owners.Table) (ownerFilter, error) {
+	var filter ownerFilter
+	for _, item := range splitList(text) {
+		name, excluded := strings.CutPrefix(item, "-")
+		entry, err := parseOwnerEntry(name, rules)
+		if err != nil {
+			return ownerFilter{}, fmt.Errorf("%s %w", stamp.Quote(item), err)
+		}
+		if excluded {
+			filter.exclude = append(filter.exclude, entry)
+		} else {
+			filter.include = append(filter.include, entry)
+		}
+	}
+	if filter.include == nil && filter.exclude == nil {
+		return ownerFilter{}, errors.New(`the list is empty; write owners such as "Job,none", or use strategy Never`)
+	}
+	if filter.include == nil {
+		filter.include = defaultOwners.include
+	}
+	return filter, nil
+}
+
+func parseOwnerEntry(name string, rules *owners.Table) (ownerEntry, error) {
+	lower := strings.ToLower(name)
+	kind, group, hasGroup := strings.Cut(lower, ".")
+	switch {
+	case slices.Contains([]ownerEntry{knownOwner, noOwner, anyOwner}, ownerEntry(lower)):
+		return ownerEntry(lower), nil
+	case name == "":
+		return "", errors.New(`stands alone; write "Job" to include a kind, or "-Job" to exclude it`)
+	case lower == "all" || lower == "any":
+		return "", errors.New(`is not a kind; write "*" for every owner`)
+	case len(validation.IsDNS1035Label(kind)) > 0 || hasGroup && len(validation.IsDNS1123Subdomain(group)) > 0:
+		return "", errors.New(`is not a kind; write Kind or Kind.group, such as "Job", "TaskRun.tekton.dev" or "-CronJob"`)
+	case lower == "job" || lower == "jobs":
+		return ownerEntry(owners.Job), nil // Volcano's kind is also Job
+	}
+	return spellKind(name, rules)
+}
+
+// spellKind catches a misspelt kind, which as an exclusion would quietly
+// exclude nothing. It reads kubectl's plurals as their kinds.
+func spellKind(name string, rules *owners.Table) (ownerEntry, error) {
+	lower := strings.ToLower(name)
+	var near string
+	for _, known := range rules.Kinds() {
+		spelling, plural := string(known), rules.Rule(known).Resource().String()
+		if !strings.Contains(name, ".") {
+			spelling, plural = known.GroupKind().Kind, rules.Rule(known).Resource().Resource
+		}
+		if strings.EqualFold(name, spelling) || lower == plural {
+			return ownerEntry(spelling), nil
+		}
+		if len(spelling) > len("TFJob") && len(name) <= len(spelling)+1 && distance(lower, strings.ToLower(spelling)) == 1 {
+			near = spelling
+		}
+	}
+	if near != "" && !strings.Contains(name, ".") {
+		return "", fmt.Errorf("is not a known kind; did you mean %s? If not, write it as Kind.group", near)
+	}
+	return ownerEntry(name), nil
+}
+
+// admits reports whether a pod with this owner chain, nearest first, is eligible.
+func (f ownerFilter) admits(chain []Owner, rules *owners.Table) bool {
+	matches := func(entry ownerEntry) bool {
+		switch entry {
+		case anyOwner:
+			return true
+		case noOwner:
+			return len(chain) == 0
+		case knownOwner:
+			return len(chain) > 0 && rules.Rule(chain[0].Kind).OwnsPods()
+		}
+		return slices.ContainsFunc(chain, func(owner Owner) bool { return entry.names(owner.Kind) })
+	}
+	return slices.ContainsFunc(f.include, matches) && !slices.ContainsFunc(f.exclude, matches)
+}
+
+func (e ownerEntry) names(kind stamp.Kind) bool {
+	return strings.EqualFold(string(e), string(kind)) || strings.EqualFold(string(e), kind.GroupKind().Kind)
+}
+
+// withoutRule returns the first included entry that names a kind with no rule.
+func (f ownerFilter) withoutRule(rules *owners.Table) (ownerEntry, bool) {
+	for _, entry := range f.include {
+		if entry != knownOwner && entry != noOwner && !slices.ContainsFunc(rules.Kinds(), entry.names) {
+			return entry, true
+		}
+	}
+	return "", false
+}
+
+func (f ownerFilter) String() string {
+	var items []string
+	for _, entry := range f.include {
+		items = append(items, string(entry))
+	}
+	for _, entry := range f.exclude {
+		items = append(items, "-"+string(entry))
+	}
+	return strings.Join(items, ",")
+}

@@ -1,0 +1,213 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// MaxChain is the limit on the owners in a pod's chain.
+const MaxChain = 8
+
+// Resolver turns settings into stamps, and validates them.
+type Resolver struct {
+	rules    *owners.Table
+	defaults level
+}
+
+// NewResolver takes the cluster defaults as annotations, and refuses bad ones.
+func NewResolver(rules *owners.Table, defaults map[string]string) (*Resolver, error) {
+	r := &Resolver{rules: rules, defaults: readLevel(stamp.SourceCluster, onCluster, defaults, rules)}
+	var problems []error
+	for _, f := range r.defaults.faults {
+		problems = append(problems, errors.New(f.text))
+	}
+	if text, crossed := merge([]level{r.defaults}, rules).crossedLimits(); crossed {
+		problems = append(problems, errors.New(text))
+	}
+	if problems != nil {
+		return nil, errors.Join(problems...)
+	}
+	return r, nil
+}
+
+// Rules returns the owner table that r resolves by.
+func (r *Resolver) Rules() *owners.Table { return r.rules }
+
+// Owner is one link of an owner chain.
+type Owner struct {
+	stamp.Ref
+	// Annotations is nil for an owner that is gone or was not read.
+	Annotations map[string]string
+	// Forbidden marks an owner of a kind that podlapse has no right to read.
+	Forbidden bool
+}
+
+// Resolution is a pod's stamp, with how it came about.
+type Resolution struct {
+	Stamp *stamp.Stamp
+	// Warnings are for whoever creates or edits the pod.
+	Warnings []string
+
+	merged *merged
+}
+
+// Setting is the resolved value of one key.
+type Setting struct {
+	Key    stamp.Key    `json:"key"`
+	Value  string       `json:"value"`
+	Source stamp.Source `json:"source"`
+	// Limits describes each lock or limit that overrules a value for this key.
+	Limits []string `json:"limits,omitempty"`
+}
+
+// Resolve gives the stamp for a pod in a namespace that has opted in. The chain
+// is nearest first, and longer than MaxChain only if it was cut short there.
+func (r *Resolver) Resolve(pod *metav1.ObjectMeta, chain []Owner, namespace *metav1.ObjectMeta) Resolution {
+	levels := append([]level{readLevel(stamp.SourcePod, onPod, pod.Annotations, r.rules)}, r.levelsAbove(chain, namespace)...)
+	m := merge(levels, r.rules)
+	if len(chain) > MaxChain {
+		text := fmt.Sprintf("the owner chain is longer than %d, or is a loop; shorten it", MaxChain)
+		m.faults = append(m.faults, note{source: stamp.SourcePod, text: text})
+	}
+	s := &stamp.Stamp{Version: stamp.Version, Namespace: namespace.Name, Policy: m.policy()}
+	mode, _ := ModeOf(namespace.Labels)
+	s.DryRun = mode == DryRun
+	s.Owner.Eligible = m.owners.admits(chain, r.rules) && !owners.IsArgoComponent(pod) && !slices.Contains(m.broken, stamp.KeyOwners)
+	r.recordChain(s, chain)
+	return Resolution{Stamp: s, Warnings: r.warnings(pod, s, m, levels), merged: m}
+}
+
+func (r *Resolver) levelsAbove(chain []Owner, namespace *metav1.ObjectMeta) []level {
+	levels := make([]level, 0, len(chain)+2)
+	for i, owner := range chain {
+		// Kubernetes copies a Deployment's annotations to its ReplicaSet, and never removes them.
+		if owner.Kind == owners.ReplicaSet && i+1 < len(chain) && chain[i+1].Kind == owners.Deployment {
+			continue
+		}
+		scope := onWorkload
+		if owner.Kind == owners.Pod {
+			scope = onPod
+		}
+		levels = append(levels, readLevel(stamp.Source(owner.String()), scope, owner.Annotations, r.rules))
+	}
+	return append(levels, readLevel(namespaceSource(namespace.Name), onNamespace, namespace.Annotations, r.rules), r.defaults)
+}
+
+func namespaceSource(name string) stamp.Source { return stamp.Source("Namespace/" + name) }
+
+func (m *merged) policy() stamp.Policy {
+	policy := m.Policy
+	from := map[stamp.Key]stamp.Source{}
+	for key, o := range m.origins {
+		if key != stamp.KeyJobTTL && key != stamp.KeyLocked {
+			from[key] = o.source
+		}
+	}
+	foldDelays(from)
+	policy.From = stamp.NewSources(from)
+	if len(m.faults) > 0 {
+		policy.Invalid = m.faults[0].String()
+	}
+	// Without its min-delay, a max-delay could remove a pod too soon.
+	if slices.Contains(m.broken, stamp.KeyMinDelay) {
+		policy.MaxDelay = stamp.Duration{}
+	}
+	return policy
+}
+
+// foldDelays records one source for the three delays, if they have one.
+func foldDelays(from map[stamp.Key]stamp.Source) {
+	source, ok := from[stamp.KeySucceededDelay]
+	if ok && from[stamp.KeyFailedDelay] == source && from[stamp.KeyDisruptedDelay] == source {
+		for _, part := range delayParts {
+			delete(from, part)
+		}
+		from[stamp.KeyDelay] = source
+	}
+}
+
+func (n note) String() string { return fmt.Sprintf("on %s, %s", n.source, n.text) }
+
+func (r *Resolver) recordChain(s *stamp.Stamp, chain []Owner) {
+	for i, owner := range chain {
+		if i == 0 {
+			s.Owner.Ref = owner.Ref
+		} else {
+			s.Group = owner.UID
+		}
+		if s.Strategy.WaitsForRun() && r.rules.Rule(owner.Kind).CanFinish() {
+			s.Run = owner.Ref
+		}
+		if owner.Forbidden {
+			s.Unread = owner.String()
+		}
+	}
+}
+
+func (r *Resolver) warnings(pod *metav1.ObjectMeta, s *stamp.Stamp, m *merged, levels []level) []string {
+	var texts []string
+	for _, n := range m.faults {
+		texts = append(texts, "the pod is kept: "+n.String())
+	}
+	for _, n := range slices.Concat(m.ignored, m.clamps()) {
+		if slices.ContainsFunc(levels, func(l level) bool { return l.source == n.source && !l.scope.admin() }) {
+			texts = append(texts, n.text)
+		}
+	}
+	for _, f := range slices.Concat(checkPlacement(pod.Labels, pod.Annotations, onPod), checkHold(pod.Annotations, m)) {
+		texts = append(texts, f.Text)
+	}
+	if s.Owner.Exists() && s.Reap() != stamp.ReapNever && !s.SkipOwnerWait && !r.rules.Rule(s.Owner.Kind).OwnsPods() {
+		texts = append(texts, noRuleWarning(string(s.Owner.Kind)))
+	}
+	return unique(texts)
+}
+
+func noRuleWarning(kind string) string {
+	return fmt.Sprintf("no owner rule for %.80s, so such pods are kept; add one with --owner-rules, or set %s=false",
+		kind, stamp.KeyWaitForOwner.Annotation())
+}
+
+func unique[T comparable](items []T) []T {
+	seen := make(map[T]bool, len(items))
+	return slices.DeleteFunc(items, func(item T) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
+}
+
+// Settings lists every setting with its value and source.
+func (r Resolution) Settings() []Setting {
+	notes := slices.Concat(r.merged.ignored, r.merged.clamps())
+	var settings []Setting
+	for _, key := range allKeys {
+		if key == stamp.KeyDelay {
+			continue
+		}
+		setting := Setting{Key: key, Value: r.merged.show(key), Source: r.merged.sourceOf(key)}
+		for _, n := range notes {
+			if n.key == key {
+				setting.Limits = append(setting.Limits, n.text)
+			}
+		}
+		settings = append(settings, setting)
+	}
+	return settings
+}
+
+// JobTTL resolves job-ttl for a Job, which is first in chain. A bad setting
+// turns it off, since the Job takes its pods with it.
+func (r *Resolver) JobTTL(chain []Owner, namespace *metav1.ObjectMeta) (ttl time.Duration, ok bool) {
+	m := merge(r.levelsAbove(chain, namespace), r.rules)
+	ttl, ok = m.jobTTL.Finite()
+	least, _ := m.MinDelay.Finite()
+	return max(ttl, least), ok && len(m.faults) == 0
+}

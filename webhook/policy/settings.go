@@ -1,0 +1,121 @@
+// Package policy parses, validates and resolves the settings that users write
+// on namespaces, workloads and pods. It has no client, no I/O and no clock.
+package policy
+
+import (
+	"errors"
+	"time"
+
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// values holds one parsed value for every setting.
+type values struct {
+	stamp.Policy
+	owners ownerFilter
+	jobTTL stamp.Duration
+	locked lockSet
+}
+
+func builtinValues() values {
+	return values{
+		Policy: stamp.Policy{
+			Strategy: stamp.OnPodCompletion,
+			Delay: stamp.Delays{
+				Succeeded: stamp.After(15 * time.Minute),
+				Failed:    stamp.After(24 * time.Hour),
+				Disrupted: stamp.After(time.Hour),
+			},
+		},
+		owners: defaultOwners,
+	}
+}
+
+// Keys lists every setting, in the order of the manual.
+func Keys() []stamp.Key {
+	return []stamp.Key{
+		stamp.KeyStrategy, stamp.KeyDelay, stamp.KeySucceededDelay, stamp.KeyFailedDelay, stamp.KeyDisruptedDelay,
+		stamp.KeyOwners, stamp.KeyWaitForOwner, stamp.KeySelector,
+		stamp.KeyKeepSucceeded, stamp.KeyKeepFailed, stamp.KeyMaxFinished, stamp.KeyGroupBy,
+		stamp.KeyPendingDelay, stamp.KeyMaxLifetime, stamp.KeyForce, stamp.KeyDeleteEmptyDirData, stamp.KeyJobTTL,
+		stamp.KeyMinDelay, stamp.KeyMaxDelay, stamp.KeyLocked,
+	}
+}
+
+var (
+	allKeys    = Keys()
+	delayParts = []stamp.Key{stamp.KeySucceededDelay, stamp.KeyFailedDelay, stamp.KeyDisruptedDelay}
+)
+
+// isLimit reports whether only a namespace or a cluster default may set key.
+func isLimit(key stamp.Key) bool {
+	return key == stamp.KeyMinDelay || key == stamp.KeyMaxDelay || key == stamp.KeyLocked
+}
+
+// set parses text into one setting. After an error that setting is undefined.
+func (v *values) set(key stamp.Key, text string, rules *owners.Table) (err error) {
+	if len(text) > stamp.MaxValueBytes {
+		return errors.New("the value is larger than 4 KiB; shorten it")
+	}
+	switch key {
+	case stamp.KeyStrategy:
+		v.Strategy, err = parseStrategy(text)
+	case stamp.KeyDelay:
+		v.Delay.Succeeded, err = stamp.ParseDuration(text)
+		v.Delay.Failed, v.Delay.Disrupted = v.Delay.Succeeded, v.Delay.Succeeded
+	case stamp.KeySucceededDelay:
+		v.Delay.Succeeded, err = stamp.ParseDuration(text)
+	case stamp.KeyFailedDelay:
+		v.Delay.Failed, err = stamp.ParseDuration(text)
+	case stamp.KeyDisruptedDelay:
+		v.Delay.Disrupted, err = stamp.ParseDuration(text)
+	case stamp.KeyOwners:
+		v.owners, err = parseOwners(text, rules)
+	case stamp.KeyWaitForOwner:
+		var wait bool
+		wait, err = stamp.ParseBool(text)
+		v.SkipOwnerWait = !wait
+	case stamp.KeySelector:
+		v.Selector, err = parseSelector(text)
+	case stamp.KeyKeepSucceeded:
+		v.KeepSucceeded, err = parseCount(text)
+	case stamp.KeyKeepFailed:
+		v.KeepFailed, err = parseCount(text)
+	case stamp.KeyMaxFinished:
+		v.MaxFinished, err = parseCap(text)
+	case stamp.KeyGroupBy:
+		v.GroupBy, err = parseLabelKey(text)
+	case stamp.KeyPendingDelay:
+		v.PendingDelay, err = parseOptional(text)
+	case stamp.KeyMaxLifetime:
+		v.MaxLifetime, err = parseOptional(text)
+	case stamp.KeyForce:
+		v.Force, err = stamp.ParseBool(text)
+	case stamp.KeyDeleteEmptyDirData:
+		v.DeleteEmptyDirData, err = stamp.ParseBool(text)
+	case stamp.KeyJobTTL:
+		v.jobTTL, err = parseOptional(text)
+	case stamp.KeyMinDelay:
+		v.MinDelay, err = parseMinDelay(text)
+	case stamp.KeyMaxDelay:
+		v.MaxDelay, err = parseOptional(text)
+	case stamp.KeyLocked:
+		v.locked, err = parseLocked(text)
+	}
+	return err
+}
+
+// show returns a setting as users would write it.
+func (v *values) show(key stamp.Key) string {
+	switch key {
+	case stamp.KeyOwners:
+		return v.owners.String()
+	case stamp.KeyJobTTL:
+		return v.jobTTL.String()
+	case stamp.KeyLocked:
+		return v.locked.String()
+	default:
+		return v.Value(key)
+	}
+}

@@ -1,0 +1,48 @@
+package policy
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// ValidateNamespace checks a namespace. old is nil unless this is an update,
+// and excluded says that podlapse never acts there.
+func (r *Resolver) ValidateNamespace(namespace, old *metav1.ObjectMeta, excluded bool) []Finding {
+	found := r.checkNamespace(namespace)
+	if old != nil {
+		found = excuse(found, r.checkNamespace(old))
+	}
+	if mode, _ := ModeOf(namespace.Labels); excluded && mode != Off {
+		return append(found, warningf("podlapse always leaves namespace %s alone; %s has no effect here", namespace.Name, stamp.EnabledLabel))
+	}
+	if old == nil || excluded {
+		return found
+	}
+	return append(found, namespaceEdit(namespace, old)...)
+}
+
+func (r *Resolver) checkNamespace(namespace *metav1.ObjectMeta) []Finding {
+	var found []Finding
+	if _, err := ModeOf(namespace.Labels); err != nil {
+		found = append(found, Finding{Severity: Error, Text: err.Error(), value: namespace.Labels[stamp.EnabledLabel]})
+	}
+	return append(found, r.check(namespace.Labels, namespace.Annotations, r.levelsAbove(nil, namespace))...)
+}
+
+func namespaceEdit(namespace, old *metav1.ObjectMeta) []Finding {
+	mode, _ := ModeOf(namespace.Labels)
+	was, _ := ModeOf(old.Labels)
+	switch {
+	case was == On && mode != On:
+		return []Finding{warningf(`stamped pods are still deleted until the next backfill; to stop now, run "podlapse restamp -n %s --stale --confirm"`,
+			namespace.Name)}
+	case was != Off && mode != Off && !SameSettings(namespace.Annotations, old.Annotations):
+		return []Finding{editWarning(namespace.Name)}
+	}
+	return nil
+}
+
+func editWarning(namespace string) Finding {
+	return warningf(`existing pods keep their stamps; to apply this to them, run "podlapse restamp -n %s --confirm"`, namespace)
+}

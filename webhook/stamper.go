@@ -1,0 +1,110 @@
+// Package webhook holds podlapse's admission handlers: they stamp pods, fill in
+// Job TTLs and validate settings. Objects are read through Lookup.
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/webhook/policy"
+)
+
+// Errors of Lookup.Owner that end an owner chain. Any other error is a fault.
+var (
+	// ErrOwnerGone means that a live read found no object with the reference's UID.
+	ErrOwnerGone = errors.New("the owner is gone")
+	// ErrOwnerForbidden means that the owner's kind may not be read.
+	ErrOwnerForbidden = errors.New("reading the owner is forbidden")
+)
+
+// Lookup reads the objects from which a pod inherits settings. Its results may
+// be shared, and are not changed.
+type Lookup interface {
+	// Namespace may answer from a cache unless live is set.
+	Namespace(ctx context.Context, name string, live bool) (*metav1.ObjectMeta, error)
+	// Owner returns the object that ref names in namespace.
+	Owner(ctx context.Context, namespace string, ref *metav1.OwnerReference) (*Owner, error)
+}
+
+// Owner is what resolution needs of an owner.
+type Owner struct {
+	// Annotations needs to hold podlapse's keys only.
+	Annotations map[string]string
+	// Parent is the owner's own owner, or nil.
+	Parent *metav1.OwnerReference
+	// SelectsOnLabel says that the owner's pod selector uses stamp.ReapLabel.
+	SelectsOnLabel bool
+}
+
+// Stamper resolves pods' stamps through their owner chains.
+type Stamper struct {
+	Resolver *policy.Resolver
+	Lookup   Lookup
+	// Excluded lists the namespaces, besides kube-system, that cannot opt in.
+	Excluded []string
+}
+
+// Mode returns whether a namespace has opted in and is allowed to.
+func (s *Stamper) Mode(namespace *metav1.ObjectMeta) policy.Mode {
+	if s.excludes(namespace.Name) {
+		return policy.Off
+	}
+	mode, _ := policy.ModeOf(namespace.Labels)
+	return mode
+}
+
+func (s *Stamper) excludes(namespace string) bool {
+	return namespace == metav1.NamespaceSystem || slices.Contains(s.Excluded, namespace)
+}
+
+// Resolve gives the stamp that a pod would get at its creation in namespace,
+// taking the namespace to have opted in. It fails if an owner cannot be read: a
+// default must not stand in for an unread override.
+func (s *Stamper) Resolve(ctx context.Context, pod, namespace *metav1.ObjectMeta) (policy.Resolution, error) {
+	chain, err := s.chain(ctx, namespace.Name, stamp.OwnerOf(pod.OwnerReferences))
+	if err != nil {
+		return policy.Resolution{}, err
+	}
+	return s.Resolver.Resolve(pod, chain.owners, namespace), nil
+}
+
+type chain struct {
+	owners []policy.Owner
+	// selectsOnLabel and gone describe the nearest owner.
+	selectsOnLabel, gone bool
+}
+
+func (s *Stamper) chain(ctx context.Context, namespace string, ref *metav1.OwnerReference) (chain, error) {
+	var c chain
+	for ref != nil {
+		link := policy.Owner{Ref: stamp.RefTo(ref)}
+		if len(c.owners) == policy.MaxChain {
+			c.owners = append(c.owners, link)
+			break
+		}
+		owner, err := s.Lookup.Owner(ctx, namespace, ref)
+		switch {
+		case errors.Is(err, ErrOwnerGone):
+			owner = &Owner{}
+		case errors.Is(err, ErrOwnerForbidden) && !s.shipsRightsFor(link.Kind):
+			owner, link.Forbidden = &Owner{}, true
+		case err != nil:
+			return chain{}, fmt.Errorf("read %s: %w", link.Ref, err)
+		}
+		if len(c.owners) == 0 {
+			c.selectsOnLabel, c.gone = owner.SelectsOnLabel, errors.Is(err, ErrOwnerGone)
+		}
+		link.Annotations = owner.Annotations
+		c.owners = append(c.owners, link)
+		ref = owner.Parent
+	}
+	return c, nil
+}
+
+// shipsRightsFor relies on the chart deriving its RBAC from the owner table.
+func (s *Stamper) shipsRightsFor(kind stamp.Kind) bool { return s.Resolver.Rules().Rule(kind) != nil }

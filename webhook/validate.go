@@ -1,0 +1,70 @@
+package webhook
+
+import (
+	"context"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/webhook/policy"
+)
+
+const namespaceKind stamp.Kind = "Namespace"
+
+func (h *handler) validate(ctx context.Context, req *admission.Request) (answer, error) {
+	kind, updating := kindOf(req), req.Operation == admissionv1.Update
+	// A new pod is never denied; the stamp entry warns about it.
+	if !updating && (req.Operation != admissionv1.Create || kind == owners.Pod) {
+		return answer{result: resultAllowed}, nil
+	}
+	object, old := &unstructured.Unstructured{}, (*unstructured.Unstructured)(nil)
+	if err := decodeInto(req.Object.Raw, &object.Object); err != nil {
+		return answer{}, err
+	}
+	if updating {
+		old = &unstructured.Unstructured{}
+		if err := decodeInto(req.OldObject.Raw, &old.Object); err != nil {
+			return answer{}, err
+		}
+	}
+	return judged(h.check(kind, object, old, h.limitsOf(ctx, kind, req.Namespace))), nil
+}
+
+// limitsOf does without a namespace that it cannot read: that costs only the
+// warnings about its limits.
+func (h *handler) limitsOf(ctx context.Context, kind stamp.Kind, name string) *metav1.ObjectMeta {
+	if kind != namespaceKind {
+		if namespace, err := h.Lookup.Namespace(ctx, name, false); err == nil {
+			return namespace
+		}
+	}
+	return &metav1.ObjectMeta{Name: name}
+}
+
+// Validate runs the validating webhook's checks on a new namespace, workload or
+// pod. namespace is the one that a workload or pod is in, for its limits.
+func (s *Stamper) Validate(object *unstructured.Unstructured, namespace *metav1.ObjectMeta) []policy.Finding {
+	return s.check(stamp.KindOf(object.GetAPIVersion(), object.GetKind()), object, nil, namespace)
+}
+
+func (s *Stamper) check(kind stamp.Kind, object, old *unstructured.Unstructured, namespace *metav1.ObjectMeta) []policy.Finding {
+	switch kind {
+	case namespaceKind:
+		return s.Resolver.ValidateNamespace(metaOf(object), metaOf(old), s.excludes(object.GetName()))
+	case owners.Pod:
+		return s.Resolver.ValidatePod(metaOf(object), metaOf(old), namespace)
+	default:
+		return s.Resolver.ValidateWorkload(object, old, namespace)
+	}
+}
+
+func metaOf(object *unstructured.Unstructured) *metav1.ObjectMeta {
+	if object == nil {
+		return nil
+	}
+	return &metav1.ObjectMeta{Name: object.GetName(), Labels: object.GetLabels(), Annotations: object.GetAnnotations()}
+}
