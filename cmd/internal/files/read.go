@@ -1,57 +1,29 @@
-// Package files reads Kubernetes objects from files as people save them.
+// Package files reads Kubernetes objects from files as people save them: YAML
+// or JSON, in any Unicode encoding, one by one or in lists of any length.
+//
+// Both syntaxes are turned into JSON that keeps the line breaks of the file, so
+// everything after parsing is written once and can still name a line.
 package files
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/yaml"
-	kjson "sigs.k8s.io/json"
+	"slices"
 )
 
-// Position is a place in a file.
-type Position struct {
-	File string
-	Line int
-}
+const stdinPath = "-"
 
-func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
-
-// Object is one Kubernetes object.
-type Object struct {
-	Position                          Position
-	APIVersion, Kind, Namespace, Name string
-	json                              json.RawMessage
-}
-
-func (o *Object) String() string { return o.Kind + "/" + o.Name }
-
-// Pod reads the object as a pod.
-func (o *Object) Pod() (*corev1.Pod, error) {
-	var pod corev1.Pod
-	return &pod, kjson.UnmarshalCaseSensitivePreserveInts(o.json, &pod)
-}
-
-// Meta reads the object's metadata.
-func (o *Object) Meta() (*metav1.ObjectMeta, error) {
-	var partial metav1.PartialObjectMetadata
-	return &partial.ObjectMeta, kjson.UnmarshalCaseSensitivePreserveInts(o.json, &partial)
-}
-
-// Unstructured reads the object with no type checks.
-func (o *Object) Unstructured() (*unstructured.Unstructured, error) {
-	var u unstructured.Unstructured
-	return &u, kjson.UnmarshalCaseSensitivePreserveInts(o.json, &u.Object)
-}
-
-// Read visits every object in the paths, in order.
+// Read visits every object in the paths, in order. "-" is stdin. A folder is
+// read recursively: its .yaml, .yml and .json files, sorted, without hidden
+// folders. A list is not visited, its items are.
+//
+// Objects are visited as they are read, so an error can follow some visits. An
+// error from visit is returned unchanged.
 func Read(paths []string, stdin io.Reader, visit func(*Object) error) error {
+	if i := slices.Index(paths, stdinPath); i >= 0 && slices.Contains(paths[i+1:], stdinPath) {
+		return errors.New(`"-" is given twice, but stdin can be read only once`)
+	}
 	for _, path := range paths {
 		if err := readPath(path, stdin, visit); err != nil {
 			return err
@@ -60,38 +32,72 @@ func Read(paths []string, stdin io.Reader, visit func(*Object) error) error {
 	return nil
 }
 
-func readPath(path string, in io.Reader, visit func(*Object) error) error {
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		in = file
+func readPath(path string, stdin io.Reader, visit func(*Object) error) error {
+	if path == stdinPath {
+		return readStream(stdin, &visitor{file: "stdin", visit: visit})
 	}
-	for decoder := yaml.NewYAMLOrJSONDecoder(in, 4096); ; {
-		o := &Object{Position: Position{path, 1}}
-		if err := decoder.Decode(&o.json); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+	info, err := os.Stat(path)
+	if err != nil {
+		return fileError(path, err)
+	}
+	if !info.IsDir() {
+		return readFile(&visitor{file: path, visit: visit})
+	}
+	found, err := manifestsIn(path)
+	if err != nil {
+		return err
+	}
+	for _, file := range found {
+		if err := readFile(&visitor{file: file, inFolder: true, visit: visit}); err != nil {
 			return err
 		}
-		u, err := o.Unstructured()
-		if err != nil {
-			return err
+	}
+	return nil
+}
+
+func readFile(v *visitor) error {
+	file, err := os.Open(v.file)
+	if err != nil {
+		return fileError(v.file, err)
+	}
+	defer file.Close()
+	return readStream(file, v)
+}
+
+// readStream picks the syntax for each document anew, because people join
+// files of both kinds.
+func readStream(in io.Reader, v *visitor) error {
+	if regularSize(in) > MaxFileBytes {
+		return fileError(v.file, errFileSize)
+	}
+	src := newSource(v.file, utf8Reader(&cappedReader{in, MaxFileBytes, errFileSize}))
+	aliases := &aliasBudget{}
+	for {
+		indent, found := src.nextDocument()
+		if !found {
+			return src.failure()
 		}
-		o.APIVersion, o.Kind, o.Namespace, o.Name = u.GetAPIVersion(), u.GetKind(), u.GetNamespace(), u.GetName()
-		if err := visit(o); err != nil {
+		if err := readDocument(src, indent, aliases, v); err != nil {
 			return err
 		}
 	}
 }
 
-// ReadText returns a small file, refusing one over limit bytes.
-func ReadText(path string, limit int) ([]byte, error) {
-	text, err := os.ReadFile(path)
-	if len(text) > limit {
-		return nil, fmt.Errorf("%q is over the limit of %d bytes", path, limit)
+func readDocument(src *source, indent []byte, aliases *aliasBudget, v *visitor) error {
+	doc := &document{visitor: v}
+	defer doc.waiting.close()
+	if startsJSON(src) {
+		return readJSON(src, doc)
 	}
-	return text, err
+	return readYAML(src, indent, aliases, doc)
+}
+
+// regularSize is 0 for a pipe or device, whose size shows only by reading.
+func regularSize(in io.Reader) int64 {
+	if file, ok := in.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			return info.Size()
+		}
+	}
+	return 0
 }

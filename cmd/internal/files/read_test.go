@@ -1,0 +1,162 @@
+package files
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	podA     = "kind: Pod\nmetadata: {name: a}\n"
+	podB     = "kind: Pod\nmetadata: {name: b}\n"
+	jsonPodA = `{"kind":"Pod","metadata":{"name":"a"}}`
+)
+
+var layouts = map[string]struct{ text, want string }{
+	"nothing":                    {"", ""},
+	"only comments":              {"# a\n\n  # b", ""},
+	"empty documents":            {"---\n---\n" + podA + "--- # c\nnull\n---\n" + podB + "---", "Pod/a@3, Pod/b@8"},
+	"directives and end markers": {"%YAML 1.2\n---\n" + podA + "...\n%YAML 1.1\n---\n" + podB + "...\n", "Pod/a@3, Pod/b@8"},
+	"joined files with marks":    {podA + "\ufeff---\n" + podB + "\ufeff" + podA, "Pod/a@1, Pod/b@4, Pod/a@6"},
+	"an indented document":       {"  kind: Pod\n  metadata: {name: a}", "Pod/a@1"},
+	"a marker in a block scalar": {podA + "x: |\n  ---\n  y\n", "Pod/a@1"},
+	"flow style":                 {"--- {kind: Pod,\n metadata: {name: a}}\n", "Pod/a@1"},
+	"joined JSON":                {jsonPodA + jsonPodA + "\n\ufeff" + jsonPodA, "Pod/a@1, Pod/a@1, Pod/a@2"},
+	"JSON among YAML":            {"# c\n" + jsonPodA + "\n---\n" + podB, "Pod/a@2, Pod/b@4"},
+	"JSON with tabs and escapes": {"{\n\t\"\\u006bind\": \"Pod\",\n\t\"metadata\": {\"name\": \"\\ud83d\\ude00\\/é\"}\n}", "Pod/😀/é@1"},
+	"a JSON array":               {"[\n" + jsonPodA + ",\n" + jsonPodA + "]\n[]", "Pod/a@2, Pod/a@3"},
+	"a YAML sequence":            {"- kind: Pod\n- kind: Job\n", "Pod@1, Job@2"},
+	"a typed list, kind first":   {"kind: PodList\napiVersion: v1\nitems:\n- metadata: {name: a}\n", "v1 Pod/a@4"},
+	"a typed list, kind last":    {`{"items":[{"metadata":{"name":"a"}}],"kind":"JobList","apiVersion":"batch/v1"}`, "batch/v1 Job/a@1"},
+	"nested lists":               {"kind: List\nitems:\n- kind: PodList\n  items:\n  - {}\n-\n- kind: Job\n", "Pod@5, Job@7"},
+	"empty lists":                {"kind: List\n---\nkind: PodList\nitems:\n---\nkind: List\nitems: []\n", ""},
+	"unrelated kinds":            {"items: [a, {kind: Pod}]\nkind: Menu\n---\nkind: AccessList\n", "Menu@1, AccessList@4"},
+	"merge keys":                 {"kind: List\nitems:\n- &a {kind: Pod, metadata: {name: a}}\n- <<: *a\n  metadata: {name: b}\n- *a\n", "Pod/a@3, Pod/b@4, Pod/a@6"},
+	"a generated name":           {"kind: Workflow\nmetadata: {generateName: run-}\n", "Workflow/run-@1"},
+	"a Unicode line separator":   {"kind: List\nitems:\n- {kind: Pod, x: 'a\u2028b'}\n- kind: Job\n", "Pod@3, Job@4"},
+	"control characters":         {`{"kind":"Pod","metadata":{"name":"\u001b[2J\u009b"}}`, `Pod/\x1b[2J\u009b@1`},
+}
+
+func TestEveryLayoutReadsAlikeInEveryEncoding(t *testing.T) {
+	for name, c := range layouts {
+		t.Run(name, func(t *testing.T) {
+			for encoding, encode := range encodings {
+				var objects []*Object
+				err := Read([]string{"-"}, iotest.OneByteReader(strings.NewReader(encode(c.text))), func(o *Object) error {
+					objects = append(objects, o)
+					return nil
+				})
+				require.NoError(t, err, encoding)
+				assert.Equal(t, c.want, summary(objects), encoding)
+			}
+		})
+	}
+}
+
+var malformed = map[string]struct{ text, want string }{
+	"no kind":               {podA + "---\nx: 1\n", "stdin:4: the object has no kind"},
+	"an item with no kind":  {"kind: List\nitems:\n- x: 1\n", "stdin:3: the object has no kind"},
+	"a truncated dump":      {"apiVersion: v1\nitems:\n- kind: Pod\n", "stdin:1: the document has items but no kind"},
+	"a table":               {"NAME READY\nweb 1/1\n", `stdin:1: "NAME READY web 1/1" is a string, not a Kubernetes object`},
+	"items of another type": {"kind: List\nitems: 3\n", "stdin:2: items: 3 is a number; a List needs a list here"},
+	"a duplicate in YAML":   {podA + podB, `stdin:3: duplicate key "kind"`},
+	"a duplicate in JSON":   {"{\"\\u001b\":1,\n\"\\u001B\":2}", `stdin:2: duplicate key "\x1b"`},
+	"bad indentation":       {podA + "---\na:\n  b:\n    c: 1\n    d: 2\n   e: 3\nf: 4\n", "stdin:8: invalid YAML: did not find expected key"},
+	"a tab":                 {podA + "spec:\n\tx: 1\n", "stdin:4: invalid YAML: found character that cannot start any token; indent with spaces"},
+	"an open quote":         {podA + "x: 'a\ny: b\n", "stdin:3: invalid YAML: a quote is never closed"},
+	"an unknown anchor":     {"x: &a 1\nkind: Pod\n---\nkind: Pod\nx: *a\ny: 1\n", "stdin:5: invalid YAML: unknown anchor 'a'"},
+	"a cycle":               {podA + "x: &a [*a]\n", "stdin:3: the alias *a is inside the value that it names"},
+	"a merged scalar":       {podA + "<<: 1\n", `stdin:3: "<<" needs a mapping`},
+	"a raw escape":          {podA + "x: \x1b[2J\ny: 1\n", "stdin:3: invalid YAML: control characters are not allowed"},
+	"a template":            {podA + "x: {{ .Values.x }}\n", "stdin:3: a key must be text; if this is a template"},
+	"infinity":              {podA + "x: .inf\n", `stdin:3: .inf is a number that Kubernetes cannot store; write ".inf"`},
+	"text after flow style": {"{kind: Pod}\nx: 1\n", "stdin:2: invalid YAML"},
+	"a missing comma":       {"{\"a\":1\n\"b\":2}", `stdin:2: invalid JSON: found "\"" where "," or "}" should be`},
+	"a trailing comma":      {"{\"a\":1,\n}", `stdin:2: invalid JSON: found "}" where a key in double quotes should be`},
+	"truncated JSON":        {"{\"a\":\n\"b", "stdin:2: invalid JSON: the file ends where the closing quote should be"},
+	"a bare word in JSON":   {"{\"a\":\nTrue}", "stdin:2: invalid JSON: True is not a value"},
+	"a bad escape in JSON":  {`{"a":"C:\dir"}`, "stdin:1: invalid JSON: a string has an unknown escape"},
+}
+
+func TestMalformedInputNamesItsLineInEveryEncoding(t *testing.T) {
+	for name, c := range malformed {
+		t.Run(name, func(t *testing.T) {
+			for encoding, encode := range encodings {
+				_, err := readString(encode(c.text))
+				assert.ErrorContains(t, err, c.want, encoding)
+			}
+		})
+	}
+}
+
+func TestLatin1IsRefusedAtItsLine(t *testing.T) {
+	for _, text := range []string{"kind: Pod\nx: caf\xe9 noir\ny: 1\n", "{\"x\":\n\"caf\xe9\"}"} {
+		_, err := readString(text)
+		assert.EqualError(t, err, "stdin:2: "+notUTF8)
+	}
+}
+
+func TestFoldersAreReadSortedWithoutStrangers(t *testing.T) {
+	folder := writeFiles(t, map[string]string{
+		"b.YML": podB, "a/x.json": jsonPodA, "c.yaml/d.yaml": "kind: Job",
+		"values.yaml": "kind: {a: 1}\nitems: [{kind: Pod}]", "package.json": `{"name":"x"}`, "patch.json": `[{"op":"add"}, 1]`,
+		".git/x.yaml": podA, "._b.yaml": "\x00\x05", "notes.txt": podA,
+	})
+	objects, err := collect([]string{folder, "-", filepath.Join(folder, "notes.txt")}, "kind: Node")
+	require.NoError(t, err)
+	assert.Equal(t, "Pod/a@1, Pod/b@1, Job@1, Node@1, Pod/a@1", summary(objects))
+	assert.Equal(t, filepath.Join(folder, "a", "x.json")+":1", objects[0].Position.String())
+
+	_, err = collect([]string{filepath.Join(folder, "package.json")}, "")
+	assert.ErrorContains(t, err, "package.json:1: the object has no kind")
+}
+
+func TestUnusablePathsAreExplained(t *testing.T) {
+	_, err := collect([]string{"gone\x1b.yaml"}, "")
+	assert.EqualError(t, err, `gone\x1b.yaml: no such file or directory`)
+	assert.ErrorIs(t, err, fs.ErrNotExist)
+
+	_, err = collect([]string{t.TempDir()}, "")
+	assert.ErrorContains(t, err, "the folder holds no .yaml, .yml or .json files")
+
+	objects, err := collect([]string{"-", "-"}, podA)
+	assert.ErrorContains(t, err, `"-" is given twice`)
+	assert.Empty(t, objects)
+}
+
+func TestAnErrorFromVisitIsReturnedUnchanged(t *testing.T) {
+	for _, text := range []string{podA, string(dump(t, "yaml", 30)), string(dump(t, "json", 30))} {
+		err := Read([]string{"-"}, strings.NewReader(text), func(*Object) error { return io.EOF })
+		assert.Same(t, io.EOF, err)
+	}
+}
+
+func TestAFailedReadIsNotTakenForTheEnd(t *testing.T) {
+	for _, text := range []string{"", "k", podA, `{"kind":`} {
+		in := io.MultiReader(strings.NewReader(text), iotest.ErrReader(os.ErrDeadlineExceeded))
+		err := Read([]string{"-"}, in, func(*Object) error { return errors.New("visited") })
+		assert.ErrorIs(t, err, os.ErrDeadlineExceeded)
+	}
+}
+
+func TestReadText(t *testing.T) {
+	const text = "- kind: Café\n- kind: Job\n"
+	for name, encode := range encodings {
+		saved := encode(text)
+		path := filepath.Join(writeFiles(t, map[string]string{"rules": saved}), "rules")
+		got, err := ReadText(path, len(saved))
+		require.NoError(t, err, name)
+		assert.Equal(t, text, string(got), name)
+
+		_, err = ReadText(path, len(saved)-1)
+		assert.ErrorContains(t, err, "rules: the file is over the size limit of", name)
+	}
+}
