@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/spf13/cobra"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubectl's auth providers
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"podlapse.io/podlapse/cmd/internal/kube"
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/owners"
+)
+
+// connection holds kubectl's connection flags.
+type connection struct {
+	loading   *clientcmd.ClientConfigLoadingRules
+	overrides clientcmd.ConfigOverrides
+}
+
+func newConnection(root *cobra.Command) *connection {
+	c := &connection{loading: clientcmd.NewDefaultClientConfigLoadingRules()}
+	flags := root.PersistentFlags()
+	flags.StringVar(&c.loading.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file")
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	names.ContextOverrideFlags.Namespace.Description = "The namespace to work in; by default the kubeconfig's"
+	clientcmd.BindOverrideFlags(&c.overrides, flags, names)
+	return c
+}
+
+func (c *connection) clientConfig() clientcmd.ClientConfig {
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(c.loading, &c.overrides)
+}
+
+// restConfig drops the API server's warnings.
+func (c *connection) restConfig() (*rest.Config, error) {
+	config, err := c.clientConfig().ClientConfig()
+	if err != nil {
+		return nil, explainConfig(err)
+	}
+	config.UserAgent = "podlapse/" + buildVersion()
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	return config, nil
+}
+
+func explainConfig(err error) error {
+	if clientcmd.IsEmptyConfig(err) {
+		return errors.New("no cluster is configured; set KUBECONFIG or pass --kubeconfig")
+	}
+	return err
+}
+
+// client is for a command that a person runs: it shows each of the API server's
+// warnings once on stderr.
+func (c *connection) client(cmd *cobra.Command, rules *owners.Table) (*kube.Client, error) {
+	config, err := c.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.WarningHandlerWithContext = &warningPrinter{w: cmd.ErrOrStderr()}
+	return kube.New(config, rules)
+}
+
+// namespace returns that of -n, else the kubeconfig's.
+func (c *connection) namespace() (string, error) {
+	namespace, _, err := c.clientConfig().Namespace()
+	return namespace, explainConfig(err)
+}
+
+// namespaceFlag returns the value of -n, which may be empty.
+func (c *connection) namespaceFlag() string { return c.overrides.Context.Namespace }
+
+type warningPrinter struct {
+	w    io.Writer
+	seen sync.Map
+}
+
+func (p *warningPrinter) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
+	if _, seen := p.seen.LoadOrStore(text, true); !seen {
+		output.Linef(p.w, "warning: %s", text)
+	}
+}

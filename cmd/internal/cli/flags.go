@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"podlapse.io/podlapse/cmd/internal/files"
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/webhook"
+	"podlapse.io/podlapse/webhook/policy"
+)
+
+// scopeFlags are -A and -l.
+type scopeFlags struct {
+	allNamespaces bool
+	selector      string
+}
+
+func (f *scopeFlags) bind(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Work in all namespaces")
+	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "Only objects whose labels match, such as app=ci")
+}
+
+// namespace is empty for all namespaces.
+func (f *scopeFlags) namespace(conn *connection) (string, error) {
+	if f.allNamespaces {
+		return "", nil
+	}
+	return conn.namespace()
+}
+
+func (f *scopeFlags) labels() (labels.Selector, error) {
+	selector, err := labels.Parse(f.selector)
+	if err != nil {
+		return nil, usagef("--selector: %w", err)
+	}
+	return selector, nil
+}
+
+func bindFormat(cmd *cobra.Command, format *output.Format) {
+	*format = output.AsTable
+	cmd.Flags().VarP(format, "output", "o", "Output format: table, wide, json or yaml")
+	complete(cmd, "output", cobra.FixedCompletions(output.Formats(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+// complete panics on a flag that does not exist, which any test would show.
+func complete(cmd *cobra.Command, flag string, completion cobra.CompletionFunc) {
+	if err := cmd.RegisterFlagCompletionFunc(flag, completion); err != nil {
+		panic(err)
+	}
+}
+
+func completeKeys(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var keys []cobra.Completion
+	for _, key := range policy.Keys() {
+		keys = append(keys, string(key)+"=")
+	}
+	return keys, cobra.ShellCompDirectiveNoSpace | cobra.ShellCompDirectiveNoFileComp
+}
+
+// installFlags describe an install. A command binds those that it needs.
+type installFlags struct {
+	namespace  string
+	excluded   []string
+	defaults   []string
+	ownerRules string
+}
+
+const defaultInstallNamespace = "podlapse-system"
+
+func (f *installFlags) bindNamespace(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.namespace, "install-namespace", defaultInstallNamespace,
+		"podlapse's own namespace: it holds the lease, and cannot opt in")
+}
+
+func (f *installFlags) bindExcluded(cmd *cobra.Command) {
+	f.bindNamespace(cmd)
+	cmd.Flags().StringSliceVar(&f.excluded, "exclude-namespace", nil, "Another namespace that cannot opt in; repeatable")
+}
+
+func (f *installFlags) bindRules(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.ownerRules, "owner-rules", "", "File of owner rules that add or replace kinds")
+}
+
+func (f *installFlags) bindAll(cmd *cobra.Command) {
+	f.bindExcluded(cmd)
+	f.bindRules(cmd)
+	cmd.Flags().StringArrayVar(&f.defaults, "default", nil, "Cluster default as KEY=VALUE, such as delay=1h; repeatable")
+	complete(cmd, "default", completeKeys)
+}
+
+func (f *installFlags) rules() (*owners.Table, error) {
+	if f.ownerRules == "" {
+		return owners.Builtin(), nil
+	}
+	text, err := files.ReadText(f.ownerRules, owners.MaxFileBytes)
+	if err != nil {
+		return nil, fmt.Errorf("--owner-rules: %w", err)
+	}
+	rules, err := owners.Builtin().With(text)
+	if err != nil {
+		return nil, fmt.Errorf("--owner-rules: %s: %w", f.ownerRules, err)
+	}
+	return rules, nil
+}
+
+// stamper has no Lookup yet.
+func (f *installFlags) stamper() (*webhook.Stamper, error) {
+	rules, err := f.rules()
+	if err != nil {
+		return nil, err
+	}
+	_, resolver, err := parseSettings("--default", f.defaults, rules)
+	return &webhook.Stamper{Resolver: resolver, Excluded: append([]string{f.namespace}, f.excluded...)}, err
+}
+
+// parseSettings reads KEY=VALUE arguments, and returns them as annotations and
+// as the defaults of a resolver.
+func parseSettings(flag string, arguments []string, rules *owners.Table) (map[string]string, *policy.Resolver, error) {
+	annotations, err := policy.ParseAssignments(arguments)
+	if err != nil {
+		return nil, nil, usagef("%s: %w", flag, err)
+	}
+	resolver, err := policy.NewResolver(rules, annotations)
+	if err != nil {
+		return nil, nil, usagef("%s: %w", flag, err)
+	}
+	return annotations, resolver, nil
+}

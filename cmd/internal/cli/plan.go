@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/cmd/internal/plan"
+	"podlapse.io/podlapse/webhook"
+)
+
+type planOptions struct {
+	scope   scopeFlags
+	install installFlags
+	format  output.Format
+	files   []string
+	now     string
+	resolve bool
+	set     []string
+}
+
+func newPlanCommand(conn *connection) *cobra.Command {
+	var o planOptions
+	cmd := &cobra.Command{
+		Use:     "plan",
+		GroupID: groupInspect,
+		Short:   "Show what will happen to each pod, when and why",
+		Long: `Show what will happen to each pod, when and why. It changes nothing.
+
+With -f it needs no cluster, and works on the namespaces, owners and pods in the files.
+An owner that is not in the files is unreadable, and a namespace that is not has no settings.`,
+		Example: `  # What will happen in one namespace
+  podlapse plan -n ci
+
+  # Try a policy before applying it, even before installing podlapse
+  podlapse plan -n ci --set succeeded-delay=5m --set keep-failed=3
+
+  # Judge a dump, as of a given time
+  kubectl get namespaces,cronjobs,jobs,pods -A -o json | podlapse plan -f - --resolve --now 2030-01-31T12:00:00Z`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd, conn) },
+	}
+	o.scope.bind(cmd)
+	o.install.bindAll(cmd)
+	bindFormat(cmd, &o.format)
+	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "File or folder to read in place of a cluster, or - for stdin; repeatable")
+	cmd.Flags().StringVar(&o.now, "now", "", "Judge at this RFC 3339 time")
+	cmd.Flags().BoolVar(&o.resolve, "resolve", false, "Ignore existing stamps and the opt-in label, and resolve each pod as at its creation")
+	cmd.Flags().StringArrayVar(&o.set, "set", nil, "Try a namespace setting, as KEY=VALUE; implies --resolve; repeatable")
+	complete(cmd, "set", completeKeys)
+	return cmd
+}
+
+func (o *planOptions) run(cmd *cobra.Command, conn *connection) error {
+	now, err := parseNow(o.now)
+	if err != nil {
+		return err
+	}
+	stamper, err := o.install.stamper()
+	if err != nil {
+		return err
+	}
+	planner, err := o.planner(stamper)
+	if err != nil {
+		return err
+	}
+	if len(o.files) > 0 {
+		err = o.loadFiles(cmd, conn, planner, stamper)
+	} else {
+		err = o.loadCluster(cmd, conn, planner, stamper)
+	}
+	if err != nil {
+		return err
+	}
+	entries, err := planner.Decide(cmd.Context(), now())
+	if err != nil {
+		return err
+	}
+	if err := plan.Print(cmd.OutOrStdout(), entries, o.format, o.scope.allNamespaces); err != nil {
+		return err
+	}
+	if !o.format.Structured() {
+		plan.Summarize(cmd.ErrOrStderr(), entries)
+	}
+	return nil
+}
+
+func parseNow(text string) (func() time.Time, error) {
+	if text == "" {
+		return time.Now, nil
+	}
+	now, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1))
+	if err != nil {
+		return nil, usagef("--now: %q is not an RFC 3339 time; write it with a time zone, as in 2030-01-31T12:00:00Z", text)
+	}
+	return func() time.Time { return now }, nil
+}
+
+func (o *planOptions) planner(stamper *webhook.Stamper) (*plan.Planner, error) {
+	selector, err := o.scope.labels()
+	if err != nil {
+		return nil, err
+	}
+	planner := &plan.Planner{Rules: stamper.Resolver.Rules(), Selector: selector}
+	set, _, err := parseSettings("--set", o.set, planner.Rules)
+	if o.resolve || len(set) > 0 {
+		planner.Resolve = &plan.Resolve{Stamper: stamper, Set: set}
+	}
+	return planner, err
+}
+
+// loadFiles plans every namespace in the files unless -n names one.
+func (o *planOptions) loadFiles(cmd *cobra.Command, conn *connection, planner *plan.Planner, stamper *webhook.Stamper) error {
+	source := &plan.Files{}
+	if !o.scope.allNamespaces {
+		source.Only = conn.namespaceFlag()
+	}
+	planner.Source, stamper.Lookup = source, source
+	return source.Load(cmd.Context(), planner, o.files, cmd.InOrStdin(), output.NewProgress(cmd.ErrOrStderr()))
+}
+
+func (o *planOptions) loadCluster(cmd *cobra.Command, conn *connection, planner *plan.Planner, stamper *webhook.Stamper) error {
+	client, err := conn.client(cmd, planner.Rules)
+	if err != nil {
+		return err
+	}
+	namespace, err := o.scope.namespace(conn)
+	if err != nil {
+		return err
+	}
+	source := plan.NewCluster(client, namespace)
+	planner.Source, stamper.Lookup = source, source
+	return source.EachPod(cmd.Context(), output.NewProgress(cmd.ErrOrStderr()), func(pod *corev1.Pod) error {
+		return planner.Add(cmd.Context(), pod)
+	})
+}

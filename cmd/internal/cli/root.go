@@ -1,0 +1,113 @@
+// Package cli holds podlapse's commands: their flags, help and wiring.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"podlapse.io/podlapse/cmd/internal/output"
+)
+
+// The exit statuses.
+const (
+	exitSuccess = 0
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// errFindings fails a command that has already said why.
+var errFindings = errors.New("there are findings")
+
+// The groups of commands in the help.
+const (
+	groupInspect = "inspect"
+	groupAct     = "act"
+	groupServe   = "serve"
+)
+
+// Main runs the command line args, program name first, and returns the exit status.
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRoot(displayName(args[0]))
+	root.SetArgs(args[1:])
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	// Whatever cobra refuses before a command starts is a mistake in the command line.
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		started = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return exitSuccess
+	case errors.Is(err, errFindings):
+		return exitFailure
+	}
+	for line := range strings.Lines("error: " + strings.TrimSpace(err.Error())) {
+		output.Linef(stderr, "%s", strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  "))
+	}
+	if started && !errors.As(err, new(usageError)) {
+		return exitFailure
+	}
+	fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
+	return exitUsage
+}
+
+// displayName is how users called the program: kubectl runs a plugin by its file name.
+func displayName(program string) string {
+	if strings.HasPrefix(filepath.Base(program), "kubectl-") {
+		return "kubectl podlapse"
+	}
+	return "podlapse"
+}
+
+func newRoot(name string) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "podlapse",
+		Short: "Clean up finished pods on time, and never before their owner has read the result",
+		Long: `podlapse cleans up finished Kubernetes pods. A webhook stamps a cleanup policy on
+each new pod in the namespaces that have opted in, and a reaper acts on that stamp alone.`,
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: name},
+		Version:       buildVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddGroup(
+		&cobra.Group{ID: groupInspect, Title: "See what will happen:"},
+		&cobra.Group{ID: groupAct, Title: "Change it:"},
+		&cobra.Group{ID: groupServe, Title: "Run podlapse:"},
+	)
+	conn := newConnection(root)
+	root.AddCommand(
+		newPlanCommand(conn),
+		newRestampCommand(conn),
+		newWebhookCommand(conn),
+		newReaperCommand(conn),
+		newRunCommand(conn),
+		newVersionCommand(),
+	)
+	nameExamples(root, name)
+	return root
+}
+
+// nameExamples makes the examples show the name by which users called the program.
+func nameExamples(cmd *cobra.Command, name string) {
+	cmd.Example = strings.NewReplacer("  podlapse ", "  "+name+" ", "| podlapse ", "| "+name+" ").Replace(cmd.Example)
+	for _, sub := range cmd.Commands() {
+		nameExamples(sub, name)
+	}
+}

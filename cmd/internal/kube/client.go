@@ -1,0 +1,84 @@
+// Package kube reads objects of any kind from the API server, one at a time, so
+// that no list is ever in memory whole.
+package kube
+
+import (
+	"fmt"
+	"net/http"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// Namespace is the kind of a namespace.
+const Namespace stamp.Kind = "Namespace"
+
+// Client is a connection to one API server.
+type Client struct {
+	// Core is a protobuf client for core/v1.
+	Core rest.Interface
+
+	config   *rest.Config
+	http     *http.Client
+	rules    *owners.Table
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
+
+	mu        sync.Mutex
+	locations map[stamp.Kind]location
+	typed     map[schema.GroupVersion]rest.Interface
+}
+
+// New makes no request. The client has no rate limit of its own: callers bound
+// their requests, and the API server's fairness does the rest.
+func New(config *rest.Config, rules *owners.Table) (*Client, error) {
+	config = rest.CopyConfig(config)
+	config.QPS = -1
+	c := &Client{config: config, rules: rules, locations: map[stamp.Kind]location{}, typed: map[schema.GroupVersion]rest.Interface{}}
+	var err error
+	if c.http, err = rest.HTTPClientFor(config); err != nil {
+		return nil, fmt.Errorf("set up the connection: %w", err)
+	}
+	if c.dynamic, err = dynamic.NewForConfigAndClient(config, c.http); err != nil {
+		return nil, err
+	}
+	if c.metadata, err = metadata.NewForConfigAndClient(config, c.http); err != nil {
+		return nil, err
+	}
+	c.Core, err = c.REST(schema.GroupVersion{Version: "v1"})
+	return c, err
+}
+
+// Rules returns the owner table by which the client finds and reads kinds.
+func (c *Client) Rules() *owners.Table { return c.rules }
+
+// REST returns a protobuf client for a built-in API group.
+func (c *Client) REST(version schema.GroupVersion) (rest.Interface, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if client, ok := c.typed[version]; ok {
+		return client, nil
+	}
+	config := rest.CopyConfig(c.config)
+	config.GroupVersion, config.APIPath = &version, "/apis"
+	if version.Group == "" {
+		config.APIPath = "/api"
+	}
+	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	client, err := rest.RESTClientForConfigAndClient(config, c.http)
+	if err != nil {
+		return nil, err
+	}
+	c.typed[version] = client
+	return client, nil
+}

@@ -1,0 +1,127 @@
+package kube
+
+import (
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// pageSize bounds the memory of a list: a page of pods decodes to a few MiB.
+const pageSize = 250
+
+// ErrGone means that a live read found no object with an owner's UID.
+var ErrGone = errors.New("the owner is gone")
+
+// Get reads one object of the query's kind, form and namespace.
+func (c *Client) Get(ctx context.Context, q Query, name string) (runtime.Object, error) {
+	r, err := c.open(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	return r.Get(ctx, name)
+}
+
+// Each visits the objects that match, page by page.
+func (c *Client) Each(ctx context.Context, q Query, visit func(runtime.Object) error) error {
+	r, err := c.open(ctx, q)
+	if err != nil {
+		return err
+	}
+	_, err = eachPage(ctx, r, q.options(), visit)
+	return err
+}
+
+// eachPage returns the list's resource version.
+func eachPage(ctx context.Context, r resource, options metav1.ListOptions, visit func(runtime.Object) error) (string, error) {
+	options.Limit = pageSize
+	for {
+		page, err := r.List(ctx, options)
+		if err != nil {
+			return "", err
+		}
+		list, err := meta.ListAccessor(page)
+		if err != nil {
+			return "", err
+		}
+		if err := meta.EachListItem(page, visit); err != nil {
+			return "", err
+		}
+		if options.Continue = list.GetContinue(); options.Continue == "" {
+			return list.GetResourceVersion(), nil
+		}
+	}
+}
+
+// Owner makes a live read of an owner. apiVersion, from the owner reference,
+// may be empty. It fails with ErrGone, ErrNoSuchKind or the API server's error.
+func (c *Client) Owner(ctx context.Context, namespace string, ref stamp.Ref, apiVersion string, form Form) (runtime.Object, error) {
+	if ref.Name == "" || len(rest.IsValidPathSegmentName(ref.Name)) > 0 {
+		return nil, ErrGone
+	}
+	q := Query{Kind: ref.Kind, Form: form, Namespace: namespace}
+	if at, ok := c.likelyLocation(ref.Kind, apiVersion); ok {
+		object, err := c.ownerAt(ctx, at, q, ref)
+		if !errors.Is(err, ErrNoSuchKind) {
+			return object, err
+		}
+		c.forget(ref.Kind)
+	}
+	at, err := c.locate(ctx, ref.Kind)
+	if err != nil {
+		return nil, err
+	}
+	return c.ownerAt(ctx, at, q, ref)
+}
+
+// likelyLocation does without discovery, which lags behind a new CRD.
+func (c *Client) likelyLocation(kind stamp.Kind, apiVersion string) (location, bool) {
+	if at, ok := c.located(kind); ok {
+		return at, true
+	}
+	rule := c.rules.Rule(kind)
+	version, err := schema.ParseGroupVersion(apiVersion)
+	if rule == nil || err != nil || len(validation.IsDNS1035Label(version.Version)) > 0 {
+		return location{}, false
+	}
+	return location{GroupVersionResource: rule.Resource().WithVersion(version.Version)}, true
+}
+
+func (c *Client) ownerAt(ctx context.Context, at location, q Query, ref stamp.Ref) (runtime.Object, error) {
+	r, err := c.openAt(at, q)
+	if err != nil {
+		return nil, err
+	}
+	object, err := r.Get(ctx, ref.Name)
+	switch {
+	case isObjectNotFound(err, ref.Name):
+		return nil, ErrGone
+	case apierrors.IsNotFound(err):
+		return nil, ErrNoSuchKind
+	case err != nil:
+		return nil, err
+	}
+	if found, ok := object.(metav1.Object); !ok || found.GetUID() != ref.UID {
+		return nil, ErrGone
+	}
+	return object, nil
+}
+
+// isObjectNotFound tells the API server's word on one object from the 404 for a
+// path that it does not serve, or from a proxy.
+func isObjectNotFound(err error, name string) bool {
+	var status apierrors.APIStatus
+	if !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) || !errors.As(err, &status) {
+		return false
+	}
+	details := status.Status().Details
+	return details != nil && details.Name == name
+}

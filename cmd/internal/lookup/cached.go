@@ -1,0 +1,158 @@
+package lookup
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+	"unique"
+
+	"golang.org/x/sync/singleflight"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/cmd/internal/kube"
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/webhook"
+)
+
+const (
+	// readTimeout bounds a shared read, which outlives the request that began it.
+	readTimeout = 2 * time.Second
+	// refusalMemory is how long a kind that we may not read, or watch, is left alone.
+	refusalMemory = 30 * time.Second
+)
+
+// Cached is a webhook.Lookup that watches namespaces, and each kind of owner
+// from its first use. A miss is one live read, shared by concurrent callers.
+type Cached struct {
+	live Live
+	log  *slog.Logger
+	// lifetime ends the watches, which begin within requests.
+	lifetime   context.Context
+	namespaces *store[string, *metav1.ObjectMeta]
+	reads      singleflight.Group
+
+	mu     sync.RWMutex
+	owners map[stamp.Kind]*ownerStore
+	// forbidden holds the kinds with no rule that were refused of late.
+	forbidden map[stamp.Kind]bool
+}
+
+type ownerStore = store[ownerKey, *webhook.Owner]
+
+// ownerKey has the namespace so that a reference cannot reach into another.
+type ownerKey struct {
+	namespace unique.Handle[string]
+	uid       types.UID
+}
+
+// NewCached starts watching, until ctx ends.
+func NewCached(ctx context.Context, client *kube.Client, log *slog.Logger) *Cached {
+	c := &Cached{
+		live: Live{Client: client}, log: log, lifetime: ctx,
+		owners: map[stamp.Kind]*ownerStore{}, forbidden: map[stamp.Kind]bool{},
+	}
+	c.namespaces = &store[string, *metav1.ObjectMeta]{
+		key: metav1.Object.GetName, trim: TrimNamespace,
+		stale: func(err error) { log.Warn("lost the watch on namespaces; reading them live", "error", err) },
+	}
+	go client.Follow(ctx, kube.Query{Kind: kube.Namespace}, c.namespaces)
+	return c
+}
+
+// Ready passes once the namespaces have been listed. It does not fail again: a
+// cache that is behind only costs live reads.
+func (c *Cached) Ready() error {
+	if !c.namespaces.hasSynced() {
+		return errors.New("the namespaces have not been listed yet")
+	}
+	return nil
+}
+
+// Namespace implements webhook.Lookup.
+func (c *Cached) Namespace(ctx context.Context, name string, live bool) (*metav1.ObjectMeta, error) {
+	if live {
+		// A read that is already under way may predate the change that the caller expects.
+		return c.live.Namespace(ctx, name, true)
+	}
+	if namespace, ok := c.namespaces.get(name); ok {
+		return namespace, nil
+	}
+	return share(ctx, c, name, func(ctx context.Context) (*metav1.ObjectMeta, error) { return c.live.Namespace(ctx, name, true) })
+}
+
+// Owner implements webhook.Lookup.
+func (c *Cached) Owner(ctx context.Context, namespace string, ref *metav1.OwnerReference) (*webhook.Owner, error) {
+	kind := stamp.KindOf(ref.APIVersion, ref.Kind)
+	c.mu.RLock()
+	cache, forbidden := c.owners[kind], c.forbidden[kind]
+	c.mu.RUnlock()
+	if cache != nil {
+		if owner, ok := cache.get(ownerKey{unique.Make(namespace), ref.UID}); ok {
+			return owner, nil
+		}
+	} else if forbidden {
+		return nil, webhook.ErrOwnerForbidden
+	}
+	key := namespace + "/" + string(kind) + "/" + ref.Name + "/" + string(ref.UID)
+	return share(ctx, c, key, func(ctx context.Context) (*webhook.Owner, error) {
+		owner, err := c.live.Owner(ctx, namespace, ref)
+		c.learn(kind, err)
+		return owner, err
+	})
+}
+
+func share[T any](ctx context.Context, c *Cached, key string, read func(context.Context) (*T, error)) (*T, error) {
+	select {
+	case result := <-c.reads.DoChan(key, func() (any, error) {
+		ctx, cancel := context.WithTimeout(c.lifetime, readTimeout)
+		defer cancel()
+		return read(ctx)
+	}):
+		value, _ := result.Val.(*T)
+		return value, result.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// learn starts to watch a kind that a live read has shown to be readable.
+func (c *Cached) learn(kind stamp.Kind, readErr error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case errors.Is(readErr, webhook.ErrOwnerForbidden) && c.live.Client.Rules().Rule(kind) == nil:
+		c.forbidden[kind] = true
+		deleteLater(c, c.forbidden, kind)
+	case readErr == nil && c.owners[kind] == nil:
+		c.owners[kind] = c.follow(kind)
+	}
+}
+
+func (c *Cached) follow(kind stamp.Kind) *ownerStore {
+	ctx, stop := context.WithCancel(c.lifetime)
+	cache := &ownerStore{
+		key:  func(o metav1.Object) ownerKey { return ownerKey{unique.Make(o.GetNamespace()), o.GetUID()} },
+		trim: TrimOwner,
+		stale: func(err error) {
+			c.log.Warn("lost the watch on a kind of owner; reading it live", "kind", kind, "error", err)
+			if errors.Is(err, kube.ErrNoSuchKind) || apierrors.IsForbidden(err) {
+				stop()
+				deleteLater(c, c.owners, kind)
+			}
+		},
+	}
+	go c.live.Client.Follow(ctx, kube.Query{Kind: kind, Form: formOf(kind)}, cache)
+	return cache
+}
+
+func deleteLater[V any](c *Cached, from map[stamp.Kind]V, kind stamp.Kind) {
+	time.AfterFunc(refusalMemory, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(from, kind)
+	})
+}

@@ -1,0 +1,64 @@
+package lookup
+
+import (
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// store is a reaper.Sink that keeps a trimmed value for each object. While its
+// watch is down it answers nothing, since an old value would hide an override.
+type store[K comparable, V any] struct {
+	key   func(metav1.Object) K
+	trim  func(runtime.Object) V
+	stale func(error)
+
+	mu         sync.RWMutex
+	values     map[K]V
+	synced     bool
+	everSynced bool
+}
+
+func (s *store[K, V]) get(key K) (value V, ok bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	value, ok = s.values[key]
+	return value, ok && s.synced
+}
+
+func (s *store[K, V]) hasSynced() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.everSynced
+}
+
+func (s *store[K, V]) Begin() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.values, s.synced = map[K]V{}, false
+}
+
+func (s *store[K, V]) Put(object runtime.Object) {
+	key, value := s.key(metaOf(object)), s.trim(object)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.values[key] = value
+}
+
+func (s *store[K, V]) Drop(object runtime.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.values, s.key(metaOf(object)))
+}
+
+func (s *store[K, V]) Synced() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.synced, s.everSynced = true, true
+}
+
+func (s *store[K, V]) Stale(cause error) {
+	s.Begin()
+	s.stale(cause)
+}

@@ -1,0 +1,93 @@
+package lookup
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"podlapse.io/podlapse/cmd/internal/kube"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/webhook"
+	"podlapse.io/podlapse/webhook/policy"
+)
+
+// selectingKinds are fetched whole, for their pod selectors. One that selects
+// on the absence of our label would disown each pod that we label, and make another.
+var selectingKinds = []stamp.Kind{owners.ReplicaSet, owners.DaemonSet, owners.Job, "StatefulSet.apps", "ReplicationController"}
+
+func formOf(kind stamp.Kind) kube.Form {
+	if slices.Contains(selectingKinds, kind) {
+		return kube.Whole
+	}
+	return kube.Metadata
+}
+
+// TrimNamespace keeps a namespace's name and podlapse's keys.
+func TrimNamespace(object runtime.Object) *metav1.ObjectMeta {
+	meta := metaOf(object)
+	return &metav1.ObjectMeta{Name: meta.GetName(), Labels: ours(meta.GetLabels()), Annotations: ours(meta.GetAnnotations())}
+}
+
+// plainOwner stands for the many owners that have no settings and no parent.
+var plainOwner = &webhook.Owner{}
+
+// TrimOwner keeps what resolution needs of an owner.
+func TrimOwner(object runtime.Object) *webhook.Owner {
+	meta := metaOf(object)
+	owner := &webhook.Owner{Annotations: ours(meta.GetAnnotations()), SelectsOnLabel: selectsOnOurLabel(object)}
+	if parent := stamp.OwnerOf(meta.GetOwnerReferences()); parent != nil {
+		owner.Parent = &metav1.OwnerReference{APIVersion: parent.APIVersion, Kind: parent.Kind, Name: parent.Name, UID: parent.UID}
+	}
+	if owner.Annotations == nil && owner.Parent == nil && !owner.SelectsOnLabel {
+		return plainOwner
+	}
+	return owner
+}
+
+func metaOf(object runtime.Object) metav1.Object {
+	if meta, ok := object.(metav1.Object); ok {
+		return meta
+	}
+	return &metav1.ObjectMeta{}
+}
+
+func ours(all map[string]string) map[string]string {
+	var kept map[string]string
+	for key, value := range all {
+		if policy.IsOurs(key) && key != stamp.PolicyAnnotation {
+			if kept == nil {
+				kept = map[string]string{}
+			}
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+func selectsOnOurLabel(object runtime.Object) bool {
+	var selector *metav1.LabelSelector
+	switch owner := object.(type) {
+	case *appsv1.ReplicaSet:
+		selector = owner.Spec.Selector
+	case *appsv1.DaemonSet:
+		selector = owner.Spec.Selector
+	case *appsv1.StatefulSet:
+		selector = owner.Spec.Selector
+	case *batchv1.Job:
+		selector = owner.Spec.Selector
+	case *corev1.ReplicationController:
+		selector = &metav1.LabelSelector{MatchLabels: owner.Spec.Selector}
+	}
+	if selector == nil {
+		return false
+	}
+	_, matched := selector.MatchLabels[stamp.ReapLabel]
+	return matched || slices.ContainsFunc(selector.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool {
+		return e.Key == stamp.ReapLabel
+	})
+}

@@ -1,0 +1,57 @@
+// Package output writes tables, JSON, YAML and progress for the CLI. Users' text
+// passes through it as text: no control character reaches the terminal.
+package output
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+// unsafe covers what can move the cursor, end a line or reorder one.
+func unsafe(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// Safe escapes the control characters in one line of text.
+func Safe(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, unsafe) {
+		return text
+	}
+	var out strings.Builder
+	for _, r := range text {
+		if unsafe(r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// Linef writes one line, escaped.
+func Linef(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, Safe(fmt.Sprintf(format, args...)))
+}
+
+// Relative returns "in 23h" or "2h ago".
+func Relative(at, now time.Time) string {
+	if at.After(now) {
+		return "in " + duration.HumanDuration(max(at.Sub(now).Round(time.Second), time.Second))
+	}
+	return duration.HumanDuration(now.Sub(at)) + " ago"
+}
+
+// Count returns "1 pod" or "2 pods".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,121 @@
+package plan
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/verdict"
+)
+
+// Item is an Entry as JSON and YAML show it.
+type Item struct {
+	Namespace  string         `json:"namespace"`
+	Name       string         `json:"name"`
+	Action     verdict.Action `json:"action"`
+	Reason     verdict.Reason `json:"reason"`
+	Message    string         `json:"message"`
+	Outcome    string         `json:"outcome,omitempty"`
+	FinishedAt time.Time      `json:"finishedAt,omitzero"`
+	DeleteAt   time.Time      `json:"deleteAt,omitzero"`
+}
+
+// Item leaves out what is unknown.
+func (e *Entry) Item() Item {
+	finish, _ := e.Pod.FinishTime(time.Time{})
+	item := Item{
+		Namespace: e.Pod.Namespace, Name: e.Pod.Name, Action: e.Verdict.Action, Reason: e.Verdict.Reason,
+		Message: e.Message(), FinishedAt: finish.UTC(),
+	}
+	// RFC 3339 ends with the year 9999, which a hold in another time zone can pass.
+	if at := e.Verdict.DeleteAt.UTC(); at.Year() <= 9999 {
+		item.DeleteAt = at
+	}
+	if e.Pod.Finished() {
+		item.Outcome = e.Pod.Outcome().String()
+	}
+	return item
+}
+
+// When returns "now", "in 23h", or nothing if no time is known.
+func (e *Entry) When() string {
+	switch {
+	case e.Verdict.Action == verdict.Delete:
+		return "now"
+	case e.Verdict.DeleteAt.IsZero():
+		return ""
+	}
+	return output.Relative(e.Verdict.DeleteAt, e.now)
+}
+
+// Print writes the entries in a format. A table names namespaces if asked to,
+// or if there are several.
+func Print(w io.Writer, entries []*Entry, format output.Format, namespaces bool) error {
+	if format.Structured() {
+		return output.WriteItems(w, format, func(yield func(Item) bool) {
+			for _, e := range entries {
+				if !yield(e.Item()) {
+					return
+				}
+			}
+		})
+	}
+	namespaces = namespaces || len(entries) > 0 && entries[0].Pod.Namespace != entries[len(entries)-1].Pod.Namespace
+	columns := func(namespace string, narrow, wide []string, why string) []string {
+		if namespaces {
+			narrow = slices.Insert(narrow, 0, namespace)
+		}
+		if format != output.AsWide {
+			wide = nil
+		}
+		return append(slices.Concat(narrow, wide), why)
+	}
+	table := output.NewTable(columns("NAMESPACE", []string{"NAME", "OUTCOME", "ACTION", "WHEN"}, []string{"OWNER", "FINISHED", "REASON"}, "WHY")...)
+	for _, e := range entries {
+		item := e.Item()
+		table.Row(columns(item.Namespace,
+			[]string{item.Name, item.Outcome, string(item.Action), e.When()},
+			[]string{e.Pod.Owner.String(), e.finished(item), string(item.Reason)}, item.Message)...)
+	}
+	return table.Write(w)
+}
+
+func (e *Entry) finished(item Item) string {
+	switch {
+	case !e.Pod.Finished():
+		return ""
+	case item.FinishedAt.IsZero():
+		return "unknown"
+	}
+	return output.Relative(item.FinishedAt, e.now)
+}
+
+// Summarize writes the drain filters' findings, equal ones on one line with all
+// their pods, and then the count of each action.
+func Summarize(w io.Writer, entries []*Entry) {
+	counts, rehearsed := map[verdict.Action]int{}, 0
+	findings := map[string][]string{}
+	for _, e := range entries {
+		counts[e.Verdict.Action]++
+		if would := e.Verdict.Rehearsal; would != nil && would.Action == verdict.Delete {
+			rehearsed++
+		}
+		for _, f := range verdict.Findings(e.Pod, e.Facts, e.now) {
+			line := f.Severity.String() + ": " + f.Text
+			findings[line] = append(findings[line], e.Pod.Namespace+"/"+e.Pod.Name)
+		}
+	}
+	for _, line := range slices.Sorted(maps.Keys(findings)) {
+		output.Linef(w, "%s: %s", line, strings.Join(findings[line], ", "))
+	}
+	summary := fmt.Sprintf("%s: %d to delete now, %d waiting, %d kept",
+		output.Count(len(entries), "pod"), counts[verdict.Delete], counts[verdict.Wait], counts[verdict.Keep])
+	if rehearsed > 0 {
+		summary += fmt.Sprintf(" (%d due, but for the dry run)", rehearsed)
+	}
+	output.Linef(w, "%s", summary)
+}

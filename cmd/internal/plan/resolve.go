@@ -1,0 +1,64 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/reaper/verdict"
+	"podlapse.io/podlapse/webhook"
+	"podlapse.io/podlapse/webhook/policy"
+)
+
+// Resolve stamps each pod as at its creation, whether or not its namespace has
+// opted in.
+type Resolve struct {
+	Stamper *webhook.Stamper
+	// Set holds annotations to put on top of each namespace's own.
+	Set map[string]string
+}
+
+// obstacle is why a pod could not be stamped.
+type obstacle struct {
+	reason verdict.Reason
+	text   string
+}
+
+func (r *Resolve) restamp(ctx context.Context, pod *corev1.Pod) (*obstacle, error) {
+	delete(pod.Annotations, stamp.PolicyAnnotation)
+	namespace, err := r.namespace(ctx, pod.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	if r.Stamper.Mode(namespace) == policy.Off {
+		return &obstacle{verdict.ReasonUnstamped, "podlapse always leaves namespace " + pod.Namespace + " alone"}, nil
+	}
+	resolution, err := r.Stamper.Resolve(ctx, &pod.ObjectMeta, namespace)
+	if err != nil {
+		return &obstacle{verdict.ReasonOwnerUnreadable, "cannot " + err.Error()}, ctx.Err()
+	}
+	return nil, SetStamp(pod, resolution.Stamp)
+}
+
+// SetStamp gives a pod, in memory, a stamp and its label.
+func SetStamp(pod *corev1.Pod, s *stamp.Stamp) error {
+	annotation, err := s.Encode()
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, stamp.PolicyAnnotation, annotation)
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, stamp.ReapLabel, string(s.Reap()))
+	return err
+}
+
+func (r *Resolve) namespace(ctx context.Context, name string) (*metav1.ObjectMeta, error) {
+	own, err := r.Stamper.Lookup.Namespace(ctx, name, false)
+	if err != nil {
+		return nil, fmt.Errorf("read the settings of namespace %s: %w", name, err)
+	}
+	annotations := map[string]string{}
+	maps.Copy(annotations, own.Annotations)
+	maps.Copy(annotations, r.Set)
+	return &metav1.ObjectMeta{Name: name, Labels: map[string]string{stamp.EnabledLabel: "true"}, Annotations: annotations}, nil
+}
