@@ -22,6 +22,13 @@ type converter struct {
 // convert takes text that starts at the given line of the file.
 func (c *converter) convert(text []byte, line int) (fragment, error) {
 	c.budget.earn(len(text))
+	if out, ok := convertBlock(text, line); ok {
+		return out, nil
+	}
+	return c.convertAny(text, line)
+}
+
+func (c *converter) convertAny(text []byte, line int) (fragment, error) {
 	prelude := c.anchors.prelude(text)
 	root, err := parseYAML(prelude, text)
 	if err != nil {
@@ -82,14 +89,8 @@ func (c *converter) scalar(n *yaml.Node) (err error) {
 	if c.out.JSON, err = appendScalar(c.out.JSON, n); err != nil {
 		return c.at(n).errorf("%v", err)
 	}
-	c.noteSpelling(c.out.JSON[start:], n.Value)
+	c.out.noteSpelling(c.line, c.out.JSON[start:], n.Value)
 	return nil
-}
-
-func (c *converter) noteSpelling(json []byte, text string) {
-	if value := (fragment{JSON: json}); text != "" && !value.isString() && !value.isNull() && string(json) != text {
-		c.out.Spellings = append(c.out.Spellings, spelling{c.line, string(json), text})
-	}
 }
 
 func (c *converter) alias(n *yaml.Node, depth int) error {
@@ -106,7 +107,7 @@ func (c *converter) alias(n *yaml.Node, depth int) error {
 		return c.at(n).wrap(errDepth)
 	}
 	c.out.JSON = append(c.out.JSON, target.json...)
-	c.noteSpelling(target.json, target.text)
+	c.out.noteSpelling(c.line, target.json, target.text)
 	return nil
 }
 

@@ -21,6 +21,12 @@ type spelling struct {
 	JSON, Text string
 }
 
+func (f *fragment) noteSpelling(line int, json []byte, text string) {
+	if value := (fragment{JSON: json}); text != "" && !value.isString() && !value.isNull() && string(json) != text {
+		f.Spellings = append(f.Spellings, spelling{line, string(json), text})
+	}
+}
+
 func (f fragment) isObject() bool { return len(f.JSON) > 0 && f.JSON[0] == '{' }
 func (f fragment) isArray() bool  { return len(f.JSON) > 0 && f.JSON[0] == '[' }
 func (f fragment) isString() bool { return len(f.JSON) > 0 && f.JSON[0] == '"' }
