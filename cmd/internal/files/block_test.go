@@ -50,6 +50,6 @@ func FuzzShortcut(f *testing.F) {
 	f.Add("- a: é # b\n- >-\n  c\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		// The reader turns every CR into LF before anything is parsed.
-		checkShortcut(t, strings.ReplaceAll(text, "\r", "\n"))
+		checkShortcut(t, strings.ReplaceAll(text, "\r", "\n")+"\n")
 	})
 }

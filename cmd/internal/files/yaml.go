@@ -47,16 +47,23 @@ func readYAML(src *source, indent []byte, aliases *aliasBudget, doc *document) e
 func (r *yamlReader) readLine() error {
 	start, line := len(r.text), r.src.at.Line
 	r.text = r.src.appendLine(r.text)
-	if !r.layout.startsItem(r.text[start:]) || start < r.splitAt {
-		return nil
+	if r.layout.startsItem(r.text[start:]) && start >= r.splitAt {
+		return r.cutBefore(start, line)
 	}
+	return nil
+}
+
+// cutBefore tries to end a part before the item at that offset and line.
+func (r *yamlReader) cutBefore(start, line int) error {
 	// A failed attempt must leave no trace, as its text is converted again.
 	attempt := r.converter.attempt()
 	part, err := attempt.convert(r.text[:start], r.line)
-	if r.cutErr = err; err != nil && !endsEarly(err) {
+	r.cutErr = err
+	inQuotes := endsEarly(err)
+	if err != nil && !inQuotes {
 		return err
 	}
-	if err != nil || !r.doc.splits(part, int64(start)) {
+	if inQuotes || !r.doc.splits(part, int64(start)) {
 		r.splitAt = 2 * start
 		return nil
 	}
