@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 // directly: diffing a typed pod would drop the fields newer than our types.
 func decodeMeta(raw []byte) (*metav1.ObjectMeta, error) {
 	var object struct {
-		Metadata struct {
+		Metadata *struct {
 			Name              string                  `json:"name"`
 			Labels            map[string]string       `json:"labels"`
 			Annotations       map[string]string       `json:"annotations"`
@@ -27,7 +28,10 @@ func decodeMeta(raw []byte) (*metav1.ObjectMeta, error) {
 	if err := decodeInto(raw, &object); err != nil {
 		return nil, err
 	}
-	m := &object.Metadata
+	m := object.Metadata
+	if m == nil {
+		return nil, errors.New("decode the object: it has no metadata")
+	}
 	return &metav1.ObjectMeta{
 		Name: m.Name, Labels: m.Labels, Annotations: m.Annotations,
 		OwnerReferences: m.OwnerReferences, DeletionTimestamp: m.DeletionTimestamp,

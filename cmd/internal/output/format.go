@@ -10,6 +10,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"unicode"
 
 	"sigs.k8s.io/yaml"
 )
@@ -86,7 +87,7 @@ func encode[T any](f Format, value T, indent string) ([]byte, error) {
 	if err := encoder.Encode(value); err != nil {
 		return nil, err
 	}
-	text := escapeControls(buffer.Bytes())
+	text := escapeControls(buffer.Bytes(), f)
 	if f == AsYAML {
 		var err error
 		if text, err = yaml.JSONToYAML(text); err != nil {
@@ -98,16 +99,20 @@ func encode[T any](f Format, value T, indent string) ([]byte, error) {
 
 // escapeControls finishes the work of encoding/json, which leaves DEL, the C1
 // controls and bidirectional overrides as they are.
-func escapeControls(text []byte) []byte {
+func escapeControls(text []byte, f Format) []byte {
 	needsEscape := func(r rune) bool { return r != '\n' && unsafe(r) }
 	if !bytes.ContainsFunc(text, needsEscape) {
 		return text
 	}
 	var out []byte
 	for _, r := range string(text) {
-		if needsEscape(r) {
+		switch {
+		case f == AsYAML && unicode.Is(unicode.Bidi_Control, r):
+			// The YAML encoder would write these raw again, so they become plain text.
+			out = fmt.Appendf(out, `\\u%04x`, r)
+		case needsEscape(r):
 			out = fmt.Appendf(out, `\u%04x`, r)
-		} else {
+		default:
 			out = append(out, string(r)...)
 		}
 	}

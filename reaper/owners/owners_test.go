@@ -1,0 +1,165 @@
+package owners
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+var ten = time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)
+
+// withStatus takes YAML in which TEN and NINE stand for times.
+func withStatus(t testing.TB, status string) *unstructured.Unstructured {
+	text := strings.NewReplacer("TEN", `"2026-03-01T10:00:00Z"`, "NINE", `"2026-03-01T09:00:00Z"`).Replace(status)
+	owner := &unstructured.Unstructured{}
+	require.NoError(t, yaml.Unmarshal([]byte(`{metadata: {creationTimestamp: "2026-03-01T08:00:00Z"}, status: `+text+"}"), &owner.Object))
+	return owner
+}
+
+func TestEachKindsStatus(t *testing.T) {
+	succeeded, failed, active := Status{Succeeded, ten}, Status{Failed, ten}, Status{State: Active}
+	condition := func(kind, status string) string {
+		return `conditions: [{type: ` + kind + `, status: "` + status + `", lastTransitionTime: NINE}]`
+	}
+	for kinds, statuses := range map[string]map[string]Status{
+		"Job.batch": {
+			`{conditions: [{type: Complete, status: "True", lastTransitionTime: TEN}]}`:                  succeeded,
+			`{conditions: [{type: Failed, status: "True", lastTransitionTime: TEN}]}`:                    failed,
+			`{conditions: [{type: Failed, status: "True", lastTransitionTime: "1970-01-01T00:00:00Z"}]}`: {State: Failed},
+			"{" + condition("SuccessCriteriaMet", "True") + "}":                                          active,
+			"{" + condition("FailureTarget", "True") + "}":                                               active,
+			"{" + condition("Complete", "False") + "}":                                                   active,
+			`{conditions: [7, null, {type: 3}]}`:                                                         active,
+		},
+		"Workflow.argoproj.io": {
+			`{phase: Succeeded, finishedAt: TEN}`: succeeded, `{phase: Failed, finishedAt: TEN}`: failed, `{phase: Error, finishedAt: TEN}`: failed,
+			`{phase: Running, finishedAt: TEN}`: active, `{phase: Succeeded, finishedAt: null}`: {State: Succeeded},
+		},
+		"TaskRun.tekton.dev PipelineRun.tekton.dev": {
+			"{completionTime: TEN, " + condition("Succeeded", "True") + "}":    succeeded,
+			"{completionTime: TEN, " + condition("Succeeded", "False") + "}":   failed,
+			"{completionTime: TEN, " + condition("Succeeded", "Unknown") + "}": active,
+		},
+		"SparkApplication.sparkoperator.k8s.io": {
+			`{applicationState: {state: COMPLETED}, terminationTime: TEN}`:  succeeded,
+			`{applicationState: {state: FAILED}, terminationTime: TEN}`:     failed,
+			`{applicationState: {state: SUCCEEDING}, terminationTime: TEN}`: active,
+		},
+		"PyTorchJob.kubeflow.org TFJob.kubeflow.org XGBoostJob.kubeflow.org MPIJob.kubeflow.org PaddleJob.kubeflow.org JAXJob.kubeflow.org": {
+			"{completionTime: TEN, " + condition("Succeeded", "True") + "}": succeeded,
+			"{completionTime: TEN, " + condition("Failed", "True") + "}":    failed,
+			"{" + condition("Restarting", "True") + "}":                     active,
+		},
+		"Job.batch.volcano.sh": {
+			`{state: {phase: Completed, lastTransitionTime: TEN}}`: succeeded, `{state: {phase: Failed, lastTransitionTime: TEN}}`: failed,
+			`{state: {phase: Terminated, lastTransitionTime: TEN}}`: failed, `{state: {phase: Aborted, lastTransitionTime: TEN}}`: active,
+		},
+		"Build.build.openshift.io": {
+			`{phase: Complete, completionTimestamp: TEN}`: succeeded, `{phase: Cancelled, completionTimestamp: TEN}`: failed,
+			`{phase: Error, completionTimestamp: TEN}`: failed, `{phase: Failed, completionTimestamp: TEN}`: failed, `{phase: New}`: active,
+		},
+		"JobSet.jobset.x-k8s.io": {
+			`{conditions: [{type: Completed, status: "True", lastTransitionTime: TEN}]}`: succeeded,
+			`{conditions: [{type: Failed, status: "True", lastTransitionTime: TEN}]}`:    failed,
+		},
+		"ReplicaSet.apps ReplicationController StatefulSet.apps DaemonSet.apps Deployment.apps CronJob.batch": {
+			"{phase: Succeeded, " + condition("Complete", "True") + "}": active,
+		},
+	} {
+		for kind := range strings.FieldsSeq(kinds) {
+			rule := Builtin().Rule(stamp.Kind(kind))
+			require.NotNil(t, rule, kind)
+			assert.Equal(t, active, rule.Read(withStatus(t, "null")), kind)
+			for status, want := range statuses {
+				assert.Equal(t, want, rule.Read(withStatus(t, status)), "%s %s", kind, status)
+			}
+		}
+	}
+}
+
+func TestEachKindsAcknowledgement(t *testing.T) {
+	tracked := metav1.ObjectMeta{Finalizers: []string{"other", jobTrackingFinalizer}}
+	argo := func(completed string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Labels: map[string]string{"workflows.argoproj.io/completed": completed}}
+	}
+	for _, c := range []struct {
+		kind stamp.Kind
+		pod  metav1.ObjectMeta
+		want Ack
+	}{
+		{Job, tracked, AckOnFinalizer}, {Job, metav1.ObjectMeta{Finalizers: []string{"other"}}, AckGiven},
+		{"Job.batch.volcano.sh", metav1.ObjectMeta{}, AckOnFinish}, {"TaskRun.tekton.dev", argo("true"), AckOnFinish},
+		{"Workflow.argoproj.io", argo("false"), AckOnFinish}, {"Workflow.argoproj.io", argo("true"), AckGiven},
+		{ReplicaSet, metav1.ObjectMeta{}, AckGiven}, {Pod, metav1.ObjectMeta{}, AckGiven},
+		{"JobSet.jobset.x-k8s.io", metav1.ObjectMeta{}, AckUnknown}, {"Job.example.com", metav1.ObjectMeta{}, AckUnknown},
+	} {
+		assert.Equal(t, c.want, Builtin().Rule(c.kind).Ack(&c.pod), "%s %v", c.kind, c.pod)
+	}
+}
+
+func goldenRules(t testing.TB) string {
+	text, err := os.ReadFile("testdata/v1.yaml")
+	require.NoError(t, err)
+	return string(text)
+}
+
+func TestAStoredRulesFileAddsAndReplacesKinds(t *testing.T) {
+	table, err := Builtin().With([]byte("---\n" + goldenRules(t) + "---\n"))
+	require.NoError(t, err)
+	widget := table.Rule("Widget.example.com")
+	assert.Equal(t, "widgets.example.com", widget.Resource().String())
+	assert.Equal(t, Status{Succeeded, ten}, widget.Read(withStatus(t, `{state: Skipped, endedAt: TEN}`)))
+	assert.Equal(t, Failed, widget.Read(withStatus(t, `{state: Done, conditions: [{type: Healthy, status: "False"}]}`)).State)
+	assert.Equal(t, AckGiven, widget.Ack(&metav1.ObjectMeta{Labels: map[string]string{"example.com/read": "yes"}}))
+	assert.Equal(t, AckOnFinalizer, table.Rule("Gadget.example.com").Ack(&metav1.ObjectMeta{Finalizers: []string{"example.com/counting"}}))
+	assert.False(t, table.Rule("TaskRun.tekton.dev").CanFinish())
+	assert.True(t, Builtin().Rule("TaskRun.tekton.dev").CanFinish(), "the built-in table is unchanged")
+	assert.NotNil(t, table.Rule(Job))
+}
+
+func TestABadRulesFileIsRefusedWithTheCause(t *testing.T) {
+	for _, c := range []struct{ old, new, want string }{
+		{"v: 1", "v: 2\nnews: []", "version 2"},
+		{"v: 1\n", "", `start it with "v: 1"`},
+		{"finishedAt:", "finishedat:", "line 10: field finishedat is unknown"},
+		{"[Done, Skipped]", "Done", "as a list such as [Succeeded]"},
+		{"[Done, Skipped]", `[""]`, "field with values"},
+		{"status.state", ".status.state", "field with values"},
+		{"when: finished", "when: done", "recorded.when must be"},
+		{"    succeeded: {field: status.state, values: [Done, Skipped]}\n", "", `"when: finished" needs succeeded`},
+		{", finalizer: example.com/counting", "", "go together"},
+		{"read=yes", "read", "KEY=VALUE"},
+		{"group: tekton.dev", "group: tekton.dev/v1", "without its version"},
+		{"kind: Gadget", "kind: Widget", "listed twice"},
+		{"resource: widgets", "resource: Widgets", "lower-case plural"},
+		{"owners:", "owners: [", "line "},
+		{"v: 1", "v: 1 #" + strings.Repeat("x", MaxFileBytes), "1 MiB"},
+		{"owners:", "owners: " + strings.Repeat("[", 100_000), "depth"},
+	} {
+		_, err := Builtin().With([]byte(strings.Replace(goldenRules(t), c.old, c.new, 1)))
+		require.ErrorContains(t, err, c.want)
+	}
+}
+
+func FuzzRules(f *testing.F) {
+	f.Add([]byte(goldenRules(f)))
+	f.Add(builtinFile)
+	f.Fuzz(func(t *testing.T, file []byte) {
+		table, err := new(Table).With(file)
+		if err != nil {
+			return
+		}
+		for _, kind := range table.Kinds() {
+			require.Equal(t, Active, table.Rule(kind).Read(&unstructured.Unstructured{}).State, "an owner with no status has not finished")
+		}
+	})
+}
