@@ -92,14 +92,9 @@ each new pod in the namespaces that have opted in, and a reaper acts on that sta
 		&cobra.Group{ID: groupServe, Title: "Run podlapse:"},
 	)
 	conn := newConnection(root)
-	root.AddCommand(
-		newPlanCommand(conn),
-		newRestampCommand(conn),
-		newWebhookCommand(conn),
-		newReaperCommand(conn),
-		newRunCommand(conn),
-		newVersionCommand(),
-	)
+	root.AddCommand(clusterCommands(conn)...)
+	root.AddCommand(fileCommands()...)
+	root.AddCommand(installCommands(conn)...)
 	nameExamples(root, name)
 	return root
 }

@@ -110,12 +110,12 @@ func TestOverridesReachPodsThroughTheRealOwnerChain(t *testing.T) {
 	assert.Equal(t, cronJob.UID, got.Group)
 }
 
-func hours(n time.Duration) stamp.Duration { return stamp.After(n * time.Hour) }
+func hours(n int) stamp.Duration { return stamp.After(time.Duration(n) * time.Hour) }
 
 func TestAnOwnerThatIsMillisecondsOldIsRead(t *testing.T) {
 	t.Parallel()
 	s := shared.Space(t, "true")
-	for i := range time.Duration(25) {
+	for i := range 25 {
 		job := harness.Job(s.Name, "", "delay="+hours(i+1).String())
 		job.GenerateName, job.Spec.Suspend = "job-", new(true)
 		job, err := s.Client.BatchV1().Jobs(s.Name).Create(t.Context(), job, metav1.CreateOptions{})

@@ -170,7 +170,7 @@ func TestRestampPreviewsAndActsOnlyWithConfirm(t *testing.T) {
 	assert.Contains(t, backfill(t, s).Stderr, "0 pods changed", "a live stamp is not stale")
 
 	require.Zero(t, shared.Podlapse("restamp", "-n", s.Name, "-l", "team=a", "--confirm").Code)
-	for pod, want := range map[*corev1.Pod]time.Duration{picked: 2, other: 1, own: 3} {
+	for pod, want := range map[*corev1.Pod]int{picked: 2, other: 1, own: 3} {
 		assert.Equal(t, hours(want), s.Stamp(s.Get(pod)).Delay.Failed, pod.Name)
 	}
 }

@@ -1,0 +1,7 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func clusterCommands(conn *connection) []*cobra.Command {
+	return []*cobra.Command{newPlanCommand(conn), newRestampCommand(conn)}
+}
