@@ -1,0 +1,157 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"podlapse.io/podlapse/cmd/internal/harness"
+)
+
+const (
+	population = 20_000
+	// settleTime is how long a peak must stand before it counts.
+	settleTime = 4 * time.Second
+	// memoryRounds is few, since memory varies little.
+	memoryRounds = 3
+)
+
+// memory compares peak resident memory, start-up included, with no pod due.
+func (b *bench) memory(ctx context.Context) error {
+	if err := errors.Join(
+		b.store.addPods(ctx, b.store.finished, 0, population/2, withDelay(time.Hour)),
+		b.store.addPods(ctx, b.store.running, population/2, population, withDelay(time.Hour)),
+	); err != nil {
+		return err
+	}
+	peaks, err := alternate(min(b.rounds, memoryRounds),
+		func() (float64, error) { return b.podGCPeak(ctx) },
+		func() (float64, error) { return b.reaperPeak(ctx, "KUBE_FEATURE_WatchListClient=true") },
+		func() (float64, error) { return b.reaperPeak(ctx, "KUBE_FEATURE_WatchListClient=false") })
+	if err != nil {
+		return err
+	}
+	notef("peak MiB of pod GC, reaper, reaper without streaming: %.1f", peaks)
+	b.report.figure("memory: pod GC, MiB", median(peaks[0]))
+	b.report.figure("memory: reaper, MiB", median(peaks[1]))
+	b.report.atMost("memory: reaper / pod GC", medianRatio(peaks[1], peaks[0]), 1.0/8)
+	b.report.atMost("memory: reaper without streaming lists / pod GC", medianRatio(peaks[2], peaks[0]), 1.0/8)
+	for _, args := range []string{"plan -A -o json", "restamp -A --stale", "prune pods -A --orphans"} {
+		peak, err := b.commandPeak(args)
+		if err != nil {
+			return err
+		}
+		b.report.figure("memory: podlapse "+args+", MiB", peak)
+	}
+	return b.webhookPeak(ctx)
+}
+
+func (b *bench) podGCPeak(ctx context.Context) (float64, error) {
+	manager, err := b.startPodGC(ctx, 10*population)
+	if err != nil {
+		return 0, err
+	}
+	defer manager.Stop()
+	return settledPeak(manager.Pid)
+}
+
+func (b *bench) reaperPeak(ctx context.Context, env string) (float64, error) {
+	cmd := b.command(b.ReaperConfig, "reaper")
+	cmd.Env = append(os.Environ(), env)
+	reaper, err := harness.Start(ctx, cmd)
+	if err != nil {
+		return 0, err
+	}
+	defer reaper.Stop()
+	if tracked, err := reaper.Metric(`podlapse_tracked_pods{reason="Delay"}`); err != nil || tracked != population/2 {
+		return 0, fmt.Errorf("the reaper tracks %v pods (error: %w)", tracked, err)
+	}
+	return settledPeak(reaper.Pid)
+}
+
+// commandPeak samples, since the peak in a child's exit status starts at its parent's.
+func (b *bench) commandPeak(args string) (peak float64, err error) {
+	cmd := b.command(b.Kubeconfig, strings.Fields(args)...)
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	ended := make(chan error)
+	go func() { ended <- cmd.Wait() }()
+	for {
+		select {
+		case err := <-ended:
+			if err != nil {
+				return 0, fmt.Errorf("podlapse %s: %w", args, err)
+			}
+			return peak, nil
+		case <-time.After(5 * time.Millisecond):
+			if now, err := peakOf(cmd.Process.Pid); err == nil {
+				peak = now
+			}
+		}
+	}
+}
+
+// webhookPeak has the webhook cache a CronJob's many Jobs.
+func (b *bench) webhookPeak(ctx context.Context) error {
+	job, err := b.cronJobRun(ctx)
+	if err != nil {
+		return err
+	}
+	job.Spec.Template.Spec = realisticPod(namespace, "").Spec
+	err = b.store.add(ctx, batchv1.SchemeGroupVersion.WithResource("jobs"), population, func(i int) (harness.Object, error) {
+		other := job.DeepCopy()
+		other.Name, other.UID, other.ResourceVersion = jobName(i), uuid.NewUUID(), ""
+		return other, nil
+	})
+	if err != nil {
+		return err
+	}
+	webhook, err := b.startWebhook(ctx, b.WebhookConfig)
+	if err != nil {
+		return err
+	}
+	defer webhook.Kill()
+	if err := b.Register(ctx); err != nil {
+		return err
+	}
+	if _, err := b.createPods(ctx, job, timedCreates); err != nil {
+		return err
+	}
+	peak, err := settledPeak(webhook.Pid)
+	b.report.figure("memory: webhook with 20,000 Jobs, MiB", peak)
+	return err
+}
+
+// settledPeak waits until a process's peak has stopped growing.
+func settledPeak(pid int) (float64, error) {
+	last := 0.0
+	for range harness.Patience / settleTime {
+		peak, err := peakOf(pid)
+		if err != nil || peak < last*1.002 {
+			return peak, err
+		}
+		last = peak
+		time.Sleep(settleTime)
+	}
+	return 0, errors.New("memory keeps growing")
+}
+
+// peakOf returns a process's highest resident memory so far, in MiB.
+func peakOf(pid int) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	number, _, _ := strings.Cut(rest, "kB")
+	kib, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	return kib / 1024, err
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"podlapse.io/podlapse/cmd/internal/harness"
+	"podlapse.io/podlapse/cmd/internal/plan"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+const nodeName = "node-1"
+
+// realisticPod is a CI job's pod: about 5 KB of JSON once it is stamped and has run.
+func realisticPod(namespace, name string) *corev1.Pod {
+	pod := harness.Pod(namespace, name)
+	pod.Labels = map[string]string{"app": "build", "batch.kubernetes.io/job-name": name, "team": "payments"}
+	pod.Annotations["example.com/commit"] = "9f2c1e7a4b8d3f6051a2c9e8b7d4f3a1c0e5b6d7"
+	pod.Spec.NodeName = nodeName
+	pod.Spec.Volumes = []corev1.Volume{{Name: "work", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+	main := &pod.Spec.Containers[0]
+	main.Command = []string{"/bin/sh", "-c", "make build test && ./publish --registry registry.example --tag $COMMIT"}
+	main.VolumeMounts = []corev1.VolumeMount{{Name: "work", MountPath: "/workspace"}}
+	main.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m"), corev1.ResourceMemory: resource.MustParse("1Gi")}
+	for i := range 8 {
+		main.Env = append(main.Env, corev1.EnvVar{Name: fmt.Sprint("BUILD_SETTING_", i), Value: fmt.Sprint("some-value-for-the-build-", i)})
+	}
+	return pod
+}
+
+func ownerReference(apiVersion, kind, name string) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: apiVersion, Kind: kind, Name: name, UID: uuid.NewUUID(), Controller: new(true), BlockOwnerDeletion: new(true)}
+}
+
+func jobOf(name string) metav1.OwnerReference { return ownerReference("batch/v1", "Job", name) }
+
+// withDelay is the policy of a namespace that sets only a delay.
+func withDelay(delay time.Duration) stamp.Policy {
+	d := stamp.After(delay)
+	return stamp.Policy{
+		Strategy: stamp.OnPodCompletion, Delay: stamp.Delays{Succeeded: d, Failed: d, Disrupted: d},
+		From: stamp.NewSources(map[stamp.Key]stamp.Source{stamp.KeyDelay: "Namespace/bench"}),
+	}
+}
+
+// clone makes another stored pod like template, stamped as the webhook would.
+func clone(template *corev1.Pod, namespace, name string, owner metav1.OwnerReference, policy stamp.Policy) (*corev1.Pod, error) {
+	pod := template.DeepCopy()
+	pod.Namespace, pod.Name, pod.UID, pod.ResourceVersion = namespace, name, uuid.NewUUID(), ""
+	pod.OwnerReferences = []metav1.OwnerReference{owner}
+	return pod, plan.SetStamp(pod, &stamp.Stamp{
+		Version: stamp.Version, Namespace: namespace, Policy: policy, Owner: stamp.Owner{Ref: stamp.RefTo(&owner), Eligible: true},
+	})
+}
+
+func podName(i int) string { return fmt.Sprintf("build-and-test-%06d-x7k2p", i) }
+func jobName(i int) string { return fmt.Sprintf("build-and-test-%06d", i) }

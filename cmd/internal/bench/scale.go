@@ -1,0 +1,168 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+const (
+	fewPods     = 15_000
+	manyPods    = 150_000
+	timedEvents = 20_000
+	eventBatch  = 500
+)
+
+// shape is how a population is owned.
+type shape struct {
+	name   string
+	owner  func(i int) metav1.OwnerReference
+	policy stamp.Policy
+}
+
+func shapes() []shape {
+	set, capped := ownerReference("apps/v1", "ReplicaSet", "web-5d8f7c9b4"), withDelay(time.Hour)
+	// The cap's line is live among the few, and no pod is ever due within its hour.
+	capped.MaxFinished, capped.MinDelay = fewPods/2, stamp.After(time.Hour)
+	return []shape{
+		{"a Job for each pod", func(i int) metav1.OwnerReference { return jobOf(jobName(i)) }, withDelay(time.Hour)},
+		{"one capped group", func(int) metav1.OwnerReference { return set }, capped},
+	}
+}
+
+type cost struct{ bytesPerPod, secondsPerEvent float64 }
+
+// scale feeds a reaper in this process, since one small API server cannot hold
+// Kubernetes' limit of 150,000 pods.
+func (b *bench) scale(ctx context.Context) error {
+	for _, s := range shapes() {
+		at := func(n int) func() (cost, error) {
+			return func() (cost, error) {
+				c, err := measureCost(ctx, b.store.finished, s, n, timedEvents)
+				notef("%s, %d pods: %.0f bytes for each pod, %.1f µs for each event", s.name, n, c.bytesPerPod, 1e6*c.secondsPerEvent)
+				return c, err
+			}
+		}
+		costs, err := alternate(min(b.rounds, memoryRounds), at(fewPods), at(manyPods))
+		if err != nil {
+			return err
+		}
+		var heap, seconds [2][]float64
+		for side, rounds := range costs {
+			for _, c := range rounds {
+				heap[side], seconds[side] = append(heap[side], c.bytesPerPod), append(seconds[side], c.secondsPerEvent)
+			}
+		}
+		b.report.atMost(s.name+": heap for each finished pod, bytes", max(median(heap[0]), median(heap[1])), 1024)
+		b.report.atMost(s.name+": heap at 150,000 / at 15,000", medianRatio(heap[1], heap[0])*manyPods/fewPods, 10)
+		b.report.atMost(s.name+": time for each event at 150,000 / at 15,000", medianRatio(seconds[1], seconds[0]), 2)
+	}
+	return nil
+}
+
+// memoryCluster hands out the sink for finished pods, and knows one owner.
+type memoryCluster struct {
+	finished chan reaper.Sink
+	owner    types.UID
+}
+
+func (c memoryCluster) Follow(ctx context.Context, kind stamp.Kind, selectors metav1.ListOptions, sink reaper.Sink) {
+	sink.Begin()
+	if kind != owners.Pod {
+		sink.Put(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: c.owner}})
+	}
+	sink.Synced()
+	if strings.Contains(selectors.LabelSelector, string(stamp.ReapWhenFinished)) {
+		c.finished <- sink
+	}
+	<-ctx.Done()
+}
+
+func (memoryCluster) Gone(context.Context, string, stamp.Ref) (bool, error) { return false, nil }
+
+// measureCost fills a reaper with n pods, then replaces random ones: each
+// replacement is two events, and moves ranks and timers.
+func measureCost(ctx context.Context, template *corev1.Pod, s shape, n, events int) (cost, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	cluster, stopped := memoryCluster{finished: make(chan reaper.Sink, 1), owner: s.owner(0).UID}, make(chan struct{})
+	r := reaper.New(reaper.Config{Cluster: cluster, Rules: owners.Builtin(), DryRun: true, Log: slog.New(slog.DiscardHandler)})
+	go func() {
+		defer close(stopped)
+		r.Run(ctx)
+	}()
+	defer func() {
+		cancel()
+		<-stopped
+	}()
+	feed := &feeder{sink: <-cluster.finished, template: template, shape: s, random: rand.New(rand.NewPCG(1, 1))}
+	before := liveHeap()
+	for i := range n {
+		pod, err := feed.pod(i)
+		if err != nil {
+			return cost{}, err
+		}
+		feed.sink.Put(pod)
+	}
+	heap := liveHeap() - before
+	took, err := feed.churn(n, events)
+	return cost{bytesPerPod: heap / float64(n), secondsPerEvent: took.Seconds() / float64(events)}, err
+}
+
+type feeder struct {
+	sink     reaper.Sink
+	template *corev1.Pod
+	shape    shape
+	random   *rand.Rand
+	version  int
+}
+
+// pod gives pod i a random finish time. As off the wire, it shares no string with another.
+func (f *feeder) pod(i int) (*corev1.Pod, error) {
+	owner := f.shape.owner(i)
+	owner.Name, owner.UID = strings.Clone(owner.Name), types.UID(strings.Clone(string(owner.UID)))
+	pod, err := clone(f.template, strings.Clone(namespace), podName(i), owner, f.shape.policy)
+	f.version++
+	pod.UID, pod.ResourceVersion = types.UID(fmt.Sprintf("%036d", i)), strconv.Itoa(1e8+f.version)
+	ended := pod.Status.ContainerStatuses[0].State.Terminated
+	ended.FinishedAt.Time = ended.FinishedAt.Add(time.Duration(f.random.IntN(3600)) * time.Second)
+	return pod, err
+}
+
+func (f *feeder) churn(n, events int) (took time.Duration, err error) {
+	batch := make([]*corev1.Pod, eventBatch)
+	for range events / (2 * eventBatch) {
+		for i := range batch {
+			if batch[i], err = f.pod(f.random.IntN(n)); err != nil {
+				return 0, err
+			}
+		}
+		begun := time.Now()
+		for _, pod := range batch {
+			f.sink.Drop(pod)
+			f.sink.Put(pod)
+		}
+		took += time.Since(begun)
+	}
+	return took, nil
+}
+
+func liveHeap() float64 {
+	runtime.GC()
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}

@@ -1,0 +1,43 @@
+package reaper
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/reaper/verdict"
+)
+
+func deletionOf(owner string, at time.Time) *deletion {
+	return &deletion{pod: &verdict.Pod{Owner: stamp.Ref{UID: types.UID(owner)}}, judgedAt: at}
+}
+
+func TestEventsStayWithinTheirBudgetWhenEveryPodHasItsOwnOwner(t *testing.T) {
+	e, now, written := New(Config{Events: true}).events, time.Now(), 0
+	const deletes, perWindow = 2000, 200
+	for i := 1; i <= deletes; i++ {
+		if e.add(deletionOf(fmt.Sprint(i), now)); i%perWindow == 0 {
+			now = now.Add(eventWindow)
+			written += len(e.take(now))
+		}
+	}
+	assert.Positive(t, written)
+	assert.Less(t, written, deletes/20)
+	assert.LessOrEqual(t, len(e.backlog), maxEventBacklog)
+}
+
+func TestTheOwnerThatLostMostPodsGetsItsEventFirst(t *testing.T) {
+	e, now := New(Config{Events: true}).events, time.Now()
+	for _, owner := range []string{"storm", "storm", "storm", "a", "b", "c", "d", "e"} {
+		e.add(deletionOf(owner, now))
+	}
+	taken := e.take(now)
+	require.Len(t, taken, eventBurst)
+	assert.Equal(t, 3, taken[eventBurst-1].count)
+	assert.Empty(t, e.take(now.Add(2*maxEventAge)), "old news is dropped")
+}
