@@ -10,12 +10,13 @@ import (
 // must not copy it once it is placed. The zero Seat is empty.
 //
 // A group's seats form a treap, newest first, in which each seat tallies its
-// subtree. That gives the rank of a pod, and the pod at a rank, without a sort.
+// newer subtree. That gives the rank of a pod, and the pod at a rank, from the
+// seats on one path alone: in a large group, each further one is a cache miss.
 type Seat struct {
 	pod          *Pod
 	newer, older *Seat
 	finish       instant
-	subtree      tallies
+	ahead        tallies
 	priority     uint32
 	maxFinished  int32
 	keepCount    int32
@@ -37,6 +38,10 @@ func (t tallies) plus(other tallies) tallies {
 	return tallies{t[0] + other[0], t[1] + other[1], t[2] + other[2]}
 }
 
+func (t tallies) minus(other tallies) tallies {
+	return tallies{t[0] - other[0], t[1] - other[1], t[2] - other[2]}
+}
+
 // prioritySeed only shapes the tree. No result depends on it.
 var prioritySeed = maphash.MakeSeed()
 
@@ -48,18 +53,6 @@ func (s *Seat) weight() tallies {
 	return weight
 }
 
-func (s *Seat) total() tallies {
-	if s == nil {
-		return tallies{}
-	}
-	return s.subtree
-}
-
-func (s *Seat) retally() *Seat {
-	s.subtree = s.weight().plus(s.newer.total()).plus(s.older.total())
-	return s
-}
-
 func (s *Seat) sameAs(other *Seat) bool {
 	return s.pod.groupKey() == other.pod.groupKey() && s.compare(other) == 0 &&
 		s.expired == other.expired && s.keepTally == other.keepTally &&
@@ -68,63 +61,77 @@ func (s *Seat) sameAs(other *Seat) bool {
 
 // compare is positive if s is newer than other.
 func (s *Seat) compare(other *Seat) int {
-	if s.finish != other.finish {
+	// Not cmp.Or, which would fetch every field from memory.
+	switch a, b := s.pod, other.pod; {
+	case s.finish != other.finish:
 		return cmp.Compare(s.finish, other.finish)
+	case a.created != b.created:
+		return cmp.Compare(a.created, b.created)
+	case a.Name != b.Name:
+		return strings.Compare(a.Name, b.Name)
+	default:
+		return cmp.Compare(a.UID, b.UID)
 	}
-	a, b := s.pod, other.pod
-	return cmp.Or(cmp.Compare(a.created, b.created), strings.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
 }
 
 func insert(root, seat *Seat) *Seat {
-	seat.priority = uint32(maphash.String(prioritySeed, seat.pod.Name) >> 32)
-	newer, older := split(root, seat)
-	return join(join(newer, seat.retally()), older)
+	switch {
+	case root == nil:
+		seat.priority = uint32(maphash.String(prioritySeed, seat.pod.Name) >> 32)
+		return seat
+	case root.compare(seat) > 0:
+		if root.older = insert(root.older, seat); root.older.priority > root.priority {
+			return root.liftOlder()
+		}
+	default:
+		root.ahead = root.ahead.plus(seat.weight())
+		if root.newer = insert(root.newer, seat); root.newer.priority > root.priority {
+			return root.liftNewer()
+		}
+	}
+	return root
 }
 
 func remove(root, seat *Seat) *Seat {
-	switch {
-	case root == seat:
-		return join(seat.newer, seat.older)
-	case root.compare(seat) > 0:
+	if root == seat {
+		switch {
+		case seat.newer == nil || seat.older == nil:
+			return cmp.Or(seat.newer, seat.older)
+		case seat.newer.priority > seat.older.priority:
+			root = seat.liftNewer()
+		default:
+			root = seat.liftOlder()
+		}
+	}
+	if root.compare(seat) > 0 {
 		root.older = remove(root.older, seat)
-	default:
+	} else {
+		root.ahead = root.ahead.minus(seat.weight())
 		root.newer = remove(root.newer, seat)
 	}
-	return root.retally()
+	return root
 }
 
-// split parts a tree into the seats newer than pivot and the rest.
-func split(root, pivot *Seat) (newer, older *Seat) {
-	switch {
-	case root == nil:
-		return nil, nil
-	case root.compare(pivot) > 0:
-		root.older, older = split(root.older, pivot)
-		return root.retally(), older
-	default:
-		newer, root.newer = split(root.newer, pivot)
-		return newer, root.retally()
-	}
+// liftNewer rotates s's newer child into its place, and returns that child.
+func (s *Seat) liftNewer() *Seat {
+	child := s.newer
+	s.ahead = s.ahead.minus(child.ahead).minus(child.weight())
+	s.newer, child.older = child.older, s
+	return child
 }
 
-func join(newer, older *Seat) *Seat {
-	switch {
-	case newer == nil || older == nil:
-		return cmp.Or(newer, older)
-	case newer.priority > older.priority:
-		newer.older = join(newer.older, older)
-		return newer.retally()
-	default:
-		older.newer = join(newer, older.newer)
-		return older.retally()
-	}
+func (s *Seat) liftOlder() *Seat {
+	child := s.older
+	child.ahead = child.ahead.plus(s.ahead).plus(s.weight())
+	s.older, child.newer = child.newer, s
+	return child
 }
 
 func countNewer(root, than *Seat) tallies {
 	var newer tallies
 	for root != nil {
 		if root.compare(than) > 0 {
-			newer = newer.plus(root.newer.total()).plus(root.weight())
+			newer = newer.plus(root.ahead).plus(root.weight())
 			root = root.older
 		} else {
 			root = root.newer
@@ -136,7 +143,7 @@ func countNewer(root, than *Seat) tallies {
 // nth returns the seat that has n newer ones in a tally, or nil.
 func nth(root *Seat, of tally, n int32) *Seat {
 	for root != nil {
-		newer, own := root.newer.total()[of], root.weight()[of]
+		newer, own := root.ahead[of], root.weight()[of]
 		switch {
 		case n < newer:
 			root = root.newer

@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
+	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -21,6 +22,9 @@ const (
 	Metadata Form = iota
 	// Whole gives a built-in kind's Go type, and any other kind unstructured.
 	Whole
+	// Slim gives a pod without the bulk that no verdict reads; see slimPod. Any
+	// other kind comes Whole.
+	Slim
 )
 
 // Query selects objects. An empty Namespace is all of them.
@@ -62,7 +66,11 @@ func (c *Client) openAt(at location, q Query) (resource, error) {
 		return adapt(c.dynamic.Resource(at.GroupVersionResource).Namespace(q.Namespace)), nil
 	}
 	client, err := c.REST(at.GroupVersion())
-	return typedResource{client: client, name: at.Resource, namespace: q.Namespace}, err
+	typed := typedResource{client: client, name: at.Resource, namespace: q.Namespace}
+	if q.Form == Slim && q.Kind == owners.Pod {
+		return slimPods{typed}, err
+	}
+	return typed, err
 }
 
 type genericClient[O, L runtime.Object] interface {
