@@ -15,13 +15,26 @@ type Position struct {
 	Line int
 }
 
-// String gives "file:line", safe to print.
+// String gives "file:line", or only the file if there is no line, safe to print.
 func (p Position) String() string {
+	if p.Line == 0 {
+		return printable(p.File)
+	}
 	return printable(p.File) + ":" + strconv.Itoa(p.Line)
 }
 
+// Error is a fault at a place in a file.
+type Error struct {
+	Position Position
+	Cause    error
+}
+
+func (e *Error) Error() string { return e.Position.String() + ": " + e.Cause.Error() }
+
+func (e *Error) Unwrap() error { return e.Cause }
+
 func (p Position) wrap(err error) error {
-	return fmt.Errorf("%s: %w", p, err)
+	return &Error{p, err}
 }
 
 func (p Position) errorf(format string, args ...any) error {
@@ -36,7 +49,7 @@ func fileError(path string, err error) error {
 	if path == "" {
 		path = `""`
 	}
-	return fmt.Errorf("%s: %w", printable(path), err)
+	return Position{File: path}.wrap(err)
 }
 
 // printable escapes whatever a terminal would act on rather than show.

@@ -21,34 +21,54 @@ const stdinPath = "-"
 // Objects are visited as they are read, so an error can follow some visits. An
 // error from visit is returned unchanged.
 func Read(paths []string, stdin io.Reader, visit func(*Object) error) error {
+	return read(paths, stdin, visitor{visit: visit, fault: func(err error) error { return err }})
+}
+
+// ReadAll is Read for a checker: it reports a fault in a file and goes on, with
+// the next object if it can and else with the next file.
+func ReadAll(paths []string, stdin io.Reader, visit func(*Object) error, report func(*Error)) error {
+	return read(paths, stdin, visitor{visit: visit, fault: func(err error) error {
+		fault, ok := errors.AsType[*Error](err)
+		if !ok {
+			return err
+		}
+		report(fault)
+		return nil
+	}})
+}
+
+func read(paths []string, stdin io.Reader, v visitor) error {
 	if i := slices.Index(paths, stdinPath); i >= 0 && slices.Contains(paths[i+1:], stdinPath) {
 		return errors.New(`"-" is given twice, but stdin can be read only once`)
 	}
 	for _, path := range paths {
-		if err := readPath(path, stdin, visit); err != nil {
+		if err := v.fault(readPath(path, stdin, v)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func readPath(path string, stdin io.Reader, visit func(*Object) error) error {
+func readPath(path string, stdin io.Reader, v visitor) error {
 	if path == stdinPath {
-		return readStream(stdin, &visitor{file: "stdin", visit: visit})
+		v.file = "stdin"
+		return readStream(stdin, &v)
 	}
 	info, err := os.Stat(path)
 	if err != nil {
 		return fileError(path, err)
 	}
 	if !info.IsDir() {
-		return readFile(&visitor{file: path, visit: visit})
+		v.file = path
+		return readFile(&v)
 	}
 	found, err := manifestsIn(path)
 	if err != nil {
 		return err
 	}
 	for _, file := range found {
-		if err := readFile(&visitor{file: file, inFolder: true, visit: visit}); err != nil {
+		v.file, v.inFolder = file, true
+		if err := v.fault(readFile(&v)); err != nil {
 			return err
 		}
 	}

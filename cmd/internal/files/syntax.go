@@ -45,19 +45,24 @@ type syntaxError struct {
 	problem string
 }
 
-func (e *syntaxError) Error() string {
+func (e *syntaxError) Error() string { return e.Unwrap().Error() }
+
+// Unwrap gives the fault in the words that users see.
+func (e *syntaxError) Unwrap() error {
 	problem := e.problem
 	switch {
 	case strings.Contains(problem, "exceeded max depth"):
-		return e.at.wrap(errDepth).Error()
+		return e.at.wrap(errDepth)
 	case strings.Contains(problem, "UTF-8") || strings.Contains(problem, "invalid Unicode character") && !strings.Contains(problem, "escape"):
-		return e.at.errorf(notUTF8).Error()
+		return e.at.errorf(notUTF8)
 	case problem == unclosedQuote:
 		problem = "a quote is never closed"
+	case strings.Contains(problem, "mapping values are not allowed"):
+		problem += `; check the indentation, quote a value that holds ": ", and replace any no-break space`
 	case strings.Contains(problem, "cannot start any token"):
 		problem += "; indent with spaces, and quote a value that starts with @, % or `"
 	}
-	return e.at.errorf("invalid YAML: %s", excerpt(problem)).Error()
+	return e.at.errorf("invalid YAML: %s", excerpt(problem))
 }
 
 const unclosedQuote = "found unexpected end of stream"

@@ -8,6 +8,8 @@ type visitor struct {
 	// inFolder excuses documents with no kind, such as a chart's values.yaml.
 	inFolder bool
 	visit    func(*Object) error
+	// fault returns nil to go on past a value that is not an object.
+	fault func(error) error
 }
 
 // header holds the members that say what a value is.
@@ -68,7 +70,7 @@ func (v *visitor) value(value fragment, h header, list *header) error {
 	case value.isArray():
 		return v.items(value, list)
 	case !value.isObject() || h.kind == "":
-		return v.noKind(value, list)
+		return v.fault(v.noKind(value, list))
 	case !h.isList():
 		return v.visit(newObject(v.at(value), &h, value))
 	case !h.items.isArray() && !h.items.isNull():
