@@ -2,6 +2,6 @@ package cli
 
 import "github.com/spf13/cobra"
 
-func fileCommands() []*cobra.Command {
-	return []*cobra.Command{newVersionCommand()}
+func fileCommands(conn *connection) []*cobra.Command {
+	return []*cobra.Command{newLintCommand(conn), newMigrateCommand(conn), newVersionCommand()}
 }

@@ -39,10 +39,13 @@ const (
 // Main runs the command line args, program name first, and returns the exit status.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRoot(displayName(args[0]))
-	root.SetArgs(args[1:])
+	root.SetArgs(arguments(args))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	// The completion command remembers the output that is set when it is made.
+	root.InitDefaultCompletionCmd()
+	requireSubcommands(root)
 	// Whatever cobra refuses before a command starts is a mistake in the command line.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -69,10 +72,22 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 
 // displayName is how users called the program: kubectl runs a plugin by its file name.
 func displayName(program string) string {
-	if strings.HasPrefix(filepath.Base(program), "kubectl-") {
+	if strings.HasPrefix(filepath.Base(program), "kubectl-") || isCompleter(program) {
 		return "kubectl podlapse"
 	}
 	return "podlapse"
+}
+
+// isCompleter reports the name under which kubectl asks a plugin for completions.
+func isCompleter(program string) bool {
+	return strings.HasPrefix(filepath.Base(program), "kubectl_complete-")
+}
+
+func arguments(args []string) []string {
+	if isCompleter(args[0]) {
+		return append([]string{cobra.ShellCompRequestCmd}, args[1:]...)
+	}
+	return args[1:]
 }
 
 func newRoot(name string) *cobra.Command {
@@ -93,8 +108,10 @@ each new pod in the namespaces that have opted in, and a reaper acts on that sta
 	)
 	conn := newConnection(root)
 	root.AddCommand(clusterCommands(conn)...)
-	root.AddCommand(fileCommands()...)
+	root.AddCommand(fileCommands(conn)...)
 	root.AddCommand(installCommands(conn)...)
+	root.AddCommand(newOptionsCommand())
+	shortenHelp(root)
 	nameExamples(root, name)
 	return root
 }

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// shortenHelp keeps kubectl's many connection flags from drowning a command's own.
+func shortenHelp(root *cobra.Command) {
+	root.SetUsageTemplate(strings.NewReplacer(
+		"{{if .HasAvailableLocalFlags}}", "{{if and .HasParent .HasAvailableLocalFlags}}",
+		"{{if .HasAvailableInheritedFlags}}", "{{if .Root.HasAvailablePersistentFlags}}",
+		"Global Flags:\n{{.InheritedFlags.FlagUsages | trimTrailingWhitespaces}}",
+		`Use "{{.Root.DisplayName}} options" for -n, --context, --kubeconfig and kubectl's other connection flags.`,
+	).Replace(root.UsageTemplate()))
+}
+
+func newOptionsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "options",
+		Short:   "List the connection flags that every command takes",
+		Example: "  podlapse options",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprint(cmd.OutOrStdout(), cmd.Root().PersistentFlags().FlagUsages())
+			return err
+		},
+	}
+}
+
+// requireSubcommands fails a mistyped subcommand, for which cobra would print
+// the help and succeed.
+func requireSubcommands(parent *cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		if cmd.HasSubCommands() && !cmd.Runnable() {
+			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, refuseParent
+		}
+		requireSubcommands(cmd)
+	}
+}
+
+func refuseParent(cmd *cobra.Command, args []string) error {
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	if len(args) == 0 {
+		return usagef("%s needs one of: %s", cmd.Name(), strings.Join(names, ", "))
+	}
+	return usagef("unknown command %q for %s; use one of: %s", args[0], cmd.Name(), strings.Join(names, ", "))
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestLintFindings(t *testing.T) {
+	const pod = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: p\n  annotations:\n"
+	for name, c := range map[string]struct {
+		input string
+		code  int
+		want  []string
+	}{
+		"a bad setting on a pod is an error at its line": {pod + "    podlapse.io/stratgy: Never\n", 1,
+			[]string{"stdin:6: error: Pod/p: podlapse.io/stratgy is not a setting"}},
+		"an unquoted value hides no other finding": {pod + "    scrape: true\n    podlapse.io/delay: soon\n", 1,
+			[]string{`stdin:6: error: Pod/p: metadata.annotations["scrape"]: true is a boolean`, "stdin:7: error: Pod/p: podlapse.io/delay"}},
+		"the opt-in label needs quotes": {"{apiVersion: v1, kind: Namespace, metadata: {name: ci, labels: {podlapse.io/enabled: true}}}", 1,
+			[]string{`["podlapse.io/enabled"]`, `write "true"`}},
+		"templates are checked": {"{apiVersion: batch/v1, kind: Job, spec: {template: {metadata: {labels: {size: 300}}}}}", 1,
+			[]string{`spec.template.metadata.labels["size"]: 300 is a number`}},
+		"a CronWorkflow's pods are checked": {"{apiVersion: argoproj.io/v1alpha1, kind: CronWorkflow, spec: {workflowSpec: {podMetadata: {annotations: {podlapse.io/delay: soon}}}}}", 1,
+			[]string{"spec.workflowSpec.podMetadata: podlapse.io/delay"}},
+		"a later namespace's limits apply": {pod + "    podlapse.io/delay: 1s\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: default, annotations: {podlapse.io/min-delay: 1h}}}", 0,
+			[]string{"warning: Pod/p", "min-delay"}},
+		"our keys on a ConfigMap get a warning": {"{apiVersion: v1, kind: ConfigMap, metadata: {name: c, annotations: {podlapse.io/delay: 1h}}}", 0,
+			[]string{"warning: ConfigMap/c", "owns no pods"}},
+		"an object with no kind hides no other": {"a: b\n---\n" + pod + "    podlapse.io/delay: soon\n", 1,
+			[]string{"stdin:1: error: the object has no kind", "stdin:8: error"}},
+		"control characters are escaped": {pod + `    "podlapse.io/\e[2J": x`, 1, []string{`\x1b[2J`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := podlapse(t, c.input, "lint", "-f", "-")
+			assert.Equal(t, c.code, got.code, got.stderr)
+			for _, want := range c.want {
+				assert.Contains(t, got.stdout, want)
+			}
+			assert.NotContains(t, got.stdout, "\x1b")
+			assert.Equal(t, exitFailure, podlapse(t, c.input, "lint", "--strict", "-").code)
+		})
+	}
+}
+
+func TestLintLeavesUnrelatedKindsAlone(t *testing.T) {
+	got := podlapse(t, "{apiVersion: v1, kind: Service, metadata: {annotations: {scrape: true}}}", "lint", "--strict", "-")
+	assert.Equal(t, result{stderr: "Checked 1 object: 0 errors, 0 warnings.\n"}, got)
+}
+
+func TestLintGoesOnPastABadFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("a.yaml", []byte("kind: [\n"), 0o600))
+	require.NoError(t, os.WriteFile("b.yaml", []byte("apiVersion: v1\nkind: Pod\nmetadata: {annotations: {podlapse.io/delay: x}}"), 0o600))
+	got := podlapse(t, "", "lint", "-o", "json", "absent.yaml", ".")
+	assert.Equal(t, exitFailure, got.code)
+	for _, want := range []string{`"file": "absent.yaml"`, `"file": "a.yaml"`, `"file": "b.yaml"`, `"line": 3`, `"severity": "error"`} {
+		assert.Contains(t, got.stdout, want)
+	}
+}
+
+func TestEveryRecipeIsCleanAndDocumented(t *testing.T) {
+	const folder = "../../../manifests/examples"
+	got := podlapse(t, "", "lint", "--strict", "-f", folder)
+	assert.Zero(t, got.code, got.stdout)
+	page, err := os.ReadFile("../../../docs/recipes.md")
+	require.NoError(t, err)
+	recipes, err := filepath.Glob(folder + "/*.yaml")
+	require.NoError(t, err)
+	for _, recipe := range recipes {
+		assert.Contains(t, string(page), "examples/"+filepath.Base(recipe))
+	}
+}

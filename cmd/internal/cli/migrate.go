@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"podlapse.io/podlapse/cmd/internal/migrate"
+)
+
+func newMigrateCommand(conn *connection) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "migrate",
+		GroupID: groupAct,
+		Short:   "Turn another tool's configuration into podlapse settings",
+		Long: `Turn another tool's configuration into podlapse settings. It needs no cluster and changes nothing:
+YAML goes to stdout, and what cannot carry over to stderr. Where the tools differ, the result keeps more.`,
+		Example: `  podlapse migrate kube-cleanup-operator -n ci -- --keep-successful=2
+  podlapse migrate argo -f workflows/`,
+	}
+	cmd.AddCommand(newMigrateOperatorCommand(conn), newMigrateArgoCommand())
+	return cmd
+}
+
+func newMigrateOperatorCommand(conn *connection) *cobra.Command {
+	var paths []string
+	cmd := &cobra.Command{
+		Use:   "kube-cleanup-operator (-f FILE | -- FLAGS...)",
+		Short: "Print the Namespace that replaces kube-cleanup-operator's flags",
+		Example: `  # From its flags
+  podlapse migrate kube-cleanup-operator -- --namespace=ci --legacy-mode=false --delete-failed-after=24h
+
+  # From its Deployment; -n names the namespace if the flags do not
+  kubectl get deployment cleanup-operator -o yaml | podlapse migrate kube-cleanup-operator -n ci -f -`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			result, err := migrateOperator(cmd, paths, args, conn.namespaceFlag())
+			if err != nil {
+				return err
+			}
+			return result.Print(cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	cmd.Flags().StringArrayVarP(&paths, "filename", "f", nil, "File or folder with its Deployment, or - for stdin; repeatable")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return usagef("%w; kube-cleanup-operator's own flags go after --", err)
+	})
+	return cmd
+}
+
+func migrateOperator(cmd *cobra.Command, paths, args []string, namespace string) (*migrate.Result, error) {
+	switch {
+	case len(paths) > 0 && len(args) > 0:
+		return nil, usagef("pass either -f or flags after --, not both")
+	case len(paths) > 0:
+		return migrate.OperatorFiles(paths, cmd.InOrStdin(), namespace)
+	case cmd.ArgsLenAtDash() != 0:
+		return nil, usagef("pass -f with the operator's Deployment, or its flags after --; a bare -- stands for its defaults")
+	}
+	result, err := migrate.OperatorFlags(args, namespace)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return result, nil
+}
+
+func newMigrateArgoCommand() *cobra.Command {
+	var paths []string
+	cmd := &cobra.Command{
+		Use:   "argo [-f] PATH...",
+		Short: "Print Argo's workflows and templates with podGC replaced by podlapse settings",
+		Long: `Print each Workflow, WorkflowTemplate, ClusterWorkflowTemplate and CronWorkflow whole,
+without its podGC and with the same policy as annotations in podMetadata.`,
+		Example: "  kubectl get workflowtemplates,cronworkflows -o yaml | podlapse migrate argo -f -",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(paths)+len(args) == 0 {
+				return usagef("there is nothing to migrate; pass -f with a file, a folder or - for stdin")
+			}
+			result, err := migrate.Argo(slices.Concat(paths, args), cmd.InOrStdin())
+			if err != nil {
+				return err
+			}
+			return result.Print(cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	cmd.Flags().StringArrayVarP(&paths, "filename", "f", nil, "File or folder to read, or - for stdin; repeatable")
+	return cmd
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// samplePod finished at 11:00, an hour before caseNow.
+func samplePod(name, owner, metadata, status string) string {
+	return fmt.Sprintf(`
+---
+{apiVersion: v1, kind: Pod, spec: {restartPolicy: Never},
+ metadata: {name: %s, namespace: ci, creationTimestamp: "2026-03-01T10:00:00Z", ownerReferences: [%s], %s
+  managedFields: [{manager: kubelet, subresource: status, time: "2026-03-01T11:00:00Z"}]},
+ status: {%s}}`, name, owner, metadata, status)
+}
+
+func operatorSamples() string {
+	const job = "{apiVersion: batch/v1, kind: Job, name: j}"
+	return `
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: j, namespace: ci}}
+---
+{apiVersion: batch/v1, kind: CronJob, metadata: {name: c, namespace: ci}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: c1, namespace: ci, ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: c}]}}
+---
+{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: s, namespace: ci}}` +
+		samplePod("ok", job, "labels: {app: a},", "phase: Succeeded") +
+		samplePod("failed", job, "", "phase: Failed") +
+		samplePod("evicted", job, "", "phase: Failed, reason: Evicted") +
+		samplePod("rejected", job, "", "phase: Failed, reason: OutOfcpu") +
+		samplePod("cron", "{apiVersion: batch/v1, kind: Job, name: c1}", "", "phase: Succeeded") +
+		samplePod("bare", "", "", "phase: Succeeded") +
+		samplePod("other", "{apiVersion: apps/v1, kind: StatefulSet, name: s}", "", "phase: Failed")
+}
+
+// deletionTimes gives the time of day at which each pod goes, and omits those that stay.
+func deletionTimes(t *testing.T, manifests string) map[string]string {
+	t.Helper()
+	times := map[string]string{}
+	for name, item := range planItems(t, manifests, "--resolve", "-f", "-") {
+		if item.Action != "keep" {
+			times[name] = strings.TrimSuffix(strings.TrimPrefix(item.DeleteAt, "2026-03-01T"), ":00Z")
+		}
+	}
+	return times
+}
+
+func migrated(t *testing.T, stdin string, args ...string) result {
+	t.Helper()
+	got := podlapse(t, stdin, append([]string{"migrate"}, args...)...)
+	require.Zero(t, got.code, got.stderr)
+	checked := podlapse(t, got.stdout, "lint", "--strict", "-")
+	require.Zero(t, checked.code, checked.stdout)
+	return got
+}
+
+func TestMigratedOperatorDeletesNoMoreAndNoSooner(t *testing.T) {
+	type times = map[string]string
+	const current = "--legacy-mode=false "
+	for _, c := range []struct {
+		flags, ttl, note string
+		want             times
+	}{
+		{"", "never", "legacy mode", times{"ok": "11:00", "cron": "11:00"}},
+		{"--delete-failed-after=1m --keep-successful=-1", "never", "ignores --delete-failed-after", times{}},
+		{"-keep-successful 9 --keep-successful=2 -keep-failures=3", "3h", "job-ttl",
+			times{"ok": "13:00", "cron": "13:00", "failed": "14:00", "evicted": "14:00", "rejected": "14:00"}},
+		{"--legacy-mode false --keep-failures=0", "never", "stops reading flags", times{"ok": "11:00", "cron": "11:00"}},
+		{current, "never", "pods with no owner stay", times{"ok": "11:15", "cron": "11:15"}},
+		{current + "--label-selector app=a --delete-failed-after=1h", "never", "--label-selector", times{"ok": "11:15"}},
+		{current + "--delete-successful-after=0 --delete-pending-pods-after=5m", "never", "podlapse.io/pending-delay: 5m", times{"bare": "12:00"}},
+		{current + "--delete-successful-after=2h --delete-failed-after=3h --ignore-owned-by-cronjobs", "never", "CronJobs",
+			times{"ok": "13:00", "bare": "13:00", "failed": "14:00", "evicted": "14:00", "rejected": "14:00"}},
+	} {
+		t.Run(c.flags, func(t *testing.T) {
+			got := migrated(t, "", strings.Fields("kube-cleanup-operator -n ci -- "+c.flags)...)
+			assert.Equal(t, c.want, deletionTimes(t, got.stdout+operatorSamples()))
+			assert.Contains(t, got.stdout, "podlapse.io/job-ttl: "+c.ttl)
+			assert.Contains(t, got.stderr, c.note)
+		})
+	}
+}
+
+func TestMigrateReadsTheOperatorsDeployment(t *testing.T) {
+	const deployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: d, namespace: ci}, spec: {template: {spec: {containers: [
+  {name: proxy, args: [--port=1]},
+  {name: main, command: [/kube-cleanup-operator, -dry-run], args: ["--namespace=$(NS)", --keep-failures, "$(HOURS)"],
+   env: [{name: HOURS, value: "4"}, {name: NS, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}]}]}}}}`
+	got := migrated(t, deployment, "kube-cleanup-operator", "-f", "-")
+	for _, want := range []string{"name: ci\n", "podlapse.io/enabled: dry-run", "podlapse.io/failed-delay: 4h"} {
+		assert.Contains(t, got.stdout, want)
+	}
+	got = podlapse(t, strings.Replace(deployment, "name: HOURS", "name: OTHER", 1), "migrate", "kube-cleanup-operator", "-f", "-")
+	assert.Equal(t, exitFailure, got.code)
+	assert.Contains(t, got.stderr, "$(HOURS) is not in the file")
+}
+
+func TestMigrateRefusesFlagsThatTheOperatorWould(t *testing.T) {
+	for _, flags := range []string{"", "-- --keep-failed=1", "-- --keep-failures=1h", "-- --namespace=a,b", "-- --legacy-mode=false --label-selector=(", "--dry-run"} {
+		got := podlapse(t, "", strings.Fields("migrate kube-cleanup-operator "+flags)...)
+		assert.Equal(t, exitUsage, got.code, flags)
+		assert.Empty(t, got.stdout, flags)
+	}
+	assert.Contains(t, migrated(t, "", "kube-cleanup-operator", "--").stdout, "name: replace-with-your-namespace")
+}

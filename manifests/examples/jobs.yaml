@@ -1,0 +1,34 @@
+# Pods of Jobs go on a schedule, and Kubernetes removes each Job after a week.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: batch
+  labels:
+    podlapse.io/enabled: "true"
+  annotations:
+    podlapse.io/owners: Job
+    podlapse.io/succeeded-delay: 10m
+    podlapse.io/failed-delay: 2d
+    podlapse.io/job-ttl: 7d
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: report
+  namespace: batch
+  annotations:
+    podlapse.io/keep-failed: "3"
+spec:
+  schedule: "0 * * * *"
+  # The history limits delete Jobs with their pods, whatever podlapse would keep.
+  successfulJobsHistoryLimit: 24
+  failedJobsHistoryLimit: 10
+  jobTemplate:
+    spec:
+      template:
+        spec:
+          restartPolicy: Never
+          containers:
+            - name: report
+              image: busybox:1.37
+              command: [date]

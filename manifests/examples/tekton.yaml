@@ -1,0 +1,14 @@
+# Pods go once their whole PipelineRun has finished. Tekton Results reads logs
+# for 150 s after a run, so no override may go below min-delay.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: tekton-ci
+  labels:
+    podlapse.io/enabled: "true"
+  annotations:
+    podlapse.io/owners: TaskRun.tekton.dev
+    podlapse.io/strategy: OnOwnerCompletion
+    podlapse.io/succeeded-delay: 5m
+    podlapse.io/failed-delay: 24h
+    podlapse.io/min-delay: 3m
