@@ -70,11 +70,11 @@ func (r *Result) target(fromFlags, fallback string) (string, error) {
 
 // settings writes "never" too, so that no default of ours deletes what was kept.
 func (o *operator) settings(r *Result) settings {
-	succeeded, failed, owners := o.succeeded, o.failed, ""
+	succeeded, failed, owners := o.succeeded, o.failed, "none"
 	if succeeded.IsFinite() || failed.IsFinite() || !o.orphaned.IsFinite() {
 		owners = o.jobOwners(r)
 	} else {
-		succeeded, failed, owners = o.orphaned, o.orphaned, "none"
+		succeeded, failed = o.orphaned, o.orphaned
 	}
 	s := settings{
 		stamp.KeyStrategy:       string(stamp.OnPodCompletion),
@@ -130,7 +130,8 @@ func (o *operator) disrupted(byPhase stamp.Duration, r *Result) stamp.Duration {
 }
 
 func (o *operator) jobTTL(r *Result) stamp.Duration {
-	ttl, obstacle := longer(o.succeeded, o.failed), ""
+	ttl := longer(o.succeeded, o.failed)
+	var obstacle string
 	switch {
 	case !o.succeeded.IsFinite() && !o.failed.IsFinite():
 		return stamp.Never()
