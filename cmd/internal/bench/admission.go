@@ -65,12 +65,7 @@ func (b *bench) admission(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var p50, p99 [2][]float64
-	for side, rounds := range results {
-		for _, l := range rounds {
-			p50[side], p99[side] = append(p50[side], l.p50), append(p99[side], l.p99)
-		}
-	}
+	p50, p99 := column(results, func(l latency) float64 { return l.p50 }), column(results, func(l latency) float64 { return l.p99 })
 	b.report.figure("pod creation: the baseline's p50, ms", 1e3*median(p50[1]))
 	b.report.atMost("pod creation: p50 / the baseline's", medianRatio(p50[0], p50[1]), 1.15)
 	b.report.atMost("pod creation: p99 / the baseline's", medianRatio(p99[0], p99[1]), 1.15)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,8 +16,6 @@ import (
 
 const (
 	population = 20_000
-	// settleTime is how long a peak must stand before it counts.
-	settleTime = 4 * time.Second
 	// memoryRounds is few, since memory varies little.
 	memoryRounds = 3
 )
@@ -31,18 +28,21 @@ func (b *bench) memory(ctx context.Context) error {
 	); err != nil {
 		return err
 	}
-	peaks, err := alternate(min(b.rounds, memoryRounds),
-		func() (float64, error) { return b.podGCPeak(ctx) },
-		func() (float64, error) { return b.reaperPeak(ctx, "KUBE_FEATURE_WatchListClient=true") },
-		func() (float64, error) { return b.reaperPeak(ctx, "KUBE_FEATURE_WatchListClient=false") })
+	rounds, err := alternate(min(b.rounds, memoryRounds),
+		func() (resident, error) { return b.podGCPeak(ctx) },
+		func() (resident, error) { return b.reaperPeak(ctx, "KUBE_FEATURE_WatchListClient=true") },
+		func() (resident, error) { return b.reaperPeak(ctx, "KUBE_FEATURE_WatchListClient=false") })
 	if err != nil {
 		return err
 	}
-	notef("peak MiB of pod GC, reaper, reaper without streaming: %.1f", peaks)
+	peaks, private := column(rounds, func(r resident) float64 { return r.peak }), column(rounds, resident.private)
+	notef("MiB of pod GC, reaper, reaper without streaming: peak %.1f, private %.1f", peaks, private)
 	b.report.figure("memory: pod GC, MiB", median(peaks[0]))
 	b.report.figure("memory: reaper, MiB", median(peaks[1]))
 	b.report.atMost("memory: reaper / pod GC", medianRatio(peaks[1], peaks[0]), 1.0/8)
 	b.report.atMost("memory: reaper without streaming lists / pod GC", medianRatio(peaks[2], peaks[0]), 1.0/8)
+	b.report.figure("memory: reaper's program file, MiB", median(peaks[1])-median(private[1]))
+	b.report.figure("memory: reaper / pod GC, without the program files", medianRatio(private[1], private[0]))
 	for _, args := range []string{"plan -A -o json", "restamp -A --stale", "prune pods -A --orphans"} {
 		peak, err := b.commandPeak(args)
 		if err != nil {
@@ -53,25 +53,25 @@ func (b *bench) memory(ctx context.Context) error {
 	return b.webhookPeak(ctx)
 }
 
-func (b *bench) podGCPeak(ctx context.Context) (float64, error) {
+func (b *bench) podGCPeak(ctx context.Context) (resident, error) {
 	manager, err := b.startPodGC(ctx, 10*population)
 	if err != nil {
-		return 0, err
+		return resident{}, err
 	}
 	defer manager.Stop()
 	return settledPeak(manager.Pid)
 }
 
-func (b *bench) reaperPeak(ctx context.Context, env string) (float64, error) {
+func (b *bench) reaperPeak(ctx context.Context, env string) (resident, error) {
 	cmd := b.command(b.ReaperConfig, "reaper")
 	cmd.Env = append(os.Environ(), env)
 	reaper, err := harness.Start(ctx, cmd)
 	if err != nil {
-		return 0, err
+		return resident{}, err
 	}
 	defer reaper.Stop()
 	if tracked, err := reaper.Metric(`podlapse_tracked_pods{reason="Delay"}`); err != nil || tracked != population/2 {
-		return 0, fmt.Errorf("the reaper tracks %v pods (error: %w)", tracked, err)
+		return resident{}, fmt.Errorf("the reaper tracks %v pods (error: %w)", tracked, err)
 	}
 	return settledPeak(reaper.Pid)
 }
@@ -92,8 +92,8 @@ func (b *bench) commandPeak(args string) (peak float64, err error) {
 			}
 			return peak, nil
 		case <-time.After(5 * time.Millisecond):
-			if now, err := peakOf(cmd.Process.Pid); err == nil {
-				peak = now
+			if now, err := residentOf(cmd.Process.Pid); err == nil {
+				peak = now.peak
 			}
 		}
 	}
@@ -125,33 +125,7 @@ func (b *bench) webhookPeak(ctx context.Context) error {
 	if _, err := b.createPods(ctx, job, timedCreates); err != nil {
 		return err
 	}
-	peak, err := settledPeak(webhook.Pid)
-	b.report.figure("memory: webhook with 20,000 Jobs, MiB", peak)
+	used, err := settledPeak(webhook.Pid)
+	b.report.figure("memory: webhook with 20,000 Jobs, MiB", used.peak)
 	return err
-}
-
-// settledPeak waits until a process's peak has stopped growing.
-func settledPeak(pid int) (float64, error) {
-	last := 0.0
-	for range harness.Patience / settleTime {
-		peak, err := peakOf(pid)
-		if err != nil || peak < last*1.002 {
-			return peak, err
-		}
-		last = peak
-		time.Sleep(settleTime)
-	}
-	return 0, errors.New("memory keeps growing")
-}
-
-// peakOf returns a process's highest resident memory so far, in MiB.
-func peakOf(pid int) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	number, _, _ := strings.Cut(rest, "kB")
-	kib, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	return kib / 1024, err
 }

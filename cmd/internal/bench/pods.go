@@ -27,10 +27,31 @@ func realisticPod(namespace, name string) *corev1.Pod {
 	main.Command = []string{"/bin/sh", "-c", "make build test && ./publish --registry registry.example --tag $COMMIT"}
 	main.VolumeMounts = []corev1.VolumeMount{{Name: "work", MountPath: "/workspace"}}
 	main.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m"), corev1.ResourceMemory: resource.MustParse("1Gi")}
-	for i := range 8 {
+	addServiceAccountToken(pod)
+	for i := range 3 {
 		main.Env = append(main.Env, corev1.EnvVar{Name: fmt.Sprint("BUILD_SETTING_", i), Value: fmt.Sprint("some-value-for-the-build-", i)})
 	}
 	return pod
+}
+
+// addServiceAccountToken adds the volume that a cluster's ServiceAccount
+// admission gives every pod. The local control plane has that turned off.
+func addServiceAccountToken(pod *corev1.Pod) {
+	const name = "kube-api-access-x7k2p"
+	pod.Spec.ServiceAccountName = "default"
+	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
+		Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
+			{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: "token", ExpirationSeconds: new(int64(3607))}},
+			{ConfigMap: &corev1.ConfigMapProjection{
+				LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"}, Items: []corev1.KeyToPath{{Key: "ca.crt", Path: "ca.crt"}},
+			}},
+			{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{
+				{Path: "namespace", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.namespace"}},
+			}}},
+		}},
+	}})
+	main := &pod.Spec.Containers[0]
+	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: name, ReadOnly: true, MountPath: "/var/run/secrets/kubernetes.io/serviceaccount"})
 }
 
 func ownerReference(apiVersion, kind, name string) metav1.OwnerReference {

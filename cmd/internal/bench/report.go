@@ -86,3 +86,14 @@ func alternate[T any](rounds int, contenders ...func() (T, error)) ([][]T, error
 	}
 	return results, nil
 }
+
+// column picks one figure from each result of alternate.
+func column[T any](results [][]T, pick func(T) float64) [][]float64 {
+	figures := make([][]float64, len(results))
+	for i, rounds := range results {
+		for _, result := range rounds {
+			figures[i] = append(figures[i], pick(result))
+		}
+	}
+	return figures
+}

@@ -60,12 +60,7 @@ func (b *bench) scale(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		var heap, seconds [2][]float64
-		for side, rounds := range costs {
-			for _, c := range rounds {
-				heap[side], seconds[side] = append(heap[side], c.bytesPerPod), append(seconds[side], c.secondsPerEvent)
-			}
-		}
+		heap, seconds := column(costs, func(c cost) float64 { return c.bytesPerPod }), column(costs, func(c cost) float64 { return c.secondsPerEvent })
 		b.report.atMost(s.name+": heap for each finished pod, bytes", max(median(heap[0]), median(heap[1])), 1024)
 		b.report.atMost(s.name+": heap at 150,000 / at 15,000", medianRatio(heap[1], heap[0])*manyPods/fewPods, 10)
 		b.report.atMost(s.name+": time for each event at 150,000 / at 15,000", medianRatio(seconds[1], seconds[0]), 2)
