@@ -139,6 +139,20 @@ func missedWebhook(err error) bool {
 	return apierrors.IsInternalError(err) && strings.Contains(err.Error(), `failed calling webhook "restamp.podlapse.io"`)
 }
 
+// Preview returns a pod as the webhook would leave it today, by a server-side
+// dry run. It fails wherever the answer would not be the webhook's.
+func Preview(ctx context.Context, client *kube.Client, pod *corev1.Pod) (*corev1.Pod, error) {
+	c := candidate{namespace: pod.Namespace, name: pod.Name, uid: pod.UID, label: stamp.Reap(pod.Labels[stamp.ReapLabel])}
+	if c.label == stamp.ReapRefresh {
+		return nil, errors.New("an earlier request for a new stamp is still unanswered")
+	}
+	after, err := (&Job{Client: client}).refresh(ctx, &c, false)
+	if after == nil && err == nil {
+		return nil, errors.New("the pod is terminating or gone")
+	}
+	return after, err
+}
+
 // refresh returns the pod as the webhook left it, or nil if it has gone.
 func (j *Job) refresh(ctx context.Context, c *candidate, confirm bool) (*corev1.Pod, error) {
 	// Only a change calls the webhook, so a label that is stuck at "refresh" is removed.

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubectl's auth providers
@@ -15,6 +17,10 @@ import (
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/owners"
 )
+
+// requestTimeout bounds each request unless --request-timeout does. It leaves
+// time for an auth plugin's login.
+const requestTimeout = time.Minute
 
 // connection holds kubectl's connection flags.
 type connection struct {
@@ -29,7 +35,9 @@ func newConnection(root *cobra.Command) *connection {
 	names := clientcmd.RecommendedConfigOverrideFlags("")
 	names.ClusterOverrideFlags.APIServer.ShortName = "s"
 	names.ContextOverrideFlags.Namespace.Description = "The namespace to work in; by default the kubeconfig's"
+	names.Timeout.Description = "How long to wait for one request, such as 10s; 0 is a minute, or no limit for the servers"
 	clientcmd.BindOverrideFlags(&c.overrides, flags, names)
+	complete(root, "namespace", c.completeNamespaces)
 	return c
 }
 
@@ -62,6 +70,7 @@ func (c *connection) client(cmd *cobra.Command, rules *owners.Table) (*kube.Clie
 	if err != nil {
 		return nil, err
 	}
+	config.Timeout = cmp.Or(config.Timeout, requestTimeout)
 	config.WarningHandlerWithContext = &warningPrinter{w: cmd.ErrOrStderr()}
 	return kube.New(config, rules)
 }

@@ -82,6 +82,9 @@ func (o *planOptions) run(cmd *cobra.Command, conn *connection) error {
 	if err := plan.Print(cmd.OutOrStdout(), entries, o.format, o.scope.allNamespaces); err != nil {
 		return err
 	}
+	if r := planner.Resolve; r != nil && len(r.Unread) > 0 {
+		output.Linef(cmd.ErrOrStderr(), "warning: this plan leaves out the settings of namespaces that you may not read: %s", strings.Join(r.Unread, ", "))
+	}
 	if !o.format.Structured() {
 		plan.Summarize(cmd.ErrOrStderr(), entries)
 	}

@@ -48,6 +48,11 @@ func Relative(at, now time.Time) string {
 	return duration.HumanDuration(now.Sub(at)) + " ago"
 }
 
+// Moment returns "2030-01-31T12:00:00Z (in 23h)".
+func Moment(at, now time.Time) string {
+	return at.UTC().Format(time.RFC3339) + " (" + Relative(at, now) + ")"
+}
+
 // Count returns "1 pod" or "2 pods".
 func Count(n int, noun string) string {
 	if n == 1 {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -85,14 +86,40 @@ func (c *Cluster) EachPod(ctx context.Context, progress *output.Progress, visit 
 	return err
 }
 
+// Pod reads one pod, for a caller who may get pods or may only list them.
+func (c *Cluster) Pod(ctx context.Context, name string) (*corev1.Pod, error) {
+	q := kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: c.namespace}
+	object, err := c.client.Get(ctx, q, name)
+	if apierrors.IsForbidden(err) {
+		q.FieldSelector, object = fields.OneTermEqualSelector("metadata.name", name).String(), nil
+		err = c.client.Each(ctx, q, func(listed runtime.Object) error {
+			object = listed
+			return nil
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	pod, ok := object.(*corev1.Pod)
+	if !ok {
+		return nil, apierrors.NewNotFound(corev1.Resource("pods"), name)
+	}
+	return pod, nil
+}
+
 // Namespace implements webhook.Lookup.
 func (c *Cluster) Namespace(ctx context.Context, name string, _ bool) (*metav1.ObjectMeta, error) {
 	if namespace, ok := c.namespaces[name]; ok {
 		return namespace, nil
 	}
+	if err := c.refused[kindIn{name, kube.Namespace}]; err != nil {
+		return nil, err
+	}
 	namespace, err := lookup.Live{Client: c.client}.Namespace(ctx, name, true)
 	if err == nil {
 		c.namespaces[name] = namespace
+	} else if apierrors.IsForbidden(err) {
+		c.refused[kindIn{name, kube.Namespace}] = err
 	}
 	return namespace, err
 }

@@ -3,9 +3,7 @@ package plan
 import (
 	"fmt"
 	"io"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"podlapse.io/podlapse/cmd/internal/output"
@@ -98,20 +96,17 @@ func (e *Entry) finished(item Item) string {
 // their pods, and then the count of each action.
 func Summarize(w io.Writer, entries []*Entry) {
 	counts, rehearsed := map[verdict.Action]int{}, 0
-	findings := map[string][]string{}
+	findings := output.Grouped{}
 	for _, e := range entries {
 		counts[e.Verdict.Action]++
 		if would := e.Verdict.Rehearsal; would != nil && would.Action == verdict.Delete {
 			rehearsed++
 		}
 		for _, f := range verdict.Findings(e.Pod, e.Facts, e.now) {
-			line := f.Severity.String() + ": " + f.Text
-			findings[line] = append(findings[line], e.Pod.Namespace+"/"+e.Pod.Name)
+			findings.Add(f.Severity.String()+": "+f.Text, e.Pod.Namespace, e.Pod.Name)
 		}
 	}
-	for _, line := range slices.Sorted(maps.Keys(findings)) {
-		output.Linef(w, "%s: %s", line, strings.Join(findings[line], ", "))
-	}
+	findings.Write(w)
 	summary := fmt.Sprintf("%s: %d to delete now, %d waiting, %d kept",
 		output.Count(len(entries), "pod"), counts[verdict.Delete], counts[verdict.Wait], counts[verdict.Keep])
 	if rehearsed > 0 {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/reaper/stamp"
@@ -20,6 +22,9 @@ type Resolve struct {
 	Stamper *webhook.Stamper
 	// Set holds annotations to put on top of each namespace's own.
 	Set map[string]string
+	// Unread collects the namespaces whose own settings the caller may not read,
+	// and which were resolved without them.
+	Unread []string
 }
 
 // obstacle is why a pod could not be stamped.
@@ -54,6 +59,12 @@ func SetStamp(pod *corev1.Pod, s *stamp.Stamp) error {
 
 func (r *Resolve) namespace(ctx context.Context, name string) (*metav1.ObjectMeta, error) {
 	own, err := r.Stamper.Lookup.Namespace(ctx, name, false)
+	if apierrors.IsForbidden(err) {
+		own, err = &metav1.ObjectMeta{}, nil
+		if !slices.Contains(r.Unread, name) {
+			r.Unread = append(r.Unread, name)
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read the settings of namespace %s: %w", name, err)
 	}

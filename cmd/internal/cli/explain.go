@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podlapse.io/podlapse/cmd/internal/explain"
+	"podlapse.io/podlapse/cmd/internal/output"
+)
+
+type explainOptions struct {
+	install installFlags
+	format  output.Format
+}
+
+func newExplainCommand(conn *connection) *cobra.Command {
+	var o explainOptions
+	cmd := &cobra.Command{
+		Use:     "explain POD",
+		GroupID: groupInspect,
+		Short:   "Show why a pod is still here, and when it will go",
+		Long: `Show why a pod is still here, and when it will go: the verdict, the pod's finish and owner,
+and each setting with the object that it came from. It changes nothing.
+
+It also says whether the pod would get another stamp today. For that it asks the webhook, by a
+server-side dry run that needs the right to patch pods. Failing that it resolves the settings
+itself, and then knows only the cluster defaults given with --default.
+
+The right to list pods is enough for the rest. -o wide adds the settings that are not in use.`,
+		Example: `  # Why is this pod still here?
+  podlapse explain build-7x2 -n ci
+
+  # Its deadline, for a script
+  podlapse explain pod/build-7x2 -n ci -o json | jq -r .deleteAt`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: conn.completePods(func(_ metav1.Object, given []string) bool { return len(given) == 0 }),
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd, conn, args) },
+	}
+	o.install.bindAll(cmd)
+	bindFormat(cmd, &o.format)
+	return cmd
+}
+
+func (o *explainOptions) run(cmd *cobra.Command, conn *connection, args []string) error {
+	names, err := podNames(args)
+	if err != nil {
+		return err
+	}
+	stamper, err := o.install.stamper()
+	if err != nil {
+		return err
+	}
+	client, err := conn.client(cmd, stamper.Resolver.Rules())
+	if err != nil {
+		return err
+	}
+	namespace, err := conn.namespace()
+	if err != nil {
+		return err
+	}
+	explainer := explain.Explainer{
+		Client: client, Stamper: stamper, DefaultsGiven: len(o.install.defaults) > 0,
+		InstallNamespace: o.install.namespace, Progress: output.NewProgress(cmd.ErrOrStderr()),
+	}
+	now := time.Now()
+	report, err := explainer.Explain(cmd.Context(), namespace, names[0], now)
+	if err != nil {
+		return err
+	}
+	return report.Print(cmd.OutOrStdout(), o.format, now)
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podlapse.io/podlapse/cmd/internal/hold"
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+func newHoldCommand(conn *connection) *cobra.Command {
+	var format output.Format
+	var length durationFlag
+	cmd := &cobra.Command{
+		Use:     "hold POD...",
+		GroupID: groupAct,
+		Short:   "Keep pods for debugging",
+		Long: `Keep pods for debugging, until they are released or for a set time. It writes the annotation
+podlapse.io/hold and nothing else, so it works while the webhook is down.
+
+It warns when max-delay will cut the hold short, or a Job's TTL will take the pod anyway.
+It goes on past a pod that is missing or already terminating, and then exits with 1.`,
+		Example: `  # Keep a pod until it is released
+  podlapse hold build-7x2 -n ci
+
+  # Keep two pods over the weekend
+  podlapse hold build-7x2 pod/build-9fk -n ci --for 3d`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: conn.completePods(func(metav1.Object, []string) bool { return true }),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			wanted := stamp.Hold{Indefinite: true}
+			if d, finite := length.Finite(); finite && d == 0 {
+				return usagef(`--for: a hold of no time keeps nothing; give a length such as 2h, or run "podlapse release"`)
+			} else if finite {
+				// The annotation has whole seconds, and rounding up cuts no hold short.
+				wanted = stamp.Hold{Until: time.Now().Add(d + time.Second - 1).Truncate(time.Second)}
+			}
+			return setHolds(cmd, conn, args, wanted, format)
+		},
+	}
+	cmd.Flags().Var(&length, "for", "End the hold after this long, such as 2h or 3d; by default it lasts until released")
+	bindFormat(cmd, &format)
+	return cmd
+}
+
+func newReleaseCommand(conn *connection) *cobra.Command {
+	var format output.Format
+	cmd := &cobra.Command{
+		Use:     "release POD...",
+		GroupID: groupAct,
+		Short:   "End the hold on pods",
+		Long: `End the hold on pods. One that is past its deadline is then deleted at once.
+It goes on past a pod that fails, and then exits with 1.`,
+		Example: `  # Let a pod go
+  podlapse release build-7x2 -n ci`,
+		Args: cobra.MinimumNArgs(1),
+		ValidArgsFunction: conn.completePods(func(pod metav1.Object, _ []string) bool {
+			_, held := pod.GetAnnotations()[stamp.HoldAnnotation]
+			return held
+		}),
+		RunE: func(cmd *cobra.Command, args []string) error { return setHolds(cmd, conn, args, stamp.Hold{}, format) },
+	}
+	bindFormat(cmd, &format)
+	return cmd
+}
+
+func setHolds(cmd *cobra.Command, conn *connection, args []string, wanted stamp.Hold, format output.Format) error {
+	names, err := podNames(args)
+	if err != nil {
+		return err
+	}
+	client, err := conn.client(cmd, owners.Builtin())
+	if err != nil {
+		return err
+	}
+	namespace, err := conn.namespace()
+	if err != nil {
+		return err
+	}
+	results := hold.Set(cmd.Context(), client, namespace, names, wanted, output.NewProgress(cmd.ErrOrStderr()))
+	if err := hold.Print(cmd.OutOrStdout(), cmd.ErrOrStderr(), results, format); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(results, func(r hold.Result) bool { return r.Error != "" }) {
+		return errFindings
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"podlapse.io/podlapse/cmd/internal/kube"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// completionTimeout is short, since the shell is frozen meanwhile.
+const completionTimeout = 5 * time.Second
+
+// cutPodPrefix splits "pod/NAME", as kubectl prints and accepts it.
+func cutPodPrefix(argument string) (prefix, name string) {
+	kind, name, ok := strings.Cut(argument, "/")
+	if ok && slices.Contains([]string{"pod", "pods", "po"}, strings.ToLower(kind)) {
+		return kind + "/", name
+	}
+	return "", argument
+}
+
+// podNames drops repeats.
+func podNames(arguments []string) ([]string, error) {
+	var names []string
+	for _, argument := range arguments {
+		_, name := cutPodPrefix(argument)
+		if len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return nil, usagef("%s is not a pod's name; write NAME or pod/NAME, and give the namespace with -n", stamp.Quote(argument))
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+func (c *connection) completeNamespaces(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return c.names(cmd, kube.Query{Kind: kube.Namespace}, func(namespace metav1.Object) bool {
+		return strings.HasPrefix(namespace.GetName(), typed)
+	}), cobra.ShellCompDirectiveNoFileComp
+}
+
+// completePods offers the pods that suit a command and are not yet among its arguments.
+func (c *connection) completePods(suits func(pod metav1.Object, given []string) bool) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, arguments []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		namespace, err := c.namespace()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		given, _ := podNames(arguments)
+		prefix, start := cutPodPrefix(typed)
+		names := c.names(cmd, kube.Query{Kind: owners.Pod, Namespace: namespace}, func(pod metav1.Object) bool {
+			return strings.HasPrefix(pod.GetName(), start) && !slices.Contains(given, pod.GetName()) && suits(pod, given)
+		})
+		for i := range names {
+			names[i] = prefix + names[i]
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// names returns what it could read in time: a completion has nowhere to show an error.
+func (c *connection) names(cmd *cobra.Command, q kube.Query, wanted func(metav1.Object) bool) []string {
+	config, err := c.restConfig()
+	if err != nil {
+		return nil
+	}
+	client, err := kube.New(config, owners.Builtin())
+	if err != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(cmd.Root().Context(), completionTimeout)
+	defer cancel()
+	var names []string
+	_ = client.Each(ctx, q, func(object runtime.Object) error {
+		if meta, ok := object.(metav1.Object); ok && wanted(meta) {
+			names = append(names, meta.GetName())
+		}
+		return nil
+	})
+	return names
+}

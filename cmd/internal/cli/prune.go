@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/cmd/internal/prune"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+type pruneOptions struct {
+	scope   scopeFlags
+	install installFlags
+	format  output.Format
+	keep    prune.Keep
+	age     durationFlag
+	confirm bool
+}
+
+type pruneFinder func(*prune.Pruner, context.Context) (*prune.Selection, error)
+
+const pruneRules = `
+
+Age filters first, and then the newest of each owner stay. Objects with no living owner go only
+with --orphans, and then whatever the counts. With -l, only the objects that match are counted.
+It previews, and deletes only with --confirm. A delete that fails is reported, the rest go on,
+and the exit status is 1.`
+
+func newPruneCommand(conn *connection) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "prune",
+		GroupID: groupAct,
+		Short:   "Delete old pods, Jobs or deployment revisions once, with no install",
+		Long:    "Delete old pods, Jobs or deployment revisions once, with your own rights. It needs no install\nand no opt-in." + pruneRules,
+		Example: `  # What would go, in the whole cluster
+  podlapse prune pods -A --orphans`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return usagef("say what to prune: pods, jobs or deployments") },
+	}
+	cmd.AddCommand(
+		pruneSubcommand(conn, (*prune.Pruner).Pods, &cobra.Command{
+			Use: "pods", Aliases: []string{"pod", "po"}, Short: "Delete old finished pods",
+			Long: `Delete old finished pods. Age counts from the finish, and a pod's owner is its top owner: the
+CronJob, not each Job. A pod stays if it is held, its owner has not recorded it or cannot be
+read, or its finish time is unknown. The flags replace the delays and counts in a pod's stamp;
+its min-delay, and any setting that keeps the pod, still apply.`,
+			Example: `  # Preview, then delete
+  podlapse prune pods -n ci
+  podlapse prune pods -n ci --confirm
+
+  # Every pod that finished over a day ago, with or without an owner
+  podlapse prune pods -A --keep-younger-than 1d --keep-complete 0 --keep-failed 0 --orphans`,
+		}),
+		pruneSubcommand(conn, (*prune.Pruner).Jobs, &cobra.Command{
+			Use: "jobs", Aliases: []string{"job"}, Short: "Delete old finished Jobs, with their pods",
+			Long: `Delete old finished Jobs of a CronJob or of no controller, with their pods. Age counts from the
+finish. A Job stays if one of its pods is held, or is kept by its stamp.`,
+			Example: `  # Keep each CronJob's last success and last three failures
+  podlapse prune jobs -n ci --keep-complete 1 --keep-failed 3 --confirm`,
+		}),
+		pruneSubcommand(conn, (*prune.Pruner).Deployments, &cobra.Command{
+			Use: "deployments", Aliases: []string{"deployment", "deploy"}, Short: "Delete old revisions that have no replicas",
+			Long: `Delete old revisions that want and have no replicas: ReplicaSets, which count as complete, and
+OpenShift's Complete or Failed ReplicationControllers, a failed one's deployer pods first. Age
+counts from creation. The current revision always stays, and so does one with a held pod.`,
+			Example: `  # Keep two revisions of each Deployment to roll back to
+  podlapse prune deployments -n shop --keep-complete 2 --confirm`,
+		}),
+	)
+	return cmd
+}
+
+func pruneSubcommand(conn *connection, find pruneFinder, cmd *cobra.Command) *cobra.Command {
+	o := pruneOptions{age: durationFlag{stamp.After(time.Hour)}}
+	cmd.Long += pruneRules
+	cmd.Args, cmd.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return o.run(cmd, conn, find) }
+	o.scope.bind(cmd)
+	o.install.bindRules(cmd)
+	bindFormat(cmd, &o.format)
+	cmd.Flags().Var(&o.age, "keep-younger-than", "Keep whatever is younger than this, such as 90m or 2d")
+	cmd.Flags().Int32Var(&o.keep.Complete, "keep-complete", 5, "How many older complete ones of each owner to keep")
+	cmd.Flags().Int32Var(&o.keep.Failed, "keep-failed", 1, "How many older failed ones of each owner to keep")
+	cmd.Flags().BoolVar(&o.keep.PruneOrphans, "orphans", false, "Also delete those with no living owner, whatever the counts")
+	cmd.Flags().BoolVar(&o.confirm, "confirm", false, "Delete what the preview lists")
+	return cmd
+}
+
+func (o *pruneOptions) run(cmd *cobra.Command, conn *connection, find pruneFinder) error {
+	pruner, err := o.pruner(cmd, conn)
+	if err != nil {
+		return err
+	}
+	selection, err := find(pruner, cmd.Context())
+	if err != nil {
+		return err
+	}
+	if o.confirm {
+		pruner.Delete(cmd.Context(), selection)
+	}
+	if err := selection.Print(cmd.OutOrStdout(), o.format, o.scope.allNamespaces); err != nil {
+		return err
+	}
+	selection.Summarize(cmd.ErrOrStderr())
+	if selection.Failed() {
+		return errFindings
+	}
+	return nil
+}
+
+func (o *pruneOptions) pruner(cmd *cobra.Command, conn *connection) (*prune.Pruner, error) {
+	var finite bool
+	switch o.keep.YoungerThan, finite = o.age.Finite(); {
+	case !finite:
+		return nil, usagef("--keep-younger-than: that would keep everything; give a length such as 2d")
+	case o.keep.Complete < 0:
+		return nil, usagef("--keep-complete: %d is negative; give 0 or more", o.keep.Complete)
+	case o.keep.Failed < 0:
+		return nil, usagef("--keep-failed: %d is negative; give 0 or more", o.keep.Failed)
+	}
+	selector, err := o.scope.labels()
+	if err != nil {
+		return nil, err
+	}
+	stamper, err := o.install.stamper()
+	if err != nil {
+		return nil, err
+	}
+	client, err := conn.client(cmd, stamper.Resolver.Rules())
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := o.scope.namespace(conn)
+	return &prune.Pruner{
+		Client: client, Resolver: stamper.Resolver, Namespace: namespace, Selector: selector.String(),
+		Keep: o.keep, Now: time.Now(), Progress: output.NewProgress(cmd.ErrOrStderr()),
+	}, err
+}

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/cmd/internal/status"
+)
+
+type statusOptions struct {
+	install installFlags
+	format  output.Format
+	all     bool
+	grace   durationFlag
+}
+
+func newStatusCommand(conn *connection) *cobra.Command {
+	o := statusOptions{grace: durationFlag{status.DefaultGrace}}
+	cmd := &cobra.Command{
+		Use:     "status",
+		GroupID: groupInspect,
+		Short:   "Check that podlapse works, and find pods that are unstamped, overdue or blocked",
+		Long: `Check that the webhook stamps new pods (by a server-side dry run), that a reaper leads, and
+when the certificate expires. Then count, in each namespace that has opted in, the pods that are
+unstamped, overdue, waiting on an owner or terminating for over ten minutes. It changes nothing.
+
+It works on the whole cluster unless -n names a namespace. It exits with 1 when a check fails,
+and names each fix. A check that it could not make is "unknown", which is no failure.`,
+		Example: `  # Is podlapse working?
+  podlapse status
+
+  # One namespace, for a script
+  podlapse status -n ci -o json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd, conn) },
+	}
+	o.install.bindExcluded(cmd)
+	o.install.bindRules(cmd)
+	bindFormat(cmd, &o.format)
+	cmd.Flags().BoolVarP(&o.all, "all-namespaces", "A", false, "Work in all namespaces, as without -n")
+	cmd.Flags().Var(&o.grace, "overdue-after", "How long past its deadline a pod may stay before it is overdue")
+	return cmd
+}
+
+func (o *statusOptions) run(cmd *cobra.Command, conn *connection) error {
+	stamper, err := o.install.stamper()
+	if err != nil {
+		return err
+	}
+	client, err := conn.client(cmd, stamper.Resolver.Rules())
+	if err != nil {
+		return err
+	}
+	inspector := status.Inspector{
+		Client: client, Stamper: stamper, InstallNamespace: o.install.namespace,
+		Grace: o.grace.Duration, Progress: output.NewProgress(cmd.ErrOrStderr()),
+	}
+	if !o.all {
+		inspector.Namespace = conn.namespaceFlag()
+	}
+	report, err := inspector.Inspect(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if err := report.Print(cmd.OutOrStdout(), o.format); err != nil {
+		return err
+	}
+	report.Summarize(cmd.ErrOrStderr())
+	if !report.Healthy {
+		return errFindings
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/reaper/verdict"
+)
+
+// alwaysShown are the settings that matter even at their built-in values.
+var alwaysShown = []stamp.Key{stamp.KeyStrategy, stamp.KeySucceededDelay, stamp.KeyFailedDelay, stamp.KeyDisruptedDelay}
+
+// Print writes the report, the verdict first.
+func (r *Report) Print(w io.Writer, format output.Format, now time.Time) error {
+	if format.Structured() {
+		return output.Write(w, format, r)
+	}
+	line := func(label, text string) {
+		if text != "" {
+			output.Linef(w, "%-10s %s", label+":", text)
+		}
+	}
+	line("Pod", r.Namespace+"/"+r.Name)
+	line("Verdict", fmt.Sprintf("%s (%s)", r.Action, r.Reason))
+	line("Why", r.Message)
+	line("Deadline", r.deadline(now))
+	line("Outcome", cmp.Or(r.Outcome, "none yet; the pod is "+string(r.Phase)))
+	line("Finished", r.finish(now))
+	line("Hold", cmp.Or(r.Hold, "none"))
+	line("Owner", cmp.Or(r.Owner.describe(now), "none"))
+	line("Run", r.Run.describe(now))
+	if r.Rank != nil {
+		line("Rank", fmt.Sprintf("%s in its group, %d of them past the delay and under the same keep count",
+			output.Count(r.Rank.NewerFinished, "newer finished pod"), r.Rank.NewerExpired))
+	}
+	if !r.StampedAt.IsZero() {
+		line("Stamped", output.Moment(r.StampedAt, now)+"; no clock starts before that")
+	}
+	line("Today", r.today())
+	line("Caveat", r.Today.Caveat)
+	for _, note := range r.Notes {
+		line("Note", note)
+	}
+	return r.printSettings(w, format == output.AsWide)
+}
+
+func (r *Report) deadline(now time.Time) string {
+	switch {
+	case !r.DeleteAt.IsZero():
+		return output.Moment(r.DeleteAt, now)
+	case r.Action == verdict.Wait:
+		return "none yet"
+	}
+	return "none"
+}
+
+func (r *Report) finish(now time.Time) string {
+	switch {
+	case r.Outcome == "":
+		return ""
+	case r.FinishedAt.IsZero():
+		return "unknown; the reaper counts from when it first saw the pod finished"
+	}
+	return output.Moment(r.FinishedAt, now) + ", from " + r.FinishSource
+}
+
+func (o *Owner) describe(now time.Time) string {
+	switch {
+	case o == nil:
+		return ""
+	case o.Error != "":
+		return fmt.Sprintf("%s, %s: %s", o.Ref, o.State, o.Error)
+	case !o.FinishedAt.IsZero():
+		return fmt.Sprintf("%s, %s %s", o.Ref, o.State, output.Relative(o.FinishedAt, now))
+	}
+	return fmt.Sprintf("%s, %s", o.Ref, o.State)
+}
+
+func (r *Report) today() string {
+	by := "the webhook says"
+	if r.Today.ResolvedBy == "local" {
+		by = "resolved locally"
+	}
+	switch {
+	case r.Today.State == Unknown:
+		return "what it would get today cannot be known"
+	case r.Today.State == Differs:
+		return fmt.Sprintf(`differs (%s): %s; "podlapse restamp -n %s --confirm" applies that`, by, strings.Join(r.Today.Differences, "; "), r.Namespace)
+	case r.Stamped:
+		return fmt.Sprintf("it would get the same stamp (%s)", by)
+	}
+	return fmt.Sprintf("it would get no stamp (%s)", by)
+}
+
+func (r *Report) printSettings(w io.Writer, all bool) error {
+	if len(r.Settings) == 0 {
+		return nil
+	}
+	table, hidden := output.NewTable("SETTING", "VALUE", "FROM", "LIMIT"), 0
+	for _, s := range r.Settings {
+		if all || s.Source != stamp.SourceBuiltIn || len(s.Limits) > 0 || slices.Contains(alwaysShown, s.Key) {
+			table.Row(string(s.Key), s.Value, string(s.Source), strings.Join(s.Limits, "; "))
+		} else {
+			hidden++
+		}
+	}
+	title := "Settings in its stamp"
+	if !r.Stamped {
+		title = "Settings that a stamp would have"
+	}
+	if hidden > 0 {
+		title += fmt.Sprintf(" (-o wide adds %d at their built-in defaults)", hidden)
+	}
+	fmt.Fprintf(w, "\n%s:\n", title)
+	return table.Write(w)
+}

@@ -1,0 +1,83 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/webhook/policy"
+)
+
+// notRecorded stands for the value of a setting that a stamp does not carry.
+const notRecorded = "(not in the stamp)"
+
+func (s *subject) settings(r resolved) []policy.Setting {
+	var local []policy.Setting
+	if r.localErr == nil {
+		local = r.local.Settings()
+	}
+	if known := cmp.Or(s.stamp, r.served); known != nil {
+		return settingsOf(known, local)
+	}
+	return local
+}
+
+// settingsOf takes the stamp's word wherever it has one. Locks and the owners
+// list leave no trace in it, so they come from today's settings, if any.
+func settingsOf(s *stamp.Stamp, today []policy.Setting) []policy.Setting {
+	var settings []policy.Setting
+	for _, key := range policy.Keys() {
+		setting, now := policy.Setting{Key: key, Value: s.Value(key), Source: s.From.Of(key)}, policy.Setting{}
+		if i := slices.IndexFunc(today, func(t policy.Setting) bool { return t.Key == key }); i >= 0 {
+			now = today[i]
+		}
+		switch key {
+		case stamp.KeyDelay, stamp.KeyJobTTL:
+			continue
+		case stamp.KeyLocked:
+			if now.Key == "" || now.Source == stamp.SourceBuiltIn {
+				continue
+			}
+			setting = now
+		case stamp.KeyOwners:
+			if setting.Value = notRecorded; now.Source == setting.Source {
+				setting.Value = now.Value
+			}
+		}
+		setting.Limits = clamps(s, key)
+		if now.Value == setting.Value && now.Source == setting.Source {
+			for _, limit := range now.Limits {
+				if strings.Contains(limit, ": locked by ") {
+					setting.Limits = append(setting.Limits, limit)
+				}
+			}
+		}
+		settings = append(settings, setting)
+	}
+	return settings
+}
+
+// clamps reads the limits from the stamp, since today's may be others.
+func clamps(s *stamp.Stamp, key stamp.Key) []string {
+	by := func(verb string, limit stamp.Key) []string {
+		return []string{fmt.Sprintf("%s %s %s, from %s", verb, limit, s.Value(limit), s.From.Of(limit))}
+	}
+	delay, isDelay := map[stamp.Key]stamp.Duration{
+		stamp.KeySucceededDelay: s.Delay.Succeeded, stamp.KeyFailedDelay: s.Delay.Failed, stamp.KeyDisruptedDelay: s.Delay.Disrupted,
+	}[key]
+	keeps := map[stamp.Key]bool{
+		stamp.KeyStrategy: s.Strategy != stamp.OnPodCompletion, stamp.KeySelector: s.Selector != "",
+		stamp.KeyKeepSucceeded: s.KeepSucceeded > 0, stamp.KeyKeepFailed: s.KeepFailed > 0,
+	}[key]
+	switch {
+	case isDelay && s.MinDelay.IsFinite() && s.MinDelay.Longer(delay):
+		return by("raised to", stamp.KeyMinDelay)
+	case isDelay && delay.Longer(s.MaxDelay):
+		return by("cut to", stamp.KeyMaxDelay)
+	case keeps && s.MaxDelay.IsFinite():
+		return by("overruled after", stamp.KeyMaxDelay)
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+// Package hold sets and clears holds, and says what will remove a pod despite one.
+package hold
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/cmd/internal/kube"
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// Result is what became of one pod. With an Error, Held says nothing.
+type Result struct {
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	Held      bool      `json:"held"`
+	Until     time.Time `json:"until,omitzero"`
+	Warnings  []string  `json:"warnings,omitempty"`
+	Error     string    `json:"error,omitempty"`
+}
+
+// Set gives each pod a hold, or clears it for the zero Hold. It goes on past a
+// pod that fails, but does not wait again for a server that gave no answer.
+func Set(ctx context.Context, client *kube.Client, namespace string, names []string, wanted stamp.Hold, progress *output.Progress) []Result {
+	defer progress.Clear()
+	results := make([]Result, len(names))
+	var pod *corev1.Pod
+	var err error
+	for i, name := range names {
+		progress.Show("Patching pods", i, len(names))
+		if err == nil || errors.As(err, new(apierrors.APIStatus)) {
+			pod, err = patch(ctx, client, namespace, name, wanted)
+		}
+		r := Result{Namespace: namespace, Name: name}
+		switch {
+		case apierrors.IsNotFound(err):
+			r.Error = fmt.Sprintf("no such pod in namespace %s; check the name and -n", namespace)
+		case err != nil:
+			r.Error = err.Error()
+		case wanted == stamp.Hold{}:
+		case pod.DeletionTimestamp != nil:
+			r.Error = "already terminating, which no hold can stop; save its logs now"
+		default:
+			r.Held, r.Until, r.Warnings = true, wanted.Until.UTC(), Threats(ctx, client, pod, wanted, time.Now())
+		}
+		results[i] = r
+	}
+	return results
+}
+
+func patch(ctx context.Context, client *kube.Client, namespace, name string, wanted stamp.Hold) (*corev1.Pod, error) {
+	var value *string
+	if wanted.Indefinite {
+		value = new("true")
+	} else if !wanted.Until.IsZero() {
+		value = new(wanted.Until.UTC().Format(time.RFC3339))
+	}
+	body, err := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": {stamp.HoldAnnotation: value}}})
+	if err != nil {
+		return nil, err
+	}
+	pod := &corev1.Pod{}
+	return pod, client.Core.Patch(types.MergePatchType).Namespace(namespace).Resource("pods").Name(name).
+		Param("fieldManager", "podlapse").Body(body).Do(ctx).Into(pod)
+}
+
+// Print writes the results to stdout, and the warnings and errors to stderr.
+func Print(stdout, stderr io.Writer, results []Result, format output.Format) error {
+	notes := output.Grouped{}
+	defer notes.Write(stderr)
+	for _, r := range results {
+		for _, warning := range r.Warnings {
+			notes.Add("warning: "+warning, r.Namespace, r.Name)
+		}
+		if r.Error != "" {
+			notes.Add("error: "+r.Error, r.Namespace, r.Name)
+		} else if !format.Structured() {
+			output.Linef(stdout, "pod/%s %s", r.Name, r.state())
+		}
+	}
+	if format.Structured() {
+		return output.WriteItems(stdout, format, slices.Values(results))
+	}
+	return nil
+}
+
+func (r Result) state() string {
+	switch {
+	case !r.Held:
+		return "released"
+	case r.Until.IsZero():
+		return "held"
+	}
+	return "held until " + output.Moment(r.Until, time.Now())
+}

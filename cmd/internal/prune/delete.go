@@ -1,0 +1,118 @@
+package prune
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"podlapse.io/podlapse/cmd/internal/kube"
+	"podlapse.io/podlapse/reaper/owners"
+)
+
+const (
+	workers = 8
+	// maxUnanswered is how many requests in a row may get no answer before the rest are given up.
+	maxUnanswered = 2 * workers
+)
+
+var (
+	errChanged  = errors.New("it changed after it was selected; run prune again")
+	errHeld     = errors.New("one of its pods was held after it was selected")
+	errNotTried = errors.New("not tried, since the API server stopped answering; run prune again")
+)
+
+// Delete gives each item of the selection its result, and goes on past failures.
+func (p *Pruner) Delete(ctx context.Context, selection *Selection) {
+	defer p.Progress.Clear()
+	selection.confirmed = true
+	var group errgroup.Group
+	group.SetLimit(workers)
+	var done, unanswered atomic.Int32
+	for _, item := range selection.items {
+		group.Go(func() error {
+			err := errNotTried
+			if unanswered.Load() < maxUnanswered {
+				err = p.deleteWithPods(ctx, item)
+				if err == nil || errors.Is(err, errHeld) || errors.As(err, new(apierrors.APIStatus)) {
+					unanswered.Store(0)
+				} else {
+					unanswered.Add(1)
+				}
+			}
+			item.settle(err)
+			p.Progress.Show("Deleting", int(done.Add(1)), len(selection.items))
+			return nil
+		})
+	}
+	_ = group.Wait() // Each item holds its own error.
+}
+
+func (i *Item) settle(err error) {
+	switch {
+	case err == nil, apierrors.IsNotFound(err):
+		i.Result = Deleted
+		return
+	case apierrors.IsConflict(err):
+		err = errChanged
+	}
+	i.Result, i.Error = Failed, err.Error()
+}
+
+func (p *Pruner) deleteWithPods(ctx context.Context, item *Item) error {
+	if item.Kind != owners.Pod {
+		if err := p.checkHolds(ctx, item); err != nil {
+			return err
+		}
+	}
+	for _, pod := range item.deployers {
+		pod.settle(p.delete(ctx, pod))
+	}
+	return p.delete(ctx, item)
+}
+
+// checkHolds looks again, since a hold on a pod does not change its owner's resourceVersion.
+func (p *Pruner) checkHolds(ctx context.Context, item *Item) error {
+	selectors := []string{item.podSelector}
+	if item.Kind == replicationController && len(item.deployers) > 0 {
+		selectors = append(selectors, deployerLabel+"="+item.Name)
+	}
+	for _, selector := range selectors {
+		err := p.Client.Each(ctx, kube.Query{Kind: owners.Pod, Namespace: item.Namespace, LabelSelector: selector}, func(object runtime.Object) error {
+			if pod, ok := object.(metav1.Object); ok && pod.GetDeletionTimestamp() == nil && item.takes(pod) && held(pod, time.Now()) {
+				return errHeld
+			}
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("check its pods for holds: %w", err)
+		}
+	}
+	return nil
+}
+
+func (i *Item) takes(pod metav1.Object) bool {
+	return slices.ContainsFunc(pod.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == i.UID }) ||
+		slices.ContainsFunc(i.deployers, func(deployer *Item) bool { return deployer.UID == pod.GetUID() })
+}
+
+func (p *Pruner) delete(ctx context.Context, item *Item) error {
+	resource := p.Client.Rules().Rule(item.Kind).Resource().WithVersion("v1")
+	client, err := p.Client.REST(resource.GroupVersion())
+	if err != nil {
+		return err
+	}
+	// Jobs and ReplicationControllers orphan their pods unless told otherwise.
+	options := &metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: &item.UID, ResourceVersion: &item.resourceVersion},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	}
+	return client.Delete().Namespace(item.Namespace).Resource(resource.Resource).Name(item.Name).Body(options).Do(ctx).Error()
+}

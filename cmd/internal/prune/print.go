@@ -1,0 +1,98 @@
+package prune
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"podlapse.io/podlapse/cmd/internal/output"
+)
+
+// all lists deployer pods before their ReplicationController, as they are deleted.
+func (s *Selection) all(yield func(*Item) bool) {
+	for _, item := range s.items {
+		for _, each := range append(slices.Clip(item.deployers), item) {
+			if !yield(each) {
+				return
+			}
+		}
+	}
+}
+
+// Print writes what would be deleted, or was.
+func (s *Selection) Print(w io.Writer, format output.Format, namespaces bool) error {
+	if format.Structured() {
+		return output.WriteItems(w, format, s.all)
+	}
+	row := func(namespace, uid string, cells ...string) []string {
+		if namespaces {
+			cells = slices.Insert(cells, 0, namespace)
+		}
+		if format == output.AsWide {
+			cells = append(cells, uid)
+		}
+		return cells
+	}
+	table := output.NewTable(row("NAMESPACE", "UID", "NAME", "KIND", "OUTCOME", "AGE", "OWNER", "RESULT")...)
+	for item := range s.all {
+		owner := item.Owner
+		if item.Orphan && owner != "" {
+			owner += " (gone)"
+		}
+		age := strings.TrimSuffix(output.Relative(item.Since, s.now), " ago")
+		table.Row(row(item.Namespace, string(item.UID), item.Name, item.Kind.GroupKind().Kind, item.Outcome, age, owner, string(item.Result))...)
+	}
+	return table.Write(w)
+}
+
+// Failed reports whether a delete failed, other than a deployer pod's.
+func (s *Selection) Failed() bool { return s.failures() > 0 }
+
+func (s *Selection) failures() (n int) {
+	for _, item := range s.items {
+		if item.Result == Failed {
+			n++
+		}
+	}
+	return n
+}
+
+// Summarize writes the warnings and errors, equal ones on one line, and then the counts.
+func (s *Selection) Summarize(w io.Writer) {
+	lines := maps.Clone(s.warnings)
+	for _, item := range s.items {
+		item.noteFailure(lines, "error: not deleted")
+		for _, pod := range item.deployers {
+			pod.noteFailure(lines, "warning: deployer pod not deleted")
+		}
+	}
+	lines.Write(w)
+	output.Linef(w, "%s", s.counts())
+}
+
+// noteFailure takes the name out of the API server's message, so that equal errors are equal texts.
+func (i *Item) noteFailure(lines output.Grouped, what string) {
+	if i.Result == Failed {
+		lines.Add(what+": "+strings.ReplaceAll(i.Error, fmt.Sprintf(" %q is ", i.Name), " is "), i.Namespace, i.Name)
+	}
+}
+
+func (s *Selection) counts() string {
+	verb := "would be deleted"
+	if s.confirmed {
+		verb = "deleted"
+	}
+	text := fmt.Sprintf("%s %s, %d kept", output.Count(len(s.items)-s.failures(), s.noun), verb, s.examined-len(s.items))
+	if s.orphans > 0 {
+		text += fmt.Sprintf(" (%d with no living owner, which --orphans would take)", s.orphans)
+	}
+	if s.Failed() {
+		text += fmt.Sprintf(", %d failed", s.failures())
+	}
+	if !s.confirmed && len(s.items) > 0 {
+		text += "; add --confirm to delete"
+	}
+	return text
+}

@@ -1,0 +1,68 @@
+package status
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+
+	"podlapse.io/podlapse/cmd/internal/output"
+)
+
+// Print writes the checks, and then the counts of each namespace.
+func (r *Report) Print(w io.Writer, format output.Format) error {
+	if format.Structured() {
+		return output.Write(w, format, r)
+	}
+	checks := output.NewTable("CHECK", "STATE", "DETAIL")
+	for _, c := range r.Checks {
+		checks.Row(c.title(), string(c.State), c.Message)
+	}
+	if err := checks.Write(w); err != nil || len(r.Namespaces) == 0 {
+		return err
+	}
+	fmt.Fprintln(w)
+	counts := output.NewTable("NAMESPACE", "ENABLED", "PODS", "UNSTAMPED", "OVERDUE", "WAITING ON OWNER", "STUCK TERMINATING", "BLOCKED")
+	for _, n := range r.Namespaces {
+		counts.Row(n.row()...)
+	}
+	return counts.Write(w)
+}
+
+func (n *Namespace) row() []string {
+	row := []string{n.Name, "true"}
+	if n.DryRun {
+		row[1] = "dry-run"
+	}
+	for _, count := range []int{n.Pods, n.Unstamped, n.Overdue, n.WaitingOnOwner, n.StuckTerminating, n.Blocked} {
+		cell := strconv.Itoa(count)
+		if n.Error != "" {
+			cell = "?"
+		}
+		row = append(row, cell)
+	}
+	return row
+}
+
+func (c Check) title() string {
+	if c.Namespace == "" {
+		return c.Name
+	}
+	return c.Name + " in " + c.Namespace
+}
+
+// Summarize writes each fix, and then one line on the whole.
+func (r *Report) Summarize(w io.Writer) {
+	for _, c := range r.Checks {
+		if c.Fix != "" {
+			output.Linef(w, "%s: %s", c.title(), c.Fix)
+		}
+	}
+	summary := "no check failed"
+	if !r.Healthy {
+		summary = output.Count(r.count(Failed), "check") + " failed"
+	}
+	if unknown := r.count(Unknown); unknown > 0 {
+		summary += fmt.Sprintf(", and %d could not be made", unknown)
+	}
+	output.Linef(w, "%s", summary)
+}
