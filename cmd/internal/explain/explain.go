@@ -96,7 +96,7 @@ func (e *Explainer) Explain(ctx context.Context, namespace, name string, now tim
 
 func (e *Explainer) notFound(namespace, name string) error {
 	return fmt.Errorf(`there is no pod %[1]s in namespace %[2]s; if podlapse removed it, the reaper's log and the owner's Events say why:
-  kubectl logs -n %[3]s deployment/podlapse-reaper --all-pods | grep '"pod":"%[1]s"'
+  kubectl logs -n %[3]s -l app.kubernetes.io/component=reaper --tail=-1 | grep '"pod":"%[1]s"'
   kubectl events -n %[2]s --for KIND/OWNER`, name, namespace, e.InstallNamespace)
 }
 

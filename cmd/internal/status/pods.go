@@ -87,8 +87,7 @@ func (i *Inspector) takeCensus(ctx context.Context, namespace *Namespace) (c cen
 		if backfill.CauseOf(pod, namespace.mode).Stale() {
 			c.unstamped = append(c.unstamped, pod.Name)
 		}
-		// The timestamp is the end of the grace period, so a slow shutdown is not stuck.
-		if end := pod.DeletionTimestamp; end != nil && now.Sub(end.Time) > stuckAfter {
+		if isStuck(pod, now) {
 			c.stuck = append(c.stuck, pod.Name)
 		}
 		return planner.Add(ctx, pod)
@@ -102,6 +101,11 @@ func (i *Inspector) takeCensus(ctx context.Context, namespace *Namespace) (c cen
 	}
 	c.err = err
 	return c
+}
+
+// isStuck counts from the end of the grace period, so a slow shutdown is not stuck.
+func isStuck(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > stuckAfter
 }
 
 func (c *census) add(name string, v verdict.Verdict, pastGrace bool) {

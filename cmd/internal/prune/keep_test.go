@@ -1,0 +1,73 @@
+package prune
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+func TestChoose(t *testing.T) {
+	now := time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC)
+	of := func(name string, group types.UID, hours time.Duration, failed bool) candidate {
+		return candidate{Item: &Item{Name: name, Since: now.Add(-hours * time.Hour), Orphan: group == ""}, group: group, failed: failed}
+	}
+	for name, c := range map[string]struct {
+		keep    Keep
+		want    []string
+		orphans int
+	}{
+		"each owner and outcome has its own count": {Keep{Complete: 1, Failed: 1}, []string{"a2", "a3", "failed5"}, 2},
+		"the young use up no count":                {Keep{YoungerThan: 90 * time.Minute, Complete: 1, Failed: 2}, []string{"a3"}, 1},
+		"orphans go whatever the counts":           {Keep{Complete: 9, Failed: 9, PruneOrphans: true}, []string{"orphan1", "orphan6"}, 0},
+		"but not whatever their age":               {Keep{YoungerThan: 6 * time.Hour, PruneOrphans: true}, []string{"orphan6", "b7"}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			chosen, orphans := c.keep.choose([]candidate{
+				of("a3", "a", 3, false), of("a1", "a", 1, false), of("a2", "a", 2, false), of("b7", "b", 7, false),
+				of("failed5", "a", 5, true), of("failed4", "a", 4, true), of("orphan1", "", 1, false), of("orphan6", "", 6, true),
+			}, now)
+			var got []string
+			for _, item := range chosen {
+				got = append(got, item.Name)
+			}
+			assert.Equal(t, c.want, got)
+			assert.Equal(t, c.orphans, orphans)
+		})
+	}
+}
+
+func TestTheFlagsDropWhatHastensAPodAndLeaveWhatKeepsIt(t *testing.T) {
+	hour, day := stamp.After(time.Hour), stamp.After(24*time.Hour)
+	s := &stamp.Stamp{Policy: stamp.Policy{
+		Strategy: stamp.OnOwnerSuccess, Selector: "a=b", MinDelay: hour, MaxDelay: day, MaxFinished: 1, SkipOwnerWait: true,
+		MaxLifetime: day, GroupBy: "team", KeepFailed: 9, Delay: stamp.Delays{Succeeded: day, Failed: stamp.Never(), Disrupted: day},
+	}}
+	Keep{YoungerThan: time.Hour, Complete: 5, Failed: 1}.applyTo(s)
+	assert.Equal(t, stamp.Policy{
+		Strategy: stamp.OnOwnerSuccess, Selector: "a=b", MinDelay: hour, KeepSucceeded: 5, KeepFailed: 1,
+		Delay: stamp.Delays{Succeeded: hour, Failed: stamp.Never(), Disrupted: hour},
+	}, s.Policy)
+}
+
+func TestIsCurrent(t *testing.T) {
+	for name, c := range map[string]struct {
+		revision, release string
+		want              bool
+	}{
+		"an old revision":                           {"9", "old", false},
+		"the last revision of a paused Deployment":  {"10", "old", true},
+		"a revision that the Deployment lags after": {"11", "old", true},
+		"the target of a rollback under way":        {"3", "new", true},
+	} {
+		set, deployment := &appsv1.ReplicaSet{}, &appsv1.Deployment{}
+		set.Annotations, deployment.Annotations = map[string]string{revisionAnnotation: c.revision}, map[string]string{revisionAnnotation: "10"}
+		set.Spec.Template.Labels = map[string]string{"release": c.release, appsv1.DefaultDeploymentUniqueLabelKey: "abc"}
+		deployment.Spec.Template.Labels = map[string]string{"release": "new"}
+		assert.Equal(t, c.want, isCurrent(set, deployment), name)
+	}
+}
