@@ -118,11 +118,12 @@ func (r *revisions) addController(ctx context.Context, rc *corev1.ReplicationCon
 func (r *revisions) add(c candidate, ownerKind stamp.Kind, ownerErr error, ifGone standing) {
 	r.selection.examined++
 	var st standing
-	if errors.Is(ownerErr, kube.ErrGone) {
+	switch {
+	case errors.Is(ownerErr, kube.ErrGone):
 		st = ifGone
-	} else if apierrors.IsForbidden(ownerErr) {
+	case apierrors.IsForbidden(ownerErr):
 		st = unreadable(ownerKind, errors.New("you may not read it"))
-	} else if ownerErr != nil {
+	case ownerErr != nil:
 		st = unreadable(ownerKind, ownerErr)
 	}
 	if st.doubt != "" {

@@ -13,8 +13,8 @@ import (
 
 func TestChoose(t *testing.T) {
 	now := time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC)
-	of := func(name string, group types.UID, hours time.Duration, failed bool) candidate {
-		return candidate{Item: &Item{Name: name, Since: now.Add(-hours * time.Hour), Orphan: group == ""}, group: group, failed: failed}
+	of := func(name string, group types.UID, hours int, failed bool) candidate {
+		return candidate{Item: &Item{Name: name, Since: now.Add(-time.Duration(hours) * time.Hour), Orphan: group == ""}, group: group, failed: failed}
 	}
 	for name, c := range map[string]struct {
 		keep    Keep
