@@ -142,6 +142,8 @@ func TestABadRulesFileIsRefusedWithTheCause(t *testing.T) {
 		{"kind: Gadget", "kind: Widget", "listed twice"},
 		{"resource: widgets", "resource: Widgets", "lower-case plural"},
 		{"owners:", "owners: [", "line "},
+		{"v: 1", `v: "1"`, "cannot read `1` as a number; remove the quotes"},
+		{"  - group: example.com", "\t- group: example.com", "not tabs"},
 		{"v: 1", "v: 1 #" + strings.Repeat("x", MaxFileBytes), "1 MiB"},
 		{"owners:", "owners: " + strings.Repeat("[", 100_000), "depth"},
 	} {

@@ -67,7 +67,11 @@ var plainWords = strings.NewReplacer(
 	"into owners.recorded", "as a map such as {when: finished}",
 	"into owners.test", "as a map such as {condition: Succeeded}",
 	"into []string", "as a list such as [Succeeded]",
+	"into int", "as a number; remove the quotes",
+	"into string", "as text",
 	"cannot unmarshal", "cannot read",
+	"!!str ", "", "!!int ", "", "!!bool ", "", "!!seq", "a list", "!!map", "a map",
+	"found character that cannot start any token", "a character cannot stand here; indent with spaces, not tabs",
 )
 
 func addRows(rules map[stamp.Kind]*Rule, rows []row) error {

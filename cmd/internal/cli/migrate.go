@@ -14,7 +14,7 @@ func newMigrateCommand(conn *connection) *cobra.Command {
 		GroupID: groupAct,
 		Short:   "Turn another tool's configuration into podlapse settings",
 		Long: `Turn another tool's configuration into podlapse settings. It needs no cluster and changes nothing:
-YAML goes to stdout, and what cannot carry over to stderr. Where the tools differ, the result keeps more.`,
+YAML goes to stdout, and what cannot carry over to stderr. Read it: the tools differ in places.`,
 		Example: `  podlapse migrate kube-cleanup-operator -n ci -- --keep-successful=2
   podlapse migrate argo -f workflows/`,
 	}

@@ -36,7 +36,7 @@ func operatorSamples() string {
 		samplePod("rejected", job, "", "phase: Failed, reason: OutOfcpu") +
 		samplePod("cron", "{apiVersion: batch/v1, kind: Job, name: c1}", "", "phase: Succeeded") +
 		samplePod("bare", "", "", "phase: Succeeded") +
-		samplePod("other", "{apiVersion: apps/v1, kind: StatefulSet, name: s}", "", "phase: Failed")
+		samplePod("other", "{apiVersion: apps/v1, kind: StatefulSet, name: s}", "", "phase: Failed, reason: Evicted")
 }
 
 // deletionTimes gives the time of day at which each pod goes, and omits those that stay.
@@ -60,7 +60,7 @@ func migrated(t *testing.T, stdin string, args ...string) result {
 	return got
 }
 
-func TestMigratedOperatorDeletesNoMoreAndNoSooner(t *testing.T) {
+func TestWhenAMigratedOperatorDeletesEachPod(t *testing.T) {
 	type times = map[string]string
 	const current = "--legacy-mode=false "
 	for _, c := range []struct {
@@ -72,17 +72,19 @@ func TestMigratedOperatorDeletesNoMoreAndNoSooner(t *testing.T) {
 		{"-keep-successful 9 --keep-successful=2 -keep-failures=3", "3h", "job-ttl",
 			times{"ok": "13:00", "cron": "13:00", "failed": "14:00", "evicted": "14:00", "rejected": "14:00"}},
 		{"--legacy-mode false --keep-failures=0", "never", "stops reading flags", times{"ok": "11:00", "cron": "11:00"}},
-		{current, "never", "pods with no owner stay", times{"ok": "11:15", "cron": "11:15"}},
+		{current, "never", "pods with no owner stay", times{"ok": "11:15", "cron": "11:15", "evicted": "11:15", "rejected": "11:15", "other": "11:15"}},
+		{current + "--delete-evicted-pods-after=0", "never", "Jobs stay", times{"ok": "11:15", "cron": "11:15"}},
 		{current + "--label-selector app=a --delete-failed-after=1h", "never", "--label-selector", times{"ok": "11:15"}},
-		{current + "--delete-successful-after=0 --delete-pending-pods-after=5m", "never", "podlapse.io/pending-delay: 5m", times{"bare": "12:00"}},
+		{current + "--delete-successful-after=0 --delete-pending-pods-after=5m", "never", "pending-delay takes both", times{"bare": "12:00", "other": "11:15"}},
 		{current + "--delete-successful-after=2h --delete-failed-after=3h --ignore-owned-by-cronjobs", "never", "CronJobs",
-			times{"ok": "13:00", "bare": "13:00", "failed": "14:00", "evicted": "14:00", "rejected": "14:00"}},
+			times{"ok": "13:00", "bare": "13:00", "failed": "14:00", "evicted": "11:15", "rejected": "11:15", "other": "11:15"}},
 	} {
 		t.Run(c.flags, func(t *testing.T) {
 			got := migrated(t, "", strings.Fields("kube-cleanup-operator -n ci -- "+c.flags)...)
 			assert.Equal(t, c.want, deletionTimes(t, got.stdout+operatorSamples()))
 			assert.Contains(t, got.stdout, "podlapse.io/job-ttl: "+c.ttl)
 			assert.Contains(t, got.stderr, c.note)
+			assert.Equal(t, strings.Contains(c.flags, "pending"), strings.Contains(got.stdout, "podlapse.io/pending-delay: 5m"))
 		})
 	}
 }

@@ -13,7 +13,11 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-const placeholderNamespace = "replace-with-your-namespace"
+const (
+	placeholderNamespace = "replace-with-your-namespace"
+	// serviceOwners restart their pods for ever, so any that finishes was disrupted.
+	serviceOwners = "ReplicaSet,ReplicationController,StatefulSet,DaemonSet"
+)
 
 // OperatorFlags translates kube-cleanup-operator's flags into a Namespace.
 // namespace is used if the flags name none.
@@ -76,6 +80,9 @@ func (o *operator) settings(r *Result) settings {
 	} else {
 		succeeded, failed = o.orphaned, o.orphaned
 	}
+	if o.evicted.IsFinite() {
+		owners += "," + serviceOwners
+	}
 	s := settings{
 		stamp.KeyStrategy:       string(stamp.OnPodCompletion),
 		stamp.KeyOwners:         owners,
@@ -88,8 +95,9 @@ func (o *operator) settings(r *Result) settings {
 		s[stamp.KeySelector] = o.selector
 	}
 	if o.pending.IsFinite() {
-		r.notef("Pending pods stay: pending-delay takes both unschedulable pods and those that cannot start, which is more; to accept that, add %s: %s",
-			stamp.KeyPendingDelay.Annotation(), o.pending)
+		s[stamp.KeyPendingDelay] = o.pending.String()
+		r.notef("pending-delay takes both unschedulable pods and those with an image or configuration error; "+
+			"it leaves pods with no controller or with an emptyDir, unless you add %s or %s", stamp.KeyForce, stamp.KeyDeleteEmptyDirData)
 	}
 	return s
 }
@@ -121,12 +129,12 @@ func (o *operator) disrupted(byPhase stamp.Duration, r *Result) stamp.Duration {
 	if !o.evicted.IsFinite() {
 		return byPhase
 	}
-	r.notef("evicted pods of other owners, such as Deployments, stay: a wider %s would take their other finished pods too", stamp.KeyOwners.Annotation())
+	r.notef("evicted pods of operators such as Tekton stay: a wider %s would take their other finished pods too", stamp.KeyOwners.Annotation())
 	if byPhase.Longer(o.evicted) {
-		r.notef("--delete-evicted-pods-after became %s: that delay also takes preempted, shut-down and rejected pods; to accept that, set %s: %s",
-			byPhase, stamp.KeyDisruptedDelay.Annotation(), o.evicted)
+		r.notef("%s (%s) also takes preempted, shut-down and rejected pods, which used to stay longer; to keep them as before, set it to %s",
+			stamp.KeyDisruptedDelay.Annotation(), o.evicted, byPhase)
 	}
-	return longer(byPhase, o.evicted)
+	return o.evicted
 }
 
 func (o *operator) jobTTL(r *Result) stamp.Duration {
