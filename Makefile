@@ -1,23 +1,48 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 TEST_FLAGS ?=
+BENCH_FLAGS ?=
+SOAK_FLAGS ?=
+DIST ?= dist
 
 CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kubectl
 
-.PHONY: help build tools test lint manifests demo
+GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X podlapse.io/podlapse/cmd/internal/cli.version=$(VERSION)'
+RELEASE = $(DIST)/podlapse_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
+
+.PHONY: help build dist tools test race soak bench lint manifests demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build the static binary bin/podlapse
-	CGO_ENABLED=0 go build -trimpath -o bin/podlapse \
-		-ldflags '-s -w -X podlapse.io/podlapse/cmd/internal/cli.version=$(VERSION)' ./cmd/podlapse
+	$(GO_BUILD) -o bin/podlapse ./cmd/podlapse
+
+dist: ## Build a release archive in dist/; GOOS and GOARCH choose the platform
+	$(GO_BUILD) -o '$(RELEASE)/podlapse' ./cmd/podlapse
+	cp '$(RELEASE)/podlapse' '$(RELEASE)/kubectl-podlapse'
+	cp .ci/kubectl_complete-podlapse LICENSE README.md '$(RELEASE)/'
+	tar -czf '$(RELEASE).tar.gz' -C '$(RELEASE)' podlapse kubectl-podlapse kubectl_complete-podlapse LICENSE README.md
+	rm -r '$(RELEASE)'
 
 tools: ## Install the control plane, Helm and the linter into .tools/bin
 	@.ci/tools $(CONTROL_PLANE) helm golangci-lint
 
+# Two packages at a time, so that their control planes do not starve each other.
 test: ## Run unit, property and end-to-end tests; TEST_FLAGS go to go test
 	@.ci/tools $(CONTROL_PLANE) helm
-	go test -timeout 20m $(TEST_FLAGS) ./...
+	go test -p 2 -timeout 30m $(TEST_FLAGS) ./...
+
+race: ## Run the concurrent packages and the fault test under the race detector
+	@.ci/tools $(CONTROL_PLANE)
+	go test -race -timeout 30m ./reaper/... ./webhook/... ./cmd/internal/faulttest
+
+soak: ## Run the fault test at length; SOAK_FLAGS go to the test
+	@.ci/tools $(CONTROL_PLANE)
+	go test -timeout 60m -count=1 -v ./cmd/internal/faulttest -run TestFaults -soak $(SOAK_FLAGS)
+
+bench: build ## Measure podlapse on a local control plane; BENCH_FLAGS go to the benchmark
+	@.ci/tools $(CONTROL_PLANE)
+	go run ./cmd/internal/bench $(BENCH_FLAGS)
 
 lint: ## Check formatting and go.mod, then run go vet and golangci-lint
 	@.ci/tools golangci-lint

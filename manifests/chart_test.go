@@ -25,13 +25,13 @@ func TestValuesBecomeArguments(t *testing.T) {
 		"webhook", "--listen=:9443", "--cert-dir=/etc/podlapse/certs", "--metrics-listen=:8080",
 		"--install-namespace=ops", "--exclude-namespace=vault",
 		"--default=force=true", "--default=max-finished=1000000", "--default=selector=tier in (a, b)",
-		"--owner-rules=/etc/podlapse/rules/owners.yaml",
+		"--owner-rules=/etc/podlapse/rules/owners.yaml", "--log-format=json", "--log-level=info",
 	}, webhook.Containers[0].Args)
 
 	reaper := find[appsv1.Deployment](t, objects, "Deployment", "podlapse-reaper").Spec.Template.Spec
 	assert.Equal(t, []string{
 		"reaper", "--leader-elect", "--install-namespace=ops", "--metrics-listen=:8080",
-		"--max-deletes-per-second=0", "--dry-run", "--owner-rules=/etc/podlapse/rules/owners.yaml",
+		"--max-deletes-per-second=0", "--dry-run", "--owner-rules=/etc/podlapse/rules/owners.yaml", "--log-format=json", "--log-level=info",
 	}, reaper.Containers[0].Args)
 
 	backfill := find[batchv1.CronJob](t, objects, "CronJob", "podlapse-backfill").Spec.JobTemplate.Spec.Template.Spec

@@ -5,6 +5,26 @@ metadata:
   name: podlapse-system
   labels:
     app.kubernetes.io/name: podlapse
+    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/warn: restricted
+---
+# Source: podlapse/templates/webhook.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: podlapse-webhook
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/name: podlapse
+spec:
+  # Neither a single replica nor a broken one can block a drain.
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podlapse
+      app.kubernetes.io/component: webhook
 ---
 # Source: podlapse/templates/rbac.yaml
 apiVersion: v1
@@ -13,8 +33,8 @@ metadata:
   name: podlapse-webhook
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: webhook
+    app.kubernetes.io/name: podlapse
 ---
 # Source: podlapse/templates/rbac.yaml
 apiVersion: v1
@@ -23,8 +43,8 @@ metadata:
   name: podlapse-reaper
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: reaper
+    app.kubernetes.io/name: podlapse
 ---
 # Source: podlapse/templates/rbac.yaml
 apiVersion: v1
@@ -33,8 +53,8 @@ metadata:
   name: podlapse-backfill
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: backfill
+    app.kubernetes.io/name: podlapse
 ---
 # Source: podlapse/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -42,8 +62,8 @@ kind: ClusterRole
 metadata:
   name: podlapse-webhook
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: webhook
+    app.kubernetes.io/name: podlapse
 rules:
   - apiGroups: [""]
     resources: [namespaces]
@@ -86,8 +106,8 @@ kind: ClusterRole
 metadata:
   name: podlapse-reaper
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: reaper
+    app.kubernetes.io/name: podlapse
 # No namespaces: only a pod's stamp authorises a delete.
 rules:
   - apiGroups: [""]
@@ -98,7 +118,7 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
   # Owners, for their status.
   - apiGroups: [""]
     resources: ["pods","replicationcontrollers"]
@@ -137,8 +157,8 @@ kind: ClusterRole
 metadata:
   name: podlapse-backfill
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: backfill
+    app.kubernetes.io/name: podlapse
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -153,8 +173,8 @@ kind: ClusterRoleBinding
 metadata:
   name: podlapse-webhook
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: webhook
+    app.kubernetes.io/name: podlapse
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podlapse-webhook}
 subjects:
   - {kind: ServiceAccount, namespace: "podlapse-system", name: podlapse-webhook}
@@ -165,8 +185,8 @@ kind: ClusterRoleBinding
 metadata:
   name: podlapse-reaper
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: reaper
+    app.kubernetes.io/name: podlapse
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podlapse-reaper}
 subjects:
   - {kind: ServiceAccount, namespace: "podlapse-system", name: podlapse-reaper}
@@ -177,8 +197,8 @@ kind: ClusterRoleBinding
 metadata:
   name: podlapse-backfill
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: backfill
+    app.kubernetes.io/name: podlapse
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podlapse-backfill}
 subjects:
   - {kind: ServiceAccount, namespace: "podlapse-system", name: podlapse-backfill}
@@ -190,8 +210,8 @@ metadata:
   name: podlapse-reaper
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: reaper
+    app.kubernetes.io/name: podlapse
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -209,8 +229,8 @@ metadata:
   name: podlapse-reaper
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: reaper
+    app.kubernetes.io/name: podlapse
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podlapse-reaper}
 subjects:
   - {kind: ServiceAccount, namespace: "podlapse-system", name: podlapse-reaper}
@@ -222,8 +242,8 @@ metadata:
   name: podlapse-webhook
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: webhook
+    app.kubernetes.io/name: podlapse
 spec:
   selector:
     app.kubernetes.io/name: podlapse
@@ -238,10 +258,10 @@ metadata:
   name: podlapse-reaper
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: reaper
+    app.kubernetes.io/name: podlapse
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels:
       app.kubernetes.io/name: podlapse
@@ -249,33 +269,55 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: podlapse
         app.kubernetes.io/component: reaper
+        app.kubernetes.io/name: podlapse
     spec:
       serviceAccountName: podlapse-reaper
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          # The pods that a rollout is replacing do not count.
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podlapse
+              app.kubernetes.io/component: reaper
       containers:
         - name: reaper
           image: "podlapse:0.1.0"
           imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
             readOnlyRootFilesystem: true
-            runAsNonRoot: true
-            runAsUser: 65532
-            seccompProfile: {type: RuntimeDefault}
+          resources: {"limits":{"memory":"256Mi"},"requests":{"cpu":"50m","memory":"64Mi"}}
+          env: [{"name":"GOMEMLIMIT","value":"230MiB"}]
           args:
             - reaper
             - --leader-elect
             - --install-namespace=podlapse-system
             - --metrics-listen=:8080
             - --max-deletes-per-second=100
+            - --log-format=json
+            - --log-level=info
           ports:
             - {name: metrics, containerPort: 8080}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 3
 ---
 # Source: podlapse/templates/webhook.yaml
 apiVersion: apps/v1
@@ -284,10 +326,12 @@ metadata:
   name: podlapse-webhook
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: webhook
+    app.kubernetes.io/name: podlapse
 spec:
   replicas: 2
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels:
       app.kubernetes.io/name: podlapse
@@ -295,39 +339,61 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: podlapse
         app.kubernetes.io/component: webhook
+        app.kubernetes.io/name: podlapse
     spec:
       serviceAccountName: podlapse-webhook
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          # The pods that a rollout is replacing do not count.
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podlapse
+              app.kubernetes.io/component: webhook
       containers:
         - name: webhook
           image: "podlapse:0.1.0"
           imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
             readOnlyRootFilesystem: true
-            runAsNonRoot: true
-            runAsUser: 65532
-            seccompProfile: {type: RuntimeDefault}
+          resources: {"limits":{"memory":"256Mi"},"requests":{"cpu":"50m","memory":"64Mi"}}
+          env: [{"name":"GOMEMLIMIT","value":"230MiB"}]
           args:
             - webhook
             - --listen=:9443
             - --cert-dir=/etc/podlapse/certs
             - --metrics-listen=:8080
             - --install-namespace=podlapse-system
+            - --log-format=json
+            - --log-level=info
           ports:
             - {name: https, containerPort: 9443}
             - {name: metrics, containerPort: 8080}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 3
           volumeMounts:
             - {name: certs, mountPath: /etc/podlapse/certs, readOnly: true}
       volumes:
         - name: certs
-          secret: {secretName: podlapse-webhook-tls}
+          secret: {secretName: "podlapse-webhook-tls"}
 ---
 # Source: podlapse/templates/backfill.yaml
 apiVersion: batch/v1
@@ -336,35 +402,44 @@ metadata:
   name: podlapse-backfill
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: backfill
+    app.kubernetes.io/name: podlapse
 spec:
   schedule: "*/10 * * * *"
+  suspend: false
   concurrencyPolicy: Forbid
   successfulJobsHistoryLimit: 1
+  failedJobsHistoryLimit: 1
   jobTemplate:
     spec:
       # The next run is the retry.
       backoffLimit: 0
+      activeDeadlineSeconds: 1800
       template:
         metadata:
           labels:
-            app.kubernetes.io/name: podlapse
             app.kubernetes.io/component: backfill
+            app.kubernetes.io/name: podlapse
         spec:
           serviceAccountName: podlapse-backfill
+          enableServiceLinks: false
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            seccompProfile: {type: RuntimeDefault}
+          nodeSelector: {"kubernetes.io/os":"linux"}
           restartPolicy: Never
           containers:
             - name: backfill
               image: "podlapse:0.1.0"
               imagePullPolicy: IfNotPresent
+              terminationMessagePolicy: FallbackToLogsOnError
               securityContext:
                 allowPrivilegeEscalation: false
                 capabilities: {drop: [ALL]}
                 readOnlyRootFilesystem: true
-                runAsNonRoot: true
-                runAsUser: 65532
-                seccompProfile: {type: RuntimeDefault}
+              resources: {"limits":{"memory":"256Mi"},"requests":{"cpu":"50m","memory":"64Mi"}}
+              env: [{"name":"GOMEMLIMIT","value":"230MiB"}]
               args:
                 - restamp
                 - -A
@@ -378,8 +453,8 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: podlapse
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: webhook
+    app.kubernetes.io/name: podlapse
   annotations:
     cert-manager.io/inject-ca-from: podlapse-system/podlapse-webhook
 webhooks:
@@ -517,8 +592,8 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: podlapse
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: webhook
+    app.kubernetes.io/name: podlapse
   annotations:
     cert-manager.io/inject-ca-from: podlapse-system/podlapse-webhook
 webhooks:
@@ -649,8 +724,8 @@ metadata:
   name: podlapse-ca
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: ca
+    app.kubernetes.io/name: podlapse
 spec:
   isCA: true
   commonName: podlapse CA
@@ -666,10 +741,10 @@ metadata:
   name: podlapse-webhook
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: webhook
+    app.kubernetes.io/name: podlapse
 spec:
-  secretName: podlapse-webhook-tls
+  secretName: "podlapse-webhook-tls"
   dnsNames:
     - podlapse-webhook.podlapse-system.svc
   usages: [digital signature, server auth]
@@ -683,8 +758,8 @@ metadata:
   name: podlapse-self-signed
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: self-signed
+    app.kubernetes.io/name: podlapse
 spec:
   selfSigned: {}
 ---
@@ -695,7 +770,60 @@ metadata:
   name: podlapse-ca
   namespace: "podlapse-system"
   labels:
-    app.kubernetes.io/name: podlapse
     app.kubernetes.io/component: ca
+    app.kubernetes.io/name: podlapse
 spec:
   ca: {secretName: podlapse-ca}
+---
+# Source: podlapse/templates/backfill-policy.yaml
+# RBAC cannot limit a patch to some fields. Unconfined, this account could change any pod's image.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podlapse-backfill
+  labels:
+    app.kubernetes.io/component: backfill
+    app.kubernetes.io/name: podlapse
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+  matchConditions:
+    - name: by-the-backfill
+      expression: request.userInfo.username == 'system:serviceaccount:podlapse-system:podlapse-backfill'
+  validations:
+    - reason: Forbidden
+      message: the backfill may not change a pod's spec
+      expression: object.spec == oldObject.spec
+    - reason: Forbidden
+      message: the backfill may not change a pod's finalizers
+      expression: object.metadata.?finalizers == oldObject.metadata.?finalizers
+    - reason: Forbidden
+      message: the backfill may not change a pod's ownerReferences
+      expression: object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+    - reason: Forbidden
+      message: the backfill may not change a pod's generateName
+      expression: object.metadata.?generateName == oldObject.metadata.?generateName
+    - reason: Forbidden
+      message: of a pod's annotations, the backfill may change only podlapse.io/cleanup-policy
+      expression: |-
+        [object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})].all(m, m.all(k,
+          k == 'podlapse.io/cleanup-policy' || object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k]))
+    - reason: Forbidden
+      message: of a pod's labels, the backfill may change only podlapse.io/reap
+      expression: |-
+        [object.metadata.?labels.orValue({}), oldObject.metadata.?labels.orValue({})].all(m, m.all(k,
+          k == 'podlapse.io/reap' || object.metadata.?labels[?k] == oldObject.metadata.?labels[?k]))
+---
+# Source: podlapse/templates/backfill-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podlapse-backfill
+  labels:
+    app.kubernetes.io/component: backfill
+    app.kubernetes.io/name: podlapse
+spec:
+  policyName: podlapse-backfill
+  validationActions: [Deny]

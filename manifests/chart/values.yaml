@@ -3,7 +3,11 @@ image:
   repository: podlapse
   # Empty means the chart's appVersion.
   tag: ""
+  # A digest, sha256:..., wins over the tag.
+  digest: ""
   pullPolicy: IfNotPresent
+# For example: [{name: registry-login}]
+imagePullSecrets: []
 
 # Namespaces whose pods are never stamped, whatever their labels say.
 # kube-system and the release's namespace are always excluded.
@@ -24,17 +28,117 @@ defaults: {}
 #     failed: {condition: Failed}
 ownerRules: []
 
+# Labels for every object and pod. They never enter a selector, so an upgrade may change them.
+commonLabels: {}
+
+# Set it to null where the platform assigns user IDs, as OpenShift does.
+runAsUser: 65532
+
+log:
+  # json or text.
+  format: json
+  # debug, info, warn or error. Deletes are logged at info.
+  level: info
+
+certificates:
+  # cert-manager issues and renews the certificate, and injects its CA.
+  # With false, make the Secret yourself, for example with "podlapse certs".
+  certManager: true
+  # The kubernetes.io/tls Secret that the webhook serves.
+  secretName: podlapse-webhook-tls
+  # Without cert-manager: the CA that signed it, as PEM or base64 of PEM. If empty, "helm install"
+  # reads ca.crt from the Secret. "helm template" cannot, so it needs this value.
+  caBundle: ""
+
 webhook:
   replicas: 2
+  port: 9443
+  # Serves /metrics and the probes.
+  metricsPort: 8080
+  # For an API server that cannot reach pod addresses. Both ports must then be free on the nodes,
+  # each replica needs a node of its own, and the namespace must allow privileged pods.
+  hostNetwork: false
+  # A drain takes one replica at a time.
+  disruptionBudget: true
+  # docs/performance.md has the sizing rule. GOMEMLIMIT is set to 90% of the memory limit.
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  # The keys from here on mean the same for the reaper and the backfill.
+  extraArgs: []
+  # A GOMEMLIMIT here replaces the computed one.
+  extraEnv: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  affinity: {}
+  # Empty spreads the replicas over nodes where it can.
+  topologySpreadConstraints: []
 
 reaper:
-  # More than one gives standbys; only the leader deletes.
-  replicas: 1
+  # Only the leader watches and deletes. The others stand by.
+  replicas: 2
   # Log what would be deleted, and delete nothing.
   dryRun: false
   # 0 is unlimited.
   maxDeletesPerSecond: 100
+  # Report deletes as Events on the pods' owners.
+  events: true
+  metricsPort: 8080
+  # docs/performance.md has the sizing rule.
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  extraArgs: []
+  extraEnv: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
 
 backfill:
   # How often to stamp the pods that the webhook missed.
   schedule: "*/10 * * * *"
+  suspend: false
+  # A run that hangs would hold back all later ones. The next run carries on where it stopped.
+  activeDeadlineSeconds: 1800
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  extraArgs: []
+  extraEnv: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  affinity: {}
+
+# Needs the Prometheus Operator. The labels are those that your Prometheus selects on.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# The alerts of files/alerts.yaml. Needs the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# files/dashboard.json in a ConfigMap, with the labels that Grafana's sidecar looks for.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+# Closes every port of podlapse's pods but these two. An empty list of peers allows any source.
+networkPolicy:
+  enabled: false
+  # The API server, which is seldom a pod. For example: [{ipBlock: {cidr: 10.0.0.0/28}}]
+  webhookFrom: []
+  # For example: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
+  metricsFrom: []

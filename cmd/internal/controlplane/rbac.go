@@ -13,8 +13,9 @@ import (
 	"podlapse.io/podlapse/manifests"
 )
 
-// InstallRBAC applies the Namespace, service accounts, roles and bindings of
-// the shipped install.yaml, and waits until the API server honours them.
+// InstallRBAC applies the Namespace, service accounts, roles, bindings and admission
+// policy of the shipped install.yaml, and waits until the API server honours the
+// roles. It loads the policy within a second.
 func (p *Plane) InstallRBAC(ctx context.Context) error {
 	objects, err := manifests.Objects()
 	if err != nil {
@@ -25,7 +26,7 @@ func (p *Plane) InstallRBAC(ctx context.Context) error {
 		switch object.GetKind() {
 		case "RoleBinding", "ClusterRoleBinding":
 			bindings = append(bindings, object)
-		case "Namespace", "ServiceAccount", "Role", "ClusterRole":
+		case "Namespace", "ServiceAccount", "Role", "ClusterRole", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding":
 			if err := p.Apply(ctx, object); err != nil {
 				return err
 			}

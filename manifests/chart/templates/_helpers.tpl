@@ -1,35 +1,24 @@
-{{/* Labels of a component's objects and pods. Takes the component's name. */}}
-{{- define "podlapse.labels" -}}
+{{/* A Deployment's selector is immutable, so these must never change. Takes the component's name. */}}
+{{- define "podlapse.selector" -}}
 app.kubernetes.io/name: podlapse
 app.kubernetes.io/component: {{ . }}
 {{- end }}
 
-{{/* The metadata of a component's namespaced object. Takes (list $ component). */}}
+{{/* Takes (list $ component), and then any maps of further labels. None can displace the selector's. */}}
+{{- define "podlapse.labels" -}}
+{{- $labels := include "podlapse.selector" (index . 1) | fromYaml }}
+{{- range append (rest (rest .)) (index . 0).Values.commonLabels }}
+{{- $labels = merge $labels (. | default dict) }}
+{{- end }}
+{{- toYaml $labels }}
+{{- end }}
+
+{{/* The metadata of a component's namespaced object. Takes what podlapse.labels does. */}}
 {{- define "podlapse.metadata" -}}
 name: podlapse-{{ index . 1 }}
 namespace: {{ (index . 0).Release.Namespace | quote }}
 labels:
-  {{- include "podlapse.labels" (index . 1) | nindent 2 }}
-{{- end }}
-
-{{/* What the containers of all components share. */}}
-{{- define "podlapse.container" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
-imagePullPolicy: {{ .Values.image.pullPolicy }}
-securityContext:
-  allowPrivilegeEscalation: false
-  capabilities: {drop: [ALL]}
-  readOnlyRootFilesystem: true
-  runAsNonRoot: true
-  runAsUser: 65532
-  seccompProfile: {type: RuntimeDefault}
-{{- end }}
-
-{{- define "podlapse.probes" -}}
-livenessProbe:
-  httpGet: {path: /healthz, port: metrics}
-readinessProbe:
-  httpGet: {path: /readyz, port: metrics}
+  {{- include "podlapse.labels" . | nindent 2 }}
 {{- end }}
 
 {{/* A value as a flag takes it. toString would print a million as 1e+06. */}}
@@ -61,7 +50,17 @@ readinessProbe:
 {{- end }}
 {{- end }}
 
-{{/* The file is read once, so a change to it has to restart the pods. */}}
-{{- define "podlapse.ownerRulesChecksum" -}}
-checksum/owner-rules: {{ toYaml .Values.ownerRules | sha256sum | quote }}
+{{/* The CA in base64, where cert-manager does not inject it. Without one the webhook would fail open, unseen. */}}
+{{- define "podlapse.caBundle" -}}
+{{- $ca := .Values.certificates.caBundle }}
+{{- if not $ca }}
+{{- $ca = lookup "v1" "Secret" .Release.Namespace .Values.certificates.secretName | dig "data" "ca.crt" "" }}
+{{- end }}
+{{- $pem := contains "-----BEGIN" $ca | ternary $ca (nospace $ca | b64dec) }}
+{{- if contains "PRIVATE KEY" $pem }}
+{{- fail "certificates.caBundle holds a private key; pass ca.crt alone" }}
+{{- else if not (contains "-----BEGIN CERTIFICATE-----" $pem) }}
+{{- fail (printf "no CA certificate: pass --set-file certificates.caBundle=ca.crt, or first create the Secret %s/%s with \"podlapse certs\"" .Release.Namespace .Values.certificates.secretName) }}
+{{- end }}
+{{- b64enc $pem }}
 {{- end }}

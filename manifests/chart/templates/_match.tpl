@@ -4,6 +4,9 @@ name: {{ index . 1 }}.podlapse.io
 admissionReviewVersions: [v1]
 clientConfig:
   service: {namespace: {{ (index . 0).Release.Namespace | quote }}, name: podlapse-webhook, path: {{ index . 2 }}}
+  {{- if not (index . 0).Values.certificates.certManager }}
+  caBundle: {{ include "podlapse.caBundle" (index . 0) | quote }}
+  {{- end }}
 failurePolicy: {{ index . 3 }}
 sideEffects: None
 timeoutSeconds: 3

@@ -1,25 +1,28 @@
+{{- $this := list . "backfill" }}
 apiVersion: batch/v1
 kind: CronJob
 metadata:
-  {{- include "podlapse.metadata" (list . "backfill") | nindent 2 }}
+  {{- include "podlapse.metadata" $this | nindent 2 }}
 spec:
   schedule: {{ quote .Values.backfill.schedule }}
+  suspend: {{ .Values.backfill.suspend }}
   concurrencyPolicy: Forbid
   successfulJobsHistoryLimit: 1
+  failedJobsHistoryLimit: 1
   jobTemplate:
     spec:
       # The next run is the retry.
       backoffLimit: 0
+      activeDeadlineSeconds: {{ int64 .Values.backfill.activeDeadlineSeconds }}
       template:
         metadata:
-          labels:
-            {{- include "podlapse.labels" "backfill" | nindent 12 }}
+          {{- include "podlapse.podMetadata" $this | nindent 10 }}
         spec:
-          serviceAccountName: podlapse-backfill
+          {{- include "podlapse.podSpec" $this | nindent 10 }}
           restartPolicy: Never
           containers:
             - name: backfill
-              {{- include "podlapse.container" . | nindent 14 }}
+              {{- include "podlapse.container" $this | nindent 14 }}
               args:
                 - restamp
                 - -A
@@ -28,4 +31,7 @@ spec:
                 - --install-namespace={{ .Release.Namespace }}
                 {{- range .Values.excludedNamespaces }}
                 - --exclude-namespace={{ . }}
+                {{- end }}
+                {{- range .Values.backfill.extraArgs }}
+                - {{ quote . }}
                 {{- end }}

@@ -1,3 +1,4 @@
+{{- if .Values.certificates.certManager }}
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
@@ -30,9 +31,10 @@ kind: Certificate
 metadata:
   {{- include "podlapse.metadata" (list . "webhook") | nindent 2 }}
 spec:
-  secretName: podlapse-webhook-tls
+  secretName: {{ quote .Values.certificates.secretName }}
   dnsNames:
     - podlapse-webhook.{{ .Release.Namespace }}.svc
   usages: [digital signature, server auth]
   privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
   issuerRef: {kind: Issuer, name: podlapse-ca}
+{{- end }}

@@ -3,9 +3,11 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: podlapse
   labels:
-    {{- include "podlapse.labels" "webhook" | nindent 4 }}
+    {{- include "podlapse.labels" (list $ "webhook") | nindent 4 }}
+  {{- if .Values.certificates.certManager }}
   annotations:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/podlapse-webhook
+  {{- end }}
 webhooks:
   # IfNeeded, because a later webhook may add the owner, as Spark's does.
   - {{ include "podlapse.entry" (list . "stamp" "/stamp" "Ignore") | indent 4 | trim }}

@@ -10,7 +10,7 @@ kind: ClusterRoleBinding
 metadata:
   name: podlapse-{{ $component }}
   labels:
-    {{- include "podlapse.labels" $component | nindent 4 }}
+    {{- include "podlapse.labels" (list $ $component) | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podlapse-{{ $component }}}
 subjects:
   - {kind: ServiceAccount, namespace: {{ quote $.Release.Namespace }}, name: podlapse-{{ $component }}}
@@ -21,7 +21,7 @@ kind: ClusterRole
 metadata:
   name: podlapse-webhook
   labels:
-    {{- include "podlapse.labels" "webhook" | nindent 4 }}
+    {{- include "podlapse.labels" (list $ "webhook") | nindent 4 }}
 rules:
   - apiGroups: [""]
     resources: [namespaces]
@@ -34,7 +34,7 @@ kind: ClusterRole
 metadata:
   name: podlapse-reaper
   labels:
-    {{- include "podlapse.labels" "reaper" | nindent 4 }}
+    {{- include "podlapse.labels" (list $ "reaper") | nindent 4 }}
 # No namespaces: only a pod's stamp authorises a delete.
 rules:
   - apiGroups: [""]
@@ -43,9 +43,11 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  {{- if .Values.reaper.events }}
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
+  {{- end }}
   # Owners, for their status.
   {{- include "podlapse.ownerReadRules" . | trim | nindent 2 }}
 ---
@@ -54,7 +56,7 @@ kind: ClusterRole
 metadata:
   name: podlapse-backfill
   labels:
-    {{- include "podlapse.labels" "backfill" | nindent 4 }}
+    {{- include "podlapse.labels" (list $ "backfill") | nindent 4 }}
 rules:
   - apiGroups: [""]
     resources: [pods]

@@ -1,39 +1,37 @@
+{{- $this := list . "reaper" }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  {{- include "podlapse.metadata" (list . "reaper") | nindent 2 }}
+  {{- include "podlapse.metadata" $this | nindent 2 }}
 spec:
   replicas: {{ .Values.reaper.replicas }}
   selector:
     matchLabels:
-      {{- include "podlapse.labels" "reaper" | nindent 6 }}
+      {{- include "podlapse.selector" "reaper" | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "podlapse.labels" "reaper" | nindent 8 }}
-      {{- if .Values.ownerRules }}
-      annotations:
-        {{- include "podlapse.ownerRulesChecksum" . | nindent 8 }}
-      {{- end }}
+      {{- include "podlapse.podMetadata" $this | nindent 6 }}
     spec:
-      serviceAccountName: podlapse-reaper
+      {{- include "podlapse.podSpec" $this | nindent 6 }}
+      {{- include "podlapse.spread" $this | nindent 6 }}
       containers:
         - name: reaper
-          {{- include "podlapse.container" . | nindent 10 }}
+          {{- include "podlapse.container" $this | nindent 10 }}
           args:
             - reaper
             - --leader-elect
             - --install-namespace={{ .Release.Namespace }}
-            - --metrics-listen=:8080
+            - --metrics-listen=:{{ .Values.reaper.metricsPort }}
             - --max-deletes-per-second={{ include "podlapse.flagValue" .Values.reaper.maxDeletesPerSecond }}
             {{- if .Values.reaper.dryRun }}
             - --dry-run
             {{- end }}
-            {{- if .Values.ownerRules }}
-            - --owner-rules=/etc/podlapse/rules/owners.yaml
+            {{- if not .Values.reaper.events }}
+            - --events=false
             {{- end }}
+            {{- include "podlapse.serverArgs" $this | nindent 12 }}
           ports:
-            - {name: metrics, containerPort: 8080}
+            - {name: metrics, containerPort: {{ .Values.reaper.metricsPort }}}
           {{- include "podlapse.probes" . | nindent 10 }}
       {{- if .Values.ownerRules }}
           volumeMounts:

@@ -3,9 +3,11 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: podlapse
   labels:
-    {{- include "podlapse.labels" "webhook" | nindent 4 }}
+    {{- include "podlapse.labels" (list $ "webhook") | nindent 4 }}
+  {{- if .Values.certificates.certManager }}
   annotations:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/podlapse-webhook
+  {{- end }}
 webhooks:
   - {{ include "podlapse.entry" (list . "validate-namespaces" "/validate" "Ignore") | indent 4 | trim }}
     rules:

@@ -1,40 +1,51 @@
+{{- $this := list . "webhook" }}
+{{- if eq (int .Values.webhook.port) (int .Values.webhook.metricsPort) }}
+{{- fail "webhook.port and webhook.metricsPort are the same; change one" }}
+{{- end }}
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "podlapse.metadata" (list . "webhook") | nindent 2 }}
+  {{- include "podlapse.metadata" $this | nindent 2 }}
 spec:
   selector:
-    {{- include "podlapse.labels" "webhook" | nindent 4 }}
+    {{- include "podlapse.selector" "webhook" | nindent 4 }}
   ports:
     - {name: https, port: 443, targetPort: https}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  {{- include "podlapse.metadata" (list . "webhook") | nindent 2 }}
+  {{- include "podlapse.metadata" $this | nindent 2 }}
 spec:
   replicas: {{ .Values.webhook.replicas }}
+  strategy:
+    {{- if .Values.webhook.hostNetwork }}
+    # An extra pod may find no node with its ports free.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels:
-      {{- include "podlapse.labels" "webhook" | nindent 6 }}
+      {{- include "podlapse.selector" "webhook" | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "podlapse.labels" "webhook" | nindent 8 }}
-      {{- if .Values.ownerRules }}
-      annotations:
-        {{- include "podlapse.ownerRulesChecksum" . | nindent 8 }}
-      {{- end }}
+      {{- include "podlapse.podMetadata" $this | nindent 6 }}
     spec:
-      serviceAccountName: podlapse-webhook
+      {{- include "podlapse.podSpec" $this | nindent 6 }}
+      {{- include "podlapse.spread" $this | nindent 6 }}
+      {{- if .Values.webhook.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       containers:
         - name: webhook
-          {{- include "podlapse.container" . | nindent 10 }}
+          {{- include "podlapse.container" $this | nindent 10 }}
           args:
             - webhook
-            - --listen=:9443
+            - --listen=:{{ .Values.webhook.port }}
             - --cert-dir=/etc/podlapse/certs
-            - --metrics-listen=:8080
+            - --metrics-listen=:{{ .Values.webhook.metricsPort }}
             - --install-namespace={{ .Release.Namespace }}
             {{- range .Values.excludedNamespaces }}
             - --exclude-namespace={{ . }}
@@ -42,12 +53,10 @@ spec:
             {{- range $key, $value := .Values.defaults }}
             - {{ printf "--default=%s=%s" $key (include "podlapse.flagValue" $value) | quote }}
             {{- end }}
-            {{- if .Values.ownerRules }}
-            - --owner-rules=/etc/podlapse/rules/owners.yaml
-            {{- end }}
+            {{- include "podlapse.serverArgs" $this | nindent 12 }}
           ports:
-            - {name: https, containerPort: 9443}
-            - {name: metrics, containerPort: 8080}
+            - {name: https, containerPort: {{ .Values.webhook.port }}}
+            - {name: metrics, containerPort: {{ .Values.webhook.metricsPort }}}
           {{- include "podlapse.probes" . | nindent 10 }}
           volumeMounts:
             - {name: certs, mountPath: /etc/podlapse/certs, readOnly: true}
@@ -56,8 +65,22 @@ spec:
             {{- end }}
       volumes:
         - name: certs
-          secret: {secretName: podlapse-webhook-tls}
+          secret: {secretName: {{ quote .Values.certificates.secretName }}}
         {{- if .Values.ownerRules }}
         - name: owner-rules
           configMap: {name: podlapse-owner-rules}
         {{- end }}
+{{- if .Values.webhook.disruptionBudget }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "podlapse.metadata" $this | nindent 2 }}
+spec:
+  # Neither a single replica nor a broken one can block a drain.
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "podlapse.selector" "webhook" | nindent 6 }}
+{{- end }}

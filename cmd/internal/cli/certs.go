@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+
+	"podlapse.io/podlapse/certs"
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+type certsOptions struct {
+	install                       installFlags
+	hosts                         []string
+	validFor, certDir, secretName string
+}
+
+func newCertsCommand(conn *connection) *cobra.Command {
+	var o certsOptions
+	cmd := &cobra.Command{
+		Use:     "certs",
+		GroupID: groupServe,
+		Short:   "Make the webhook's certificate, for an install without cert-manager",
+		Long: `Make a certificate for the webhook's Service, and print it as a Secret that is ready to apply.
+It needs no cluster. Each run makes a new CA and throws the CA's key away.`,
+		Example: `  # Create the Secret that the chart reads when certificates.certManager is false
+  podlapse certs | kubectl apply --server-side -f -
+
+  # Write tls.crt, tls.key and ca.crt for a webhook on this machine
+  podlapse certs --cert-dir tls --host 127.0.0.1 --valid-for 30d`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if namespace := conn.namespaceFlag(); namespace != "" {
+				if cmd.Flags().Changed("install-namespace") && namespace != o.install.namespace {
+					return usagef("--namespace and --install-namespace differ; pass only one")
+				}
+				o.install.namespace = namespace
+			}
+			return o.run(cmd)
+		},
+	}
+	o.install.bindNamespace(cmd)
+	cmd.Flags().StringSliceVar(&o.hosts, "host", nil, "Another DNS name or IP address to certify; repeatable")
+	cmd.Flags().StringVar(&o.validFor, "valid-for", "365d", "How long the certificate lasts")
+	cmd.Flags().StringVar(&o.certDir, "cert-dir", "", "Write tls.crt, tls.key and ca.crt into this folder, and print no Secret")
+	cmd.Flags().StringVar(&o.secretName, "secret-name", "podlapse-webhook-tls", "Name of the Secret")
+	cmd.MarkFlagsMutuallyExclusive("cert-dir", "secret-name")
+	return cmd
+}
+
+func (o *certsOptions) run(cmd *cobra.Command) error {
+	if err := o.validateNames(); err != nil {
+		return err
+	}
+	validFor, err := o.validity()
+	if err != nil {
+		return err
+	}
+	service, now := "podlapse-webhook."+o.install.namespace+".svc", time.Now()
+	bundle, err := certs.New(append([]string{service, service + ".cluster.local"}, o.hosts...), now, validFor)
+	if err != nil {
+		return err
+	}
+	if o.certDir == "" {
+		return o.printSecret(cmd.OutOrStdout(), bundle)
+	}
+	if err := bundle.WriteDir(o.certDir); err != nil {
+		return err
+	}
+	output.Linef(cmd.ErrOrStderr(), "wrote tls.crt, tls.key and ca.crt to %s, valid until %s", o.certDir, now.Add(validFor).UTC().Format(time.RFC3339))
+	return nil
+}
+
+func (o *certsOptions) validateNames() error {
+	if len(validation.IsDNS1123Label(o.install.namespace)) > 0 {
+		return usagef("%q is not a namespace's name; use lower-case letters, digits and '-'", o.install.namespace)
+	}
+	if len(validation.IsDNS1123Subdomain(o.secretName)) > 0 {
+		return usagef("--secret-name: %q is not a Secret's name; use lower-case letters, digits, '-' and '.'", o.secretName)
+	}
+	for _, host := range o.hosts {
+		name := strings.TrimPrefix(strings.ToLower(host), "*.")
+		if net.ParseIP(host) == nil && len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return usagef("--host: %q is not a DNS name or IP address; leave out any scheme and port", host)
+		}
+	}
+	return nil
+}
+
+func (o *certsOptions) validity() (time.Duration, error) {
+	parsed, err := stamp.ParseDuration(o.validFor)
+	if err != nil {
+		return 0, usagef("--valid-for: %w", err)
+	}
+	validFor, finite := parsed.Finite()
+	if !finite || validFor == 0 {
+		return 0, usagef(`--valid-for: a certificate cannot last %q; write a time such as "365d"`, o.validFor)
+	}
+	return validFor, nil
+}
+
+func (o *certsOptions) printSecret(w io.Writer, bundle certs.Bundle) error {
+	text, err := yaml.Marshal(corev1.Secret{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: o.install.namespace, Name: o.secretName},
+		Type:       corev1.SecretTypeTLS,
+		Data:       map[string][]byte{corev1.TLSCertKey: bundle.Cert, corev1.TLSPrivateKeyKey: bundle.Key, "ca.crt": bundle.CA},
+	})
+	if err != nil {
+		return fmt.Errorf("encode the Secret: %w", err)
+	}
+	_, err = w.Write(text)
+	return err
+}

@@ -1,0 +1,58 @@
+# A Prometheus rule file. The chart puts the release's namespace into it.
+groups:
+  - name: podlapse
+    rules:
+      - alert: PodlapsePodsOverdue
+        expr: max(podlapse_oldest_due_seconds) > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A finished pod has been due for {{ $value | humanizeDuration }}.
+          description: Deletes are refused, or the rate limit is too low. Read the leading reaper's log.
+      - alert: PodlapseReaperDown
+        expr: absent(podlapse_reaper_synced == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No podlapse reaper is at work, so finished pods pile up.
+          description: Check the podlapse-reaper Deployment and Lease in podlapse-system.
+      - alert: PodlapseWebhookFailing
+        expr: sum(rate(podlapse_admissions_total{result="fault"}[5m])) / sum(rate(podlapse_admissions_total[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The podlapse webhook fails {{ $value | humanizePercentage }} of its requests.
+          description: Those pods stay unstamped until the next backfill. The webhook's log names each fault.
+      - alert: PodlapseWebhookDown
+        expr: absent(podlapse_admissions_total)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No podlapse webhook is running, so new pods are not stamped.
+          description: Check the podlapse-webhook Deployment in podlapse-system, and its Secret.
+      # Only the API server can tell a webhook that it cannot reach from an idle cluster.
+      # "for" is longer than the window, so that one failure does not fire it.
+      - alert: PodlapseWebhookNotCalled
+        expr: sum(rate(apiserver_admission_webhook_fail_open_count{name=~".+[.]podlapse[.]io"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server cannot call the podlapse webhook, and admits pods unstamped.
+          description: Check the CA bundle, the Service's endpoints, and firewalls in front of the webhook's port.
+      - alert: PodlapseCertificateExpiring
+        expr: min(podlapse_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The podlapse webhook's certificate has less than 14 days left.
+          description: Check the podlapse-webhook Certificate in podlapse-system, or replace your own Secret.
+      # From kube-state-metrics. It holds for any schedule, and for a backfill that has never succeeded.
+      - alert: PodlapseBackfillFailing
+        expr: |-
+          max(kube_cronjob_status_last_schedule_time{namespace="podlapse-system", cronjob="podlapse-backfill"})
+          > (max(kube_cronjob_status_last_successful_time{namespace="podlapse-system", cronjob="podlapse-backfill"}) or vector(0))
+        for: 35m
+        labels: {severity: warning}
+        annotations:
+          summary: The podlapse backfill is failing, so missed pods stay and opt-outs do not take effect.
+          description: Read the log of the last podlapse-backfill Job in podlapse-system.

@@ -1,0 +1,116 @@
+{{/* Each of these takes (list $ component). */}}
+
+{{- define "podlapse.podMetadata" -}}
+{{- $root := index . 0 }}
+{{- $values := get $root.Values (index . 1) }}
+{{- $annotations := deepCopy ($values.podAnnotations | default dict) }}
+{{- /* The file is read once, so a change to it has to restart the pods. */}}
+{{- if and $root.Values.ownerRules (ne (index . 1) "backfill") }}
+{{- $_ := set $annotations "checksum/owner-rules" (toYaml $root.Values.ownerRules | sha256sum) }}
+{{- end -}}
+labels:
+  {{- include "podlapse.labels" (append . $values.podLabels) | nindent 2 }}
+{{- with $annotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{- define "podlapse.podSpec" -}}
+{{- $root := index . 0 -}}
+serviceAccountName: podlapse-{{ index . 1 }}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  {{- with $root.Values.runAsUser }}
+  runAsUser: {{ int64 . }}
+  {{- end }}
+  seccompProfile: {type: RuntimeDefault}
+{{- with $root.Values.imagePullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+{{- range $key, $value := pick (get $root.Values (index . 1)) "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- if $value }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "podlapse.spread" -}}
+topologySpreadConstraints:
+{{- with (get (index . 0).Values (index . 1)).topologySpreadConstraints }}
+  {{- toYaml . | nindent 2 }}
+{{- else }}
+  - topologyKey: kubernetes.io/hostname
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    # The pods that a rollout is replacing do not count.
+    matchLabelKeys: [pod-template-hash]
+    labelSelector:
+      matchLabels:
+        {{- include "podlapse.selector" (index . 1) | nindent 8 }}
+{{- end }}
+{{- end }}
+
+{{- define "podlapse.container" -}}
+{{- $root := index . 0 }}
+{{- $values := get $root.Values (index . 1) }}
+{{- with $root.Values.image -}}
+{{- $tag := include "podlapse.flagValue" (.tag | default $root.Chart.AppVersion) -}}
+image: {{ empty .digest | ternary (print .repository ":" $tag) (print .repository "@" .digest) | quote }}
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+  readOnlyRootFilesystem: true
+resources: {{ toJson ($values.resources | default dict) }}
+{{- $env := $values.extraEnv | default list }}
+{{- $limit := dig "limits" "memory" "" ($values.resources | default dict) }}
+{{- range $env }}
+{{- if eq .name "GOMEMLIMIT" }}{{ $limit = "" }}{{ end }}
+{{- end }}
+{{- if $limit }}
+{{- $env = prepend $env (dict "name" "GOMEMLIMIT" "value" (include "podlapse.goMemoryLimit" $limit)) }}
+{{- end }}
+{{- with $env }}
+env: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{/* 90% of a quantity, which leaves room for the memory that the Go runtime does not count. */}}
+{{- define "podlapse.goMemoryLimit" -}}
+{{- $text := include "podlapse.flagValue" . }}
+{{- $number := regexFind "^[0-9.]+([eE][+]?[0-9]+)?" $text }}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- $unit := get $units (trimPrefix $number $text) }}
+{{- if not (and $number $unit) }}
+{{- fail (printf "resources.limits.memory: %q is not an amount of memory; write one such as 256Mi" $text) }}
+{{- end }}
+{{- divf (mulf $number $unit 0.9) 1048576 | floor | int64 }}MiB
+{{- end }}
+
+{{/* The arguments that end those of both servers. */}}
+{{- define "podlapse.serverArgs" -}}
+{{- $root := index . 0 -}}
+{{- if $root.Values.ownerRules -}}
+- --owner-rules=/etc/podlapse/rules/owners.yaml
+{{ end -}}
+- --log-format={{ $root.Values.log.format }}
+- --log-level={{ $root.Values.log.level }}
+{{- range (get $root.Values (index . 1)).extraArgs }}
+- {{ quote . }}
+{{- end }}
+{{- end }}
+
+{{- define "podlapse.probes" -}}
+livenessProbe:
+  httpGet: {path: /healthz, port: metrics}
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet: {path: /readyz, port: metrics}
+  periodSeconds: 5
+  timeoutSeconds: 3
+{{- end }}

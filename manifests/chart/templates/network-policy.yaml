@@ -1,0 +1,27 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- range $component := list "webhook" "reaper" "backfill" }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "podlapse.metadata" (list $ $component) | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "podlapse.selector" $component | nindent 6 }}
+  policyTypes: [Ingress]
+  {{- with (get $.Values $component).metricsPort }}
+  ingress:
+    - ports: [{port: {{ . }}}]
+      {{- with $.Values.networkPolicy.metricsFrom }}
+      from: {{ toJson . }}
+      {{- end }}
+    {{- if eq $component "webhook" }}
+    - ports: [{port: {{ $.Values.webhook.port }}}]
+      {{- with $.Values.networkPolicy.webhookFrom }}
+      from: {{ toJson . }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}
