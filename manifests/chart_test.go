@@ -74,9 +74,7 @@ func TestAnOwnerRuleWithoutAResourceIsRefused(t *testing.T) {
 
 func renderWithEveryValue(t *testing.T) []*unstructured.Unstructured {
 	t.Helper()
-	objects, err := decode(output(t, helm, "template", "podlapse", "chart", "--namespace=ops", "--values=testdata/values.yaml"))
-	require.NoError(t, err)
-	return objects
+	return render(t, "--values=testdata/values.yaml")
 }
 
 // find fails on a field that T does not have.
