@@ -71,7 +71,7 @@ func NewHandler(config Config) (http.Handler, error) {
 		}
 		mux.Handle("POST /"+string(name), hook)
 	}
-	return mux, nil
+	return guarded(mux), nil
 }
 
 // admit handles our own faults itself: controller-runtime's Errored and its

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/webhook/policy"
@@ -29,6 +30,15 @@ type Lookup interface {
 	Namespace(ctx context.Context, name string, live bool) (*metav1.ObjectMeta, error)
 	// Owner returns the object that ref names in namespace.
 	Owner(ctx context.Context, namespace string, ref *metav1.OwnerReference) (*Owner, error)
+}
+
+// Cache is a Lookup that can be behind. The handler tells it of each edit that
+// it admits, so that a pod created just afterwards is not given the old settings.
+type Cache interface {
+	Lookup
+	// Editing says that an object is about to change. namespace is empty if the
+	// object is itself a namespace.
+	Editing(kind stamp.Kind, namespace, name string, uid types.UID)
 }
 
 // Owner is what resolution needs of an owner.

@@ -31,7 +31,11 @@ func (h *handler) validate(ctx context.Context, req *admission.Request) (answer,
 			return answer{}, err
 		}
 	}
-	return judged(h.check(kind, object, old, h.limitsOf(ctx, kind, req.Namespace))), nil
+	a := judged(h.check(kind, object, old, h.limitsOf(ctx, kind, req.Namespace)))
+	if cache, ok := h.Lookup.(Cache); ok && updating && a.denial == "" && (req.DryRun == nil || !*req.DryRun) {
+		cache.Editing(kind, object.GetNamespace(), object.GetName(), object.GetUID())
+	}
+	return a, nil
 }
 
 // limitsOf does without a namespace that it cannot read: that costs only the

@@ -83,7 +83,7 @@ func checkHold(annotations map[string]string, m *merged) []Finding {
 		return []Finding{{Severity: Error, Text: stamp.HoldAnnotation + ": " + err.Error(), value: value}}
 	}
 	if hold != (stamp.Hold{}) && m.MaxDelay.IsFinite() {
-		return []Finding{warningf("%s is overruled after %s", stamp.HoldAnnotation, m.limit(stamp.KeyMaxDelay))}
+		return []Finding{warningf("%s cannot keep a finished pod for longer than %s", stamp.HoldAnnotation, m.limit(stamp.KeyMaxDelay))}
 	}
 	return nil
 }

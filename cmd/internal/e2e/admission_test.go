@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/cmd/internal/harness"
+	"podlapse.io/podlapse/cmd/internal/register"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -107,7 +108,9 @@ func TestKubeSystemAndOurOwnNamespaceCannotOptIn(t *testing.T) {
 		require.NoError(t, err)
 		assert.Contains(t, s.Warnings(), "always leaves namespace "+name+" alone")
 
-		pod := s.Must(s.Client.CoreV1().Pods(name).Create(t.Context(), harness.Pod(name, "system"), metav1.CreateOptions{}))
+		pod := harness.Pod(name, "system")
+		pod.Spec = register.ProbePod().Spec // passes our own namespace's Pod Security level
+		pod = s.Must(s.Client.CoreV1().Pods(name).Create(t.Context(), pod, metav1.CreateOptions{}))
 		assert.NotContains(t, pod.Annotations, stamp.PolicyAnnotation)
 		pod = s.Must(s.Client.CoreV1().Pods(name).Patch(t.Context(), "system", types.MergePatchType, refreshPatch, metav1.PatchOptions{}))
 		assert.NotContains(t, pod.Annotations, stamp.PolicyAnnotation)

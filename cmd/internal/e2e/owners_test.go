@@ -131,7 +131,6 @@ func TestAnAnnotationRemovedFromADeploymentIsGoneDespiteItsReplicaSet(t *testing
 	s.Apply(harness.Deployment(s.Name, "web", "disrupted-delay=never"))
 	first := s.NewPodOf("web")
 	s.Apply(harness.Deployment(s.Name, "web"))
-	shared.Space(t, "true").Stay() // lets the webhook's cache catch up
 
 	first = s.Must(kubelet.Evict(t.Context(), s.Client, first))
 	second := s.Must(kubelet.Evict(t.Context(), s.Client, s.NewPodOf("web")))

@@ -25,7 +25,7 @@ const (
 	refusalMemory = 30 * time.Second
 )
 
-// Cached is a webhook.Lookup that watches namespaces, and each kind of owner
+// Cached is a webhook.Cache that watches namespaces, and each kind of owner
 // from its first use. A miss is one live read, shared by concurrent callers.
 type Cached struct {
 	live Live
@@ -40,6 +40,8 @@ type Cached struct {
 	// forbidden holds the kinds with no rule that were refused of late.
 	forbidden map[stamp.Kind]bool
 }
+
+var _ webhook.Cache = (*Cached)(nil)
 
 type ownerStore = store[ownerKey, *webhook.Owner]
 
@@ -103,6 +105,19 @@ func (c *Cached) Owner(ctx context.Context, namespace string, ref *metav1.OwnerR
 		c.learn(kind, err)
 		return owner, err
 	})
+}
+
+// Editing implements webhook.Cache.
+func (c *Cached) Editing(kind stamp.Kind, namespace, name string, uid types.UID) {
+	if kind == kube.Namespace {
+		c.namespaces.doubt(name)
+		return
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if cache := c.owners[kind]; cache != nil {
+		cache.doubt(ownerKey{unique.Make(namespace), uid})
+	}
 }
 
 func share[T any](ctx context.Context, c *Cached, key string, read func(context.Context) (*T, error)) (*T, error) {

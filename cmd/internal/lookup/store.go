@@ -2,6 +2,7 @@ package lookup
 
 import (
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,8 +15,10 @@ type store[K comparable, V any] struct {
 	trim  func(runtime.Object) V
 	stale func(error)
 
-	mu         sync.RWMutex
-	values     map[K]V
+	mu     sync.RWMutex
+	values map[K]V
+	// doubted holds the keys whose values are about to change.
+	doubted    map[K]bool
 	synced     bool
 	everSynced bool
 }
@@ -24,7 +27,25 @@ func (s *store[K, V]) get(key K) (value V, ok bool) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	value, ok = s.values[key]
-	return value, ok && s.synced
+	return value, ok && s.synced && !s.doubted[key]
+}
+
+// doubtTime ends the doubt about an edit that was admitted, but never stored.
+const doubtTime = 5 * time.Second
+
+// doubt makes get miss until the object's next event.
+func (s *store[K, V]) doubt(key K) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, ok := s.values[key]; !ok {
+		return
+	}
+	s.doubted[key] = true
+	time.AfterFunc(doubtTime, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.doubted, key)
+	})
 }
 
 func (s *store[K, V]) hasSynced() bool {
@@ -36,7 +57,7 @@ func (s *store[K, V]) hasSynced() bool {
 func (s *store[K, V]) Begin() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.values, s.synced = map[K]V{}, false
+	s.values, s.doubted, s.synced = map[K]V{}, map[K]bool{}, false
 }
 
 func (s *store[K, V]) Put(object runtime.Object) {
@@ -44,6 +65,7 @@ func (s *store[K, V]) Put(object runtime.Object) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.values[key] = value
+	delete(s.doubted, key)
 }
 
 func (s *store[K, V]) Drop(object runtime.Object) {

@@ -105,7 +105,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(watches, cancel)()
-		w, r = stallingWriter{w, p}, r.WithContext(ctx)
+		w, r = stallingWriter{w, p, ctx.Done()}, r.WithContext(ctx)
 	}
 	if fault == nil {
 		p.upstream.ServeHTTP(w, r)
@@ -152,14 +152,20 @@ func (p *Proxy) Close() {
 
 type stallingWriter struct {
 	http.ResponseWriter
-	p *Proxy
+	p     *Proxy
+	ended <-chan struct{}
 }
 
 func (w stallingWriter) Write(data []byte) (int, error) {
 	w.p.mu.Lock()
 	stall := time.Until(w.p.stalledTill)
 	w.p.mu.Unlock()
-	time.Sleep(stall)
+	if stall > 0 {
+		select {
+		case <-time.After(stall):
+		case <-w.ended:
+		}
+	}
 	return w.ResponseWriter.Write(data)
 }
 
