@@ -82,7 +82,7 @@ func (j *Job) modes(ctx context.Context) (map[string]policy.Mode, error) {
 }
 
 func (j *Job) scan(ctx context.Context, found *findings, namespace string, mode policy.Mode, except map[string]policy.Mode) error {
-	q := kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: namespace, LabelSelector: j.Selector}
+	q := kube.Query{Kind: owners.Pod, Form: kube.Slim, Namespace: namespace, LabelSelector: j.Selector}
 	if mode == policy.Off {
 		q.LabelSelector = strings.TrimSuffix(stamp.ReapLabel+","+j.Selector, ",")
 	}

@@ -66,12 +66,16 @@ func explainConfig(err error) error {
 // client is for a command that a person runs: it shows each of the API server's
 // warnings once on stderr.
 func (c *connection) client(cmd *cobra.Command, rules *owners.Table) (*kube.Client, error) {
+	return c.clientWith(&warningPrinter{w: cmd.ErrOrStderr()}, rules)
+}
+
+func (c *connection) clientWith(warnings rest.WarningHandlerWithContext, rules *owners.Table) (*kube.Client, error) {
 	config, err := c.restConfig()
 	if err != nil {
 		return nil, err
 	}
 	config.Timeout = cmp.Or(config.Timeout, requestTimeout)
-	config.WarningHandlerWithContext = &warningPrinter{w: cmd.ErrOrStderr()}
+	config.WarningHandlerWithContext = warnings
 	return kube.New(config, rules)
 }
 

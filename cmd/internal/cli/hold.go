@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"podlapse.io/podlapse/cmd/internal/hold"
 	"podlapse.io/podlapse/cmd/internal/output"
@@ -74,7 +75,8 @@ func setHolds(cmd *cobra.Command, conn *connection, args []string, wanted stamp.
 	if err != nil {
 		return err
 	}
-	client, err := conn.client(cmd, owners.Builtin())
+	// The webhook warns of max-delay on every hold. We know whether it matters to this one.
+	client, err := conn.clientWith(rest.NoWarnings{}, owners.Builtin())
 	if err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func (c *Cluster) EachPod(ctx context.Context, progress *output.Progress, visit 
 	defer progress.Clear()
 	read := 0
 	var visitErr error
-	err := c.client.Each(ctx, kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: c.namespace}, func(object runtime.Object) error {
+	err := c.client.Each(ctx, kube.Query{Kind: owners.Pod, Form: kube.Slim, Namespace: c.namespace}, func(object runtime.Object) error {
 		read++
 		progress.Show("Reading pods", read, 0)
 		if pod, ok := object.(*corev1.Pod); ok {

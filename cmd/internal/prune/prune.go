@@ -105,7 +105,7 @@ func (s *Selection) sort() {
 // each visits the objects of a kind that are in scope and not terminating.
 func each[T metav1.Object](ctx context.Context, p *Pruner, q kube.Query, visit func(T) error) error {
 	defer p.Progress.Clear()
-	q.Form, q.Namespace = kube.Whole, p.Namespace
+	q.Form, q.Namespace = kube.Slim, p.Namespace
 	resource, read := p.Client.Rules().Rule(q.Kind).Resource().Resource, 0
 	err := p.Client.Each(ctx, q, func(object runtime.Object) error {
 		read++
