@@ -72,7 +72,7 @@ func assertUninstalled(t *testing.T, plane *controlplane.Plane, podName string) 
 
 // certManagerCRDs returns the files that the chart needs, from the version in go.mod.
 func certManagerCRDs(t *testing.T) string {
-	out, err := exec.CommandContext(t.Context(), "go", "mod", "download", "-json", "github.com/cert-manager/cert-manager@v1.21.3").Output()
+	out, err := exec.CommandContext(t.Context(), "go", "mod", "download", "-json", "github.com/cert-manager/cert-manager").Output()
 	require.NoError(t, err, "%s", out)
 	var module struct{ Dir string }
 	require.NoError(t, json.Unmarshal(out, &module))
