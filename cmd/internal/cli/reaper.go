@@ -74,6 +74,7 @@ func refuseNamespace(conn *connection) error {
 }
 
 func (s *server) addReaper(flags *reaperFlags, leaseNamespace string) {
+	paceGC()
 	r := reaper.New(reaper.Config{
 		Cluster: s.client.Cluster(), Core: s.client.Core, Rules: s.client.Rules(),
 		DryRun: flags.dryRun, MaxDeletesPerSecond: flags.rate, Events: flags.events,

@@ -107,9 +107,22 @@ each new pod in the namespaces that have opted in, and a reaper acts on that sta
 		&cobra.Group{ID: groupServe, Title: "Run podlapse:"},
 	)
 	conn := newConnection(root)
-	root.AddCommand(clusterCommands(conn)...)
-	root.AddCommand(fileCommands(conn)...)
-	root.AddCommand(installCommands(conn)...)
+	root.AddCommand(
+		newPlanCommand(conn),
+		newExplainCommand(conn),
+		newStatusCommand(conn),
+		newHoldCommand(conn),
+		newReleaseCommand(conn),
+		newRestampCommand(conn),
+		newPruneCommand(conn),
+		newLintCommand(conn),
+		newMigrateCommand(conn),
+		newVersionCommand(),
+		newWebhookCommand(conn),
+		newReaperCommand(conn),
+		newRunCommand(conn),
+		newCertsCommand(conn),
+	)
 	root.AddCommand(newOptionsCommand())
 	shortenHelp(root)
 	nameExamples(root, name)
