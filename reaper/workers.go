@@ -11,7 +11,9 @@ import (
 )
 
 const (
-	workers = 16
+	// Only an unlimited rate or a slow API server keeps this many busy. With fewer, its
+	// writes to etcd batch less well: 16 drained a fifth slower.
+	workers = 64
 	// burstShare is the part of a second's deletes that may go at once. Deadlines
 	// fall on whole seconds, so even a steady load comes in bursts.
 	burstShare = 0.2

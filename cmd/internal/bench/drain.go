@@ -14,7 +14,7 @@ import (
 
 const (
 	backlog      = 2000
-	floorWorkers = 32
+	floorWorkers = 64 // as many as the reaper has
 )
 
 // deleter starts to delete the backlog, and returns how to stop it.
