@@ -19,6 +19,7 @@ const (
 // paceGC lets the heap grow by a quarter, or by minHeadroom if that is more.
 // GOGC in the environment overrules it.
 var paceGC = sync.OnceFunc(func() {
+	runtime.MemProfileRate = 0 // Nothing serves the profile, and its table takes a MiB.
 	if os.Getenv("GOGC") == "" {
 		adjustGC(struct{}{})
 	}

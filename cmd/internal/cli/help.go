@@ -5,16 +5,22 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // shortenHelp keeps kubectl's many connection flags from drowning a command's own.
+// It sets no template: text/template would stop the linker from dropping unused
+// methods, which costs every podlapse process 8 MiB.
 func shortenHelp(root *cobra.Command) {
-	root.SetUsageTemplate(strings.NewReplacer(
-		"{{if .HasAvailableLocalFlags}}", "{{if and .HasParent .HasAvailableLocalFlags}}",
-		"{{if .HasAvailableInheritedFlags}}", "{{if .Root.HasAvailablePersistentFlags}}",
-		"Global Flags:\n{{.InheritedFlags.FlagUsages | trimTrailingWhitespaces}}",
-		`Use "{{.Root.DisplayName}} options" for -n, --context, --kubeconfig and kubectl's other connection flags.`,
-	).Replace(root.UsageTemplate()))
+	usage := root.UsageFunc()
+	hide := func(hidden bool) { root.PersistentFlags().VisitAll(func(f *pflag.Flag) { f.Hidden = hidden }) }
+	root.SetUsageFunc(func(cmd *cobra.Command) error {
+		hide(true)
+		defer hide(false)
+		err := usage(cmd)
+		fmt.Fprintf(cmd.OutOrStderr(), "\nUse \"%s options\" for -n, --context, --kubeconfig and kubectl's other connection flags.\n", root.DisplayName())
+		return err
+	})
 }
 
 func newOptionsCommand() *cobra.Command {

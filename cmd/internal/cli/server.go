@@ -40,6 +40,7 @@ func newServer(cmd *cobra.Command, conn *connection, flags *serverFlags, install
 	}
 	// It would cut every watch short. Each other request has its own deadline.
 	s.config.Timeout = 0
+	s.config.Wrap(kube.LimitReadAhead)
 	s.client, err = kube.New(s.config, s.stamper.Resolver.Rules())
 	return s, err
 }

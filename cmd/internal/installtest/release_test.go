@@ -1,6 +1,7 @@
 package installtest
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -46,6 +47,11 @@ func TestTheBinaryWorksOutsideTheCheckout(t *testing.T) {
 	assert.Contains(t, runIn(t, work, env(unpacked), kubectl, "__complete", "podlapse", "resta"), "restamp")
 	assert.FileExists(t, filepath.Join(unpacked, "LICENSE"))
 	assert.FileExists(t, filepath.Join(unpacked, "README.md"))
+
+	binary, err := os.ReadFile(filepath.Join(unpacked, "podlapse"))
+	require.NoError(t, err)
+	assert.False(t, bytes.Contains(binary, []byte("text/template.(*state).evalField")),
+		"text/template keeps the linker from dropping unused methods, which costs every process 8 MiB")
 }
 
 // cloneWorkingTree goes through a repository of its own, so that uncommitted work is tested too.

@@ -16,7 +16,7 @@ import (
 )
 
 // pageSize bounds the memory of a list: a page of pods decodes to a few MiB.
-const pageSize = 250
+const pageSize = 200
 
 // ErrGone means that a live read found no object with an owner's UID.
 var ErrGone = errors.New("the owner is gone")
