@@ -172,11 +172,10 @@ func storms(requests []proxy.Request) (found []string) {
 			continue
 		}
 		key := r.Method + " " + r.Path + " " + r.Query.Get("labelSelector")
-		times := append(sent[key], r.At)
-		if n := len(times); n > maxRepeats && r.At.Sub(times[n-1-maxRepeats]) < time.Second {
-			found, times = append(found, key), nil
+		sent[key] = append(sent[key], r.At)
+		if n := len(sent[key]); n > maxRepeats && r.At.Sub(sent[key][n-1-maxRepeats]) < time.Second {
+			found, sent[key] = append(found, key), nil
 		}
-		sent[key] = times
 	}
 	return found
 }
