@@ -134,3 +134,7 @@ func excuse(found, before []Finding) []Finding {
 	}
 	return found
 }
+
+func refuses(found []Finding) bool {
+	return slices.ContainsFunc(found, func(f Finding) bool { return f.Severity == Error })
+}

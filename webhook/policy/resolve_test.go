@@ -229,7 +229,6 @@ func FuzzSettings(f *testing.F) {
 		require.NoError(t, err)
 		_, err = stamp.Decode(text, "ci")
 		require.NoError(t, err)
-		refused := slices.ContainsFunc(r.ValidateNamespace(namespace, nil, false), func(f Finding) bool { return f.Severity == Error })
-		require.Equal(t, refused, s.Invalid != "", "validation and resolution disagree")
+		require.Equal(t, refuses(r.ValidateNamespace(namespace, nil, false)), s.Invalid != "", "validation and resolution disagree")
 	})
 }

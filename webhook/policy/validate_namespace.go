@@ -16,7 +16,7 @@ func (r *Resolver) ValidateNamespace(namespace, old *metav1.ObjectMeta, excluded
 	if mode, _ := ModeOf(namespace.Labels); excluded && mode != Off {
 		return append(found, warningf("podlapse always leaves namespace %s alone; %s has no effect here", namespace.Name, stamp.EnabledLabel))
 	}
-	if old == nil || excluded {
+	if old == nil || excluded || refuses(found) {
 		return found
 	}
 	return append(found, namespaceEdit(namespace, old)...)

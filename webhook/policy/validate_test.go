@@ -85,6 +85,13 @@ func TestAnOldBadValueNeverBlocksAnUpdate(t *testing.T) {
 	assert.Equal(t, 2, strings.Count(lines(resolver(t, "").ValidateNamespace(namespaceWith("delay=6;"+long+" )"), old, false)), "error: "))
 }
 
+func TestARefusedEditDoesNotSuggestARestamp(t *testing.T) {
+	for settings, want := range map[string]bool{"delay=5m": true, "delay=5": false} {
+		found := resolver(t, "").ValidateNamespace(namespaceWith(settings), namespaceWith(""), false)
+		assert.Equal(t, want, strings.Contains(lines(found), "podlapse restamp"), settings)
+	}
+}
+
 func TestAMistypedOptInLabelIsRefused(t *testing.T) {
 	namespace := &metav1.ObjectMeta{Name: "ci", Labels: annotations("enable=true")}
 	assert.Equal(t, "error: podlapse.io/enable is not a label of podlapse; did you mean podlapse.io/enabled?", lines(resolver(t, "").ValidateNamespace(namespace, nil, false)))

@@ -51,7 +51,7 @@ func (r *Resolver) ValidateWorkload(workload, old *unstructured.Unstructured, na
 		return found
 	}
 	found = excuse(found, r.checkWorkload(old, namespace))
-	if mode, _ := ModeOf(namespace.Labels); mode != Off && !SameSettings(workload.GetAnnotations(), old.GetAnnotations()) {
+	if mode, _ := ModeOf(namespace.Labels); mode != Off && !refuses(found) && !SameSettings(workload.GetAnnotations(), old.GetAnnotations()) {
 		found = append(found, editWarning(namespace.Name))
 	}
 	return found
