@@ -126,6 +126,7 @@ func TestPlanOnFiles(t *testing.T) {
 	assert.Equal(t, "2026-03-01T14:00:00Z", tried["plain"].DeleteAt)
 	assert.Equal(t, "2026-03-01T15:00:00Z", tried["inherits"].DeleteAt)
 	assert.Empty(t, planItems(t, all, "-f", "-", "-n", "other"))
+	assert.Contains(t, podlapse(t, strings.Replace(all, "name: ci", "name: CI", 1), "plan", "-f", "-").stderr, `"CI" is not a namespace's name`)
 	assert.Equal(t, "keep", planItems(t, strings.ReplaceAll(all, ": ci\n", ": kube-system\n"), "-f", "-", "--resolve")["plain"].Action)
 }
 

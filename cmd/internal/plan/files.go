@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"podlapse.io/podlapse/cmd/internal/files"
 	"podlapse.io/podlapse/cmd/internal/kube"
@@ -92,6 +94,10 @@ func (f *Files) add(object *files.Object, rules *owners.Table) (pod *corev1.Pod,
 		return nil, err
 	}
 	if kind == kube.Namespace {
+		// It could match no pod, whose plan would then quietly lack its settings.
+		if len(validation.IsDNS1123Label(object.Name)) > 0 {
+			return nil, fmt.Errorf("%s: %s is not a namespace's name; use lower-case letters, digits and -", object.Position, stamp.Quote(object.Name))
+		}
 		f.namespaces[object.Name] = lookup.TrimNamespace(owner)
 		return nil, nil
 	}
