@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"podlapse.io/podlapse/cmd/internal/files"
+	"podlapse.io/podlapse/cmd/internal/kube"
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/webhook"
@@ -38,6 +39,31 @@ func (f *scopeFlags) labels() (labels.Selector, error) {
 		return nil, usagef("--selector: %w", err)
 	}
 	return selector, nil
+}
+
+// target is what a command that changes objects in bulk works on.
+type target struct {
+	client  *kube.Client
+	stamper *webhook.Stamper
+	// namespace is empty for all namespaces.
+	namespace, selector string
+}
+
+// target reports a mistake in the flags before one in the connection.
+func (f *scopeFlags) target(cmd *cobra.Command, conn *connection, install *installFlags) (t target, err error) {
+	selector, err := f.labels()
+	if err != nil {
+		return t, err
+	}
+	t.selector = selector.String()
+	if t.stamper, err = install.stamper(); err != nil {
+		return t, err
+	}
+	if t.client, err = conn.client(cmd, t.stamper.Resolver.Rules()); err != nil {
+		return t, err
+	}
+	t.namespace, err = f.namespace(conn)
+	return t, err
 }
 
 func bindFormat(cmd *cobra.Command, format *output.Format) {

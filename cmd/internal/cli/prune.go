@@ -121,21 +121,12 @@ func (o *pruneOptions) pruner(cmd *cobra.Command, conn *connection) (*prune.Prun
 	case o.keep.Failed < 0:
 		return nil, usagef("--keep-failed: %d is negative; give 0 or more", o.keep.Failed)
 	}
-	selector, err := o.scope.labels()
+	t, err := o.scope.target(cmd, conn, &o.install)
 	if err != nil {
 		return nil, err
 	}
-	stamper, err := o.install.stamper()
-	if err != nil {
-		return nil, err
-	}
-	client, err := conn.client(cmd, stamper.Resolver.Rules())
-	if err != nil {
-		return nil, err
-	}
-	namespace, err := o.scope.namespace(conn)
 	return &prune.Pruner{
-		Client: client, Resolver: stamper.Resolver, Namespace: namespace, Selector: selector.String(),
+		Client: t.client, Resolver: t.stamper.Resolver, Namespace: t.namespace, Selector: t.selector,
 		Keep: o.keep, Now: time.Now(), Progress: output.NewProgress(cmd.ErrOrStderr()),
-	}, err
+	}, nil
 }

@@ -67,23 +67,14 @@ func (o *restampOptions) run(cmd *cobra.Command, conn *connection) error {
 }
 
 func (o *restampOptions) job(cmd *cobra.Command, conn *connection) (*backfill.Job, error) {
-	selector, err := o.scope.labels()
+	t, err := o.scope.target(cmd, conn, &o.install)
 	if err != nil {
 		return nil, err
 	}
-	stamper, err := o.install.stamper()
-	if err != nil {
-		return nil, err
-	}
-	client, err := conn.client(cmd, stamper.Resolver.Rules())
-	if err != nil {
-		return nil, err
-	}
-	namespace, err := o.scope.namespace(conn)
 	return &backfill.Job{
-		Client: client, Mode: stamper.Mode, Namespace: namespace, Selector: selector.String(),
+		Client: t.client, Mode: t.stamper.Mode, Namespace: t.namespace, Selector: t.selector,
 		StaleOnly: o.stale, Confirm: o.confirm, Progress: output.NewProgress(cmd.ErrOrStderr()),
-	}, err
+	}, nil
 }
 
 func (o *restampOptions) print(w io.Writer, changes []backfill.Change) error {
