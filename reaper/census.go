@@ -25,7 +25,7 @@ func (r *Reaper) census() census {
 	for _, feed := range []*podFeed{r.finished, r.unfinished} {
 		for _, rec := range feed.records {
 			if rec.action != unjudged {
-				c.byReason[rec.reason]++
+				c.byReason[reasons[rec.reason]]++
 			}
 			if rec.action == due && feed == r.finished {
 				c.due++
@@ -53,7 +53,7 @@ func (censusCollector) Describe(out chan<- *prometheus.Desc) {
 
 func (take censusCollector) Collect(out chan<- prometheus.Metric) {
 	c := take()
-	for _, reason := range verdict.Reasons() {
+	for _, reason := range reasons {
 		out <- prometheus.MustNewConstMetric(trackedDesc, prometheus.GaugeValue, float64(c.byReason[reason]), string(reason))
 	}
 	synced := 0.0

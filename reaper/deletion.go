@@ -55,10 +55,10 @@ func (r *Reaper) rehearse(d *deletion) {
 func (d *deletion) attrs() []slog.Attr {
 	pod := d.pod
 	attrs := append(make([]slog.Attr, 0, 13),
-		slog.String("namespace", pod.Namespace),
-		slog.String("pod", pod.Name),
-		slog.String("uid", string(pod.UID)),
-		slog.String("owner", pod.Owner.String()),
+		slog.String("namespace", pod.Namespace()),
+		slog.String("pod", pod.Name()),
+		slog.String("uid", string(pod.UID())),
+		slog.String("owner", pod.Owner().String()),
 		slog.String("outcome", pod.Outcome().String()))
 	if code, known := pod.ExitCode(); known {
 		attrs = append(attrs, slog.Int("exitCode", int(code)))

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Events are on a budget, so that a burst does not swap pods in etcd for Events.
@@ -39,6 +40,7 @@ type events struct {
 
 // batch is the deletes of one owner's pods that have no Event yet.
 type batch struct {
+	owner       types.UID
 	first, last time.Time
 	count       int
 	latest      *deletion
@@ -49,14 +51,15 @@ func newEvents(r *Reaper) *events {
 }
 
 func (e *events) add(d *deletion) {
-	if !e.r.config.Events || !d.pod.Owner.Exists() {
+	owner := d.pod.Owner()
+	if !e.r.config.Events || !owner.Exists() {
 		return
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.budget = min(e.budget+1.0/deletesPerEvent, eventBurst)
-	b := &batch{first: d.judgedAt}
-	if i := slices.IndexFunc(e.backlog, func(b *batch) bool { return b.latest.pod.Owner.UID == d.pod.Owner.UID }); i >= 0 {
+	b := &batch{owner: owner.UID, first: d.judgedAt}
+	if i := slices.IndexFunc(e.backlog, func(b *batch) bool { return b.owner == owner.UID }); i >= 0 {
 		b = e.backlog[i]
 		e.backlog = slices.Delete(e.backlog, i, i+1)
 	} else if len(e.backlog) == maxEventBacklog {
@@ -110,16 +113,16 @@ func (e *events) write(ctx context.Context, b *batch) {
 }
 
 func (b *batch) event() *corev1.Event {
-	pod := b.latest.pod
-	message := fmt.Sprintf("Removed pod %s: %s", pod.Name, b.latest.why())
+	pod, owner := b.latest.pod, b.latest.pod.Owner()
+	message := fmt.Sprintf("Removed pod %s: %s", pod.Name(), b.latest.why())
 	if b.count > 1 {
-		message = fmt.Sprintf("Removed %d pods, the last of them %s: %s", b.count, pod.Name, b.latest.why())
+		message = fmt.Sprintf("Removed %d pods, the last of them %s: %s", b.count, pod.Name(), b.latest.why())
 	}
 	return &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, GenerateName: "podlapse-"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace(), GenerateName: "podlapse-"},
 		InvolvedObject: corev1.ObjectReference{
-			APIVersion: pod.OwnerAPIVersion, Kind: pod.Owner.Kind.GroupKind().Kind,
-			Namespace: pod.Namespace, Name: pod.Owner.Name, UID: pod.Owner.UID,
+			APIVersion: pod.OwnerAPIVersion(), Kind: owner.Kind.GroupKind().Kind,
+			Namespace: pod.Namespace(), Name: owner.Name, UID: owner.UID,
 		},
 		Type:                corev1.EventTypeNormal,
 		Reason:              string(b.latest.verdict.Reason),

@@ -7,14 +7,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"podlapse.io/podlapse/reaper/stamp"
-	"podlapse.io/podlapse/reaper/verdict"
 )
 
 func deletionOf(owner string, at time.Time) *deletion {
-	return &deletion{pod: &verdict.Pod{Owner: stamp.Ref{UID: types.UID(owner)}}, judgedAt: at}
+	return &deletion{pod: observed(metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{UID: types.UID(owner)}}}), judgedAt: at}
 }
 
 func TestEventsStayWithinTheirBudgetWhenEveryPodHasItsOwnOwner(t *testing.T) {

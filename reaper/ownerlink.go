@@ -16,6 +16,9 @@ type neededOwner struct {
 	reading bool
 }
 
+// needs holds a record's links to the owners that verdict.Pod.Needs names.
+type needs struct{ owner, run link }
+
 // link ties a record to a neededOwner. The zero link is to none.
 type link struct {
 	rec   *record

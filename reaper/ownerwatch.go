@@ -52,13 +52,23 @@ func (w *ownerWatch) run(ctx context.Context) {
 // link makes a record depend on the owners that its pod now needs.
 func (w *ownerWatch) link(rec *record) {
 	owner, run := rec.pod.Needs()
-	w.point(&rec.owner, rec, owner)
-	w.point(&rec.run, rec, run)
+	if !owner.Exists() && !run.Exists() {
+		w.unlink(rec)
+		return
+	}
+	if rec.needs == nil {
+		rec.needs = &needs{}
+	}
+	w.point(&rec.needs.owner, rec, owner)
+	w.point(&rec.needs.run, rec, run)
 }
 
 func (w *ownerWatch) unlink(rec *record) {
-	rec.owner.cut()
-	rec.run.cut()
+	if rec.needs != nil {
+		rec.needs.owner.cut()
+		rec.needs.run.cut()
+		rec.needs = nil
+	}
 }
 
 func (w *ownerWatch) point(l *link, rec *record, ref stamp.Ref) {
@@ -71,7 +81,7 @@ func (w *ownerWatch) point(l *link, rec *record, ref stamp.Ref) {
 	feed := w.feed(ref.Kind)
 	owner := feed.needed[ref.UID]
 	if owner == nil {
-		owner = &neededOwner{feed: feed, namespace: rec.pod.Namespace, ref: ref, absence: owners.Unconfirmed}
+		owner = &neededOwner{feed: feed, namespace: rec.pod.Namespace(), ref: ref, absence: owners.Unconfirmed}
 		feed.needed[ref.UID] = owner
 	}
 	*l = link{rec: rec, owner: owner, index: len(owner.links)}

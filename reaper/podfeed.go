@@ -37,16 +37,15 @@ func (f *podFeed) Put(object runtime.Object) {
 	f.r.mu.Lock()
 	defer f.r.mu.Unlock()
 	now := time.Now()
-	rec := f.records[pod.UID]
+	rec := f.records[whole.UID]
 	switch {
 	case rec == nil:
 		rec = &record{pod: pod, firstSeen: now.UnixNano(), timerIndex: noTimer}
-		f.records[pod.UID] = rec
-	case rec.pod.ResourceVersion != pod.ResourceVersion:
-		// Otherwise the record would hold two copies of the UID, one as the map's key.
-		pod.UID = rec.pod.UID
+	case rec.pod.ResourceVersion() != whole.ResourceVersion:
 		rec.replace(pod, now)
 	}
+	// This also replaces the key, which would keep an earlier version's texts alive.
+	f.records[rec.pod.UID()] = rec
 	rec.list = f.list
 	if whole.DeletionTimestamp != nil {
 		f.r.sawRemoval(rec)
@@ -97,7 +96,7 @@ func (f *podFeed) Stale(cause error) {
 }
 
 func (f *podFeed) forget(rec *record) {
-	delete(f.records, rec.pod.UID)
+	delete(f.records, rec.pod.UID())
 	rec.forgotten = true
 	f.r.owners.unlink(rec)
 	f.r.judge(rec, time.Now())

@@ -32,9 +32,9 @@ type lane struct {
 func newFairQueue() *fairQueue { return &fairQueue{lanes: map[string]*lane{}, ready: newSignal()} }
 
 func (q *fairQueue) push(rec *record) {
-	l := q.lanes[rec.pod.Namespace]
+	l := q.lanes[rec.pod.Namespace()]
 	if l == nil {
-		l = &lane{namespace: rec.pod.Namespace}
+		l = &lane{namespace: rec.pod.Namespace()}
 		q.lanes[l.namespace] = l
 	}
 	if len(l.records) == 0 {

@@ -6,24 +6,31 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/verdict"
 )
 
 var start = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
+func observed(meta metav1.ObjectMeta) *verdict.Pod {
+	return verdict.Observe(&corev1.Pod{ObjectMeta: meta}, owners.Builtin())
+}
+
 // queueOf takes one letter, a namespace, for each pod.
 func queueOf(namespaces string) *fairQueue {
 	q := newFairQueue()
 	for _, namespace := range strings.Split(namespaces, "") {
-		q.push(&record{pod: &verdict.Pod{Namespace: namespace}})
+		q.push(&record{pod: observed(metav1.ObjectMeta{Namespace: namespace})})
 	}
 	return q
 }
 
 func drain(q *fairQueue, now time.Time) (order string) {
 	for rec := q.pop(now); rec != nil; rec = q.pop(now) {
-		order += rec.pod.Namespace
+		order += rec.pod.Namespace()
 	}
 	return order
 }

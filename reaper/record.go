@@ -1,6 +1,7 @@
 package reaper
 
 import (
+	"slices"
 	"time"
 
 	"podlapse.io/podlapse/reaper/verdict"
@@ -9,23 +10,21 @@ import (
 // record is the reaper's whole memory of one pod. Times are Unix nanoseconds,
 // or zero, to keep it small.
 type record struct {
-	pod        *verdict.Pod
-	seat       verdict.Seat
-	owner, run link
-	// unsure describes a delete whose reply was lost.
-	unsure *deletion
+	pod  *verdict.Pod
+	seat verdict.Seat
+	// Most pods need no owner and go at the first request, so these two are nil.
+	needs *needs
+	retry *retry
 
-	reason    verdict.Reason
 	firstSeen int64
 	wakeAt    int64
 	// dueSince is the deadline, or when the pod fell due for another cause.
 	dueSince   int64
-	retryAt    int64
 	timerIndex int32
 	list       uint32
-	failures   uint8
 	progress   progress
 	action     action
+	reason     reason
 	rehearsed  bool
 	// removed is set once the watch has shown that the pod is going or gone.
 	removed   bool
@@ -54,6 +53,11 @@ const (
 
 var actions = map[verdict.Action]action{verdict.Keep: keeping, verdict.Wait: waiting, verdict.Delete: due}
 
+// reason is a verdict.Reason in one byte: its index in reasons.
+type reason uint8
+
+var reasons = verdict.Reasons()
+
 func (rec *record) replace(pod *verdict.Pod, now time.Time) {
 	if pod.Stuck() && !rec.pod.Stuck() {
 		rec.firstSeen = now.UnixNano()
@@ -64,8 +68,8 @@ func (rec *record) replace(pod *verdict.Pod, now time.Time) {
 	}
 	// A finished pod changes seldom, and that is what a conflict was waiting for.
 	// A running one changes all the time, and its refusals must still back off.
-	if pod.Finished() {
-		rec.retryAt = 0
+	if pod.Finished() && rec.retry != nil {
+		rec.retry.at = 0
 	}
 }
 
@@ -82,19 +86,18 @@ func (r *Reaper) judge(rec *record, now time.Time) {
 		r.schedule(rec, again, now)
 	}
 	for _, pod := range moved {
-		if other := r.finished.records[pod.UID]; other != nil && other != rec {
+		if other := r.finished.records[pod.UID()]; other != nil && other != rec {
 			r.judge(other, now)
 		}
 	}
 }
 
 func (r *Reaper) ownerFacts(rec *record) verdict.Facts {
-	return verdict.Facts{
-		Owner:     rec.owner.status(),
-		Run:       rec.run.status(),
-		FirstSeen: time.Unix(0, rec.firstSeen),
-		DryRun:    r.config.DryRun,
+	facts := verdict.Facts{FirstSeen: time.Unix(0, rec.firstSeen), DryRun: r.config.DryRun}
+	if rec.needs != nil {
+		facts.Owner, facts.Run = rec.needs.owner.status(), rec.needs.run.status()
 	}
+	return facts
 }
 
 func (r *Reaper) decide(rec *record, now time.Time) (verdict.Verdict, verdict.Facts) {
@@ -118,8 +121,8 @@ func (r *Reaper) schedule(rec *record, placeAgain, now time.Time) {
 	case v.Action == verdict.Wait:
 		wake = earliest(wake, nanos(v.DeleteAt))
 	case rec.action != due || rec.progress != idle:
-	case now.UnixNano() < rec.retryAt:
-		wake = earliest(wake, rec.retryAt)
+	case rec.retry != nil && now.UnixNano() < rec.retry.at:
+		wake = earliest(wake, rec.retry.at)
 	default:
 		rec.progress = queued
 		r.queue.push(rec)
@@ -137,7 +140,7 @@ func (rec *record) note(v verdict.Verdict, now time.Time) {
 	case rec.action != due && rec.dueSince != deadline:
 		rec.dueSince = now.UnixNano()
 	}
-	rec.action, rec.reason = actions[v.Action], v.Reason
+	rec.action, rec.reason = actions[v.Action], reason(slices.Index(reasons, v.Reason))
 }
 
 // farFuture is before the year 2262, where Unix nanoseconds overflow. A hold

@@ -29,7 +29,7 @@ func (r *Reaper) send(ctx context.Context, d *deletion) error {
 
 func (r *Reaper) evict(ctx context.Context, pod *verdict.Pod, dryRun ...string) error {
 	eviction := &policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace(), Name: pod.Name()},
 		DeleteOptions: preconditions(pod),
 	}
 	eviction.DeleteOptions.DryRun = dryRun
@@ -39,11 +39,11 @@ func (r *Reaper) evict(ctx context.Context, pod *verdict.Pod, dryRun ...string) 
 // The UID protects a new pod of the same name. The resourceVersion lets a hold
 // written after our last event win the race.
 func preconditions(pod *verdict.Pod) *metav1.DeleteOptions {
-	return &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}}
+	return &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(pod.UID()), ResourceVersion: new(pod.ResourceVersion())}}
 }
 
 // once turns off client-go's retries, which would repeat the request seconds
 // later on a verdict that may no longer hold.
 func once(ctx context.Context, request *rest.Request, pod *verdict.Pod, body runtime.Object) error {
-	return request.Namespace(pod.Namespace).Resource("pods").Name(pod.Name).Body(body).MaxRetries(0).Do(ctx).Error()
+	return request.Namespace(pod.Namespace()).Resource("pods").Name(pod.Name()).Body(body).MaxRetries(0).Do(ctx).Error()
 }

@@ -16,6 +16,15 @@ const (
 	maxRetry   = 30 * time.Second
 )
 
+// retry is what a record keeps of requests that failed.
+type retry struct {
+	// at is in Unix nanoseconds.
+	at       int64
+	failures uint8
+	// unsure describes a delete whose reply was lost.
+	unsure *deletion
+}
+
 // reply sorts the results of a request by what to do next.
 type reply uint8
 
@@ -69,10 +78,10 @@ func (r *Reaper) settle(d *deletion, err error) {
 			rec.progress = done
 		}
 		if result == accepted {
-			rec.unsure = nil
+			rec.retry = nil
 		}
 		rec.removed = true
-		r.queue.succeeded(d.pod.Namespace)
+		r.queue.succeeded(d.pod.Namespace())
 	case changed:
 		if rec.pod == d.pod {
 			rec.retryLater(now)
@@ -83,7 +92,7 @@ func (r *Reaper) settle(d *deletion, err error) {
 		rec.retryLater(now)
 		r.slowDown(d, err, now)
 		if result == unknown {
-			rec.unsure = d
+			rec.retry.unsure = d
 		}
 	}
 	if rec.removed {
@@ -93,11 +102,14 @@ func (r *Reaper) settle(d *deletion, err error) {
 }
 
 func (rec *record) retryLater(now time.Time) {
-	rec.retryAt = now.Add(wait.Jitter(backoff(&rec.failures, firstRetry, maxRetry), 0.1)).UnixNano()
+	if rec.retry == nil {
+		rec.retry = &retry{}
+	}
+	rec.retry.at = now.Add(wait.Jitter(backoff(&rec.retry.failures, firstRetry, maxRetry), 0.1)).UnixNano()
 }
 
 func (r *Reaper) slowDown(d *deletion, err error, now time.Time) {
-	r.queue.failed(d.pod.Namespace, now)
+	r.queue.failed(d.pod.Namespace(), now)
 	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
 		if until := now.Add(min(time.Duration(seconds)*time.Second, time.Minute)); until.After(r.queue.pausedUntil) {
 			r.queue.pausedUntil = until
@@ -109,9 +121,9 @@ func (r *Reaper) slowDown(d *deletion, err error, now time.Time) {
 // request is in flight, its reply decides.
 func (r *Reaper) sawRemoval(rec *record) {
 	rec.removed = true
-	if rec.unsure != nil && rec.progress != inFlight {
-		r.report(rec.unsure, false)
-		rec.unsure = nil
+	if rec.retry != nil && rec.retry.unsure != nil && rec.progress != inFlight {
+		r.report(rec.retry.unsure, false)
+		rec.retry.unsure = nil
 	}
 }
 
@@ -119,7 +131,7 @@ func (r *Reaper) logFailure(d *deletion, result reply, err error) {
 	if result == accepted {
 		return
 	}
-	log := r.config.Log.With("namespace", d.pod.Namespace, "pod", d.pod.Name, "error", err)
+	log := r.config.Log.With("namespace", d.pod.Namespace(), "pod", d.pod.Name(), "error", err)
 	switch result {
 	case absent, changed:
 		log.Debug("the pod changed before its " + d.verb())

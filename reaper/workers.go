@@ -30,20 +30,18 @@ func (r *Reaper) runWorkers(ctx context.Context) {
 	defer abandon()
 	context.AfterFunc(ctx, func() { time.AfterFunc(drainTime, abandon) })
 
-	// One worker at a time waits for a pod, so that the others hoard no tokens.
-	var turn sync.Mutex
+	// A pod is picked only once a worker is free, so that its verdict does not age.
+	busy := make(chan struct{}, workers)
 	var running sync.WaitGroup
-	for range workers {
+	for {
+		busy <- struct{}{}
+		d := r.nextDeletion(ctx, limiter)
+		if d == nil {
+			break
+		}
 		running.Go(func() {
-			for {
-				turn.Lock()
-				d := r.nextDeletion(ctx, limiter)
-				turn.Unlock()
-				if d == nil {
-					return
-				}
-				r.settle(d, r.send(requests, d))
-			}
+			r.settle(d, r.send(requests, d))
+			<-busy
 		})
 	}
 	running.Wait()

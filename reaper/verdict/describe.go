@@ -14,7 +14,7 @@ import (
 // Describe puts the verdict that Decide gave for these inputs into a sentence
 // that an operator can act on. It may hold users' text, unescaped.
 func Describe(v Verdict, pod *Pod, facts Facts, now time.Time) string {
-	if pod.barred != "" {
+	if pod.barred() != "" {
 		return describeBarred(pod)
 	}
 	t := newTrial(pod, facts, now)
@@ -33,7 +33,7 @@ func Describe(v Verdict, pod *Pod, facts Facts, now time.Time) string {
 
 func describeBarred(pod *Pod) string {
 	const restamp = `run "podlapse restamp"`
-	switch pod.barred {
+	switch pod.barred() {
 	case ReasonMirror:
 		return "a mirror pod belongs to its kubelet"
 	case ReasonTerminating:
@@ -41,19 +41,19 @@ func describeBarred(pod *Pod) string {
 	case ReasonUnstamped:
 		return "no stamp; label the namespace " + stamp.EnabledLabel + "=true, then " + restamp
 	case ReasonStampUnreadable:
-		return "the stamp is unreadable: " + pod.note + "; " + restamp
+		return "the stamp is unreadable: " + pod.note() + "; " + restamp
 	case ReasonAdopted:
-		return fmt.Sprintf("adopted by %s since it was stamped; %s", pod.Owner, restamp)
+		return fmt.Sprintf("adopted by %s since it was stamped; %s", pod.Owner(), restamp)
 	case ReasonNotWatched:
-		return fmt.Sprintf("the label %s is %s, so the reaper does not watch the pod; %s", stamp.ReapLabel, pod.note, restamp)
+		return fmt.Sprintf("the label %s is %s, so the reaper does not watch the pod; %s", stamp.ReapLabel, pod.note(), restamp)
 	case ReasonNoOwnerRule:
-		return fmt.Sprintf("no rule says when a %s has finished; add one with --owner-rules", pod.note)
+		return fmt.Sprintf("no rule says when a %s has finished; add one with --owner-rules", pod.note())
 	}
 	switch {
-	case pod.note != "":
-		return pod.note
-	case pod.Owner.Exists():
-		return fmt.Sprintf("%s is not eligible under owners, from %s", pod.Owner, pod.Source(stamp.KeyOwners))
+	case pod.note() != "":
+		return pod.note()
+	case pod.Owner().Exists():
+		return fmt.Sprintf("%s is not eligible under owners, from %s", pod.Owner(), pod.Source(stamp.KeyOwners))
 	}
 	return fmt.Sprintf("a pod with no owner is not eligible under owners, from %s", pod.Source(stamp.KeyOwners))
 }
@@ -94,9 +94,9 @@ func (t *trial) describe(v Verdict) string {
 }
 
 func (t *trial) describeOwner(v Verdict) string {
-	subject := t.pod.Owner
-	if t.pod.run != nil && t.facts.Run.State <= owners.Unconfirmed && t.facts.Owner.State != owners.Unreadable {
-		subject = *t.pod.run
+	subject := t.pod.Owner()
+	if t.pod.run().Exists() && t.facts.Run.State <= owners.Unconfirmed && t.facts.Owner.State != owners.Unreadable {
+		subject = t.pod.run()
 	}
 	switch v.Reason {
 	case ReasonOwnerUnreadable:
@@ -106,9 +106,9 @@ func (t *trial) describeOwner(v Verdict) string {
 	case ReasonNoOwnerRule:
 		return fmt.Sprintf("no rule for %s; add one with --owner-rules, or set %s=false", subject.Kind, stamp.KeyWaitForOwner.Annotation())
 	case ReasonRunActive:
-		return fmt.Sprintf("%s has not finished; %s", t.pod.run, t.setting(v.Rule))
+		return fmt.Sprintf("%s has not finished; %s", t.pod.run(), t.setting(v.Rule))
 	case ReasonRunFailed:
-		return fmt.Sprintf("%s failed; %s", t.pod.run, t.setting(v.Rule))
+		return fmt.Sprintf("%s failed; %s", t.pod.run(), t.setting(v.Rule))
 	case ReasonRunGone:
 		return "its owner is gone, and with it the proof of success; " + t.setting(v.Rule)
 	}
@@ -160,10 +160,10 @@ func (t *trial) overruled() string {
 func (t *trial) ending() string {
 	finish, _ := t.pod.FinishTime(t.facts.FirstSeen)
 	how := strings.ToLower(t.pod.outcome.String())
-	if t.pod.note == "Evicted" {
+	if t.pod.note() == "Evicted" {
 		how = "evicted"
-	} else if t.pod.note != "" {
-		how += " (" + t.pod.note + ")"
+	} else if t.pod.note() != "" {
+		how += " (" + t.pod.note() + ")"
 	}
 	text := fmt.Sprintf("%s %s ago", how, age(t.now.Sub(finish)))
 	switch start := t.delayStart(); {
@@ -171,7 +171,7 @@ func (t *trial) ending() string {
 	case start.Equal(t.pod.stampedAt.time()):
 		text += fmt.Sprintf(", stamped %s ago", age(t.now.Sub(start)))
 	default:
-		text += fmt.Sprintf(", %s finished %s ago", t.pod.run, age(t.now.Sub(start)))
+		text += fmt.Sprintf(", %s finished %s ago", t.pod.run(), age(t.now.Sub(start)))
 	}
 	return text + "; "
 }

@@ -36,7 +36,7 @@ type Finding struct {
 // that pending-delay or max-lifetime applies to. Terminating and mirror pods
 // are skipped without a word.
 func Findings(pod *Pod, facts Facts, now time.Time) []Finding {
-	if pod.barred != "" || pod.Finished() {
+	if pod.barred() != "" || pod.Finished() {
 		return nil
 	}
 	t := newTrial(pod, facts, now)
@@ -55,7 +55,7 @@ func (t *trial) findings() []Finding {
 		}
 		found = append(found, f)
 	}
-	if t.pod.Owner.Kind == owners.DaemonSet {
+	if t.pod.Owner().Kind == owners.DaemonSet {
 		if t.facts.Owner.State != owners.Gone {
 			return []Finding{{Severity: Skip, Reason: ReasonDaemonSet, Text: "not evicting a DaemonSet's pod, which it would create again"}}
 		}

@@ -26,11 +26,11 @@ func (t *trial) delayed() Verdict {
 	delay, finite := setting.Finite()
 	onSuccess := t.policy.Strategy == stamp.OnPodSuccess || t.policy.Strategy == stamp.OnOwnerSuccess
 	switch run := t.facts.Run.State; {
-	case t.pod.run == nil && onSuccess && t.pod.outcome != Succeeded:
+	case !t.pod.run().Exists() && onSuccess && t.pod.outcome != Succeeded:
 		return keep(ReasonStrategy, stamp.KeyStrategy)
 	case !finite:
 		return keep(ReasonDelayNever, rule)
-	case t.pod.run == nil:
+	case !t.pod.run().Exists():
 	case onSuccess && (run == owners.Gone || t.facts.Owner.State == owners.Gone):
 		return keep(ReasonRunGone, stamp.KeyStrategy)
 	case onSuccess && run == owners.Failed:
@@ -75,7 +75,7 @@ func (t *trial) counted(v Verdict) Verdict {
 	if !v.timed() || !t.grouped() {
 		return v
 	}
-	rule, count := t.keepCount()
+	rule, count := t.pod.keepCount()
 	kept := t.facts.Rank.Expired < int(count)
 	overCap := t.policy.MaxFinished > 0 && t.facts.Rank.Finished >= int(t.policy.MaxFinished)
 	switch {
@@ -91,14 +91,14 @@ func (t *trial) counted(v Verdict) Verdict {
 
 func (t *trial) grouped() bool {
 	state := t.facts.Owner.State
-	return t.pod.group != "" && (state == owners.Active || state.Finished())
+	return t.pod.group() != "" && (state == owners.Active || state.Finished())
 }
 
-func (t *trial) keepCount() (stamp.Key, int32) {
-	if t.pod.outcome == Succeeded {
-		return stamp.KeyKeepSucceeded, t.policy.KeepSucceeded
+func (p *Pod) keepCount() (stamp.Key, int32) {
+	if p.outcome == Succeeded {
+		return stamp.KeyKeepSucceeded, p.policy().KeepSucceeded
 	}
-	return stamp.KeyKeepFailed, t.policy.KeepFailed
+	return stamp.KeyKeepFailed, p.policy().KeepFailed
 }
 
 func (t *trial) atMostMaxDelay(v Verdict) Verdict {

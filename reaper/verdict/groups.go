@@ -17,7 +17,9 @@ type Rank struct {
 // Groups ranks pods within their groups. Each call takes time logarithmic in
 // the group's size. The zero Groups is empty and ready to use.
 type Groups struct {
-	byKey map[groupKey]*group
+	// Most groups are one pod with no count, and so cost one entry in roots.
+	roots map[groupKey]*Seat
+	lines map[groupKey][]line
 }
 
 type groupKey struct{ namespace, name string }
@@ -40,8 +42,11 @@ type line struct {
 // any, at which the pod must be placed again.
 func (g *Groups) Place(seat *Seat, pod *Pod, facts Facts, now time.Time) (moved []*Pod, again time.Time) {
 	next, again := seatFor(pod, facts, now)
+	key := pod.groupKey()
 	if seat.pod != nil && next.pod != nil && seat.sameAs(&next) {
 		seat.pod = pod
+		// Else the maps' keys would keep the earlier version's texts alive.
+		g.store(key, g.load(key))
 		return nil, again
 	}
 	moved = g.Leave(seat)
@@ -49,16 +54,10 @@ func (g *Groups) Place(seat *Seat, pod *Pod, facts Facts, now time.Time) (moved 
 		return moved, again
 	}
 	*seat = next
-	if g.byKey == nil {
-		g.byKey = map[groupKey]*group{}
-	}
-	grp := g.byKey[pod.groupKey()]
-	if grp == nil {
-		grp = &group{}
-		g.byKey[pod.groupKey()] = grp
-	}
+	grp := g.load(key)
 	grp.root = insert(grp.root, seat)
 	grp.useLines(seat, 1)
+	g.store(key, grp)
 	return append(moved, grp.atLines(seat, 0)...), again
 }
 
@@ -68,29 +67,41 @@ func (g *Groups) Leave(seat *Seat) (moved []*Pod) {
 		return nil
 	}
 	key := seat.pod.groupKey()
-	grp := g.byKey[key]
+	grp := g.load(key)
 	grp.root = remove(grp.root, seat)
 	grp.useLines(seat, -1)
 	moved = grp.atLines(seat, -1)
-	if grp.root == nil {
-		delete(g.byKey, key)
-	}
+	g.store(key, grp)
 	*seat = Seat{}
 	return moved
 }
 
 // Rank returns the rank that a pod has or, if it is held, would have.
 func (g *Groups) Rank(pod *Pod, facts Facts, now time.Time) Rank {
-	grp := g.byKey[pod.groupKey()]
-	if grp == nil {
-		return Rank{}
-	}
-	newer := countNewer(grp.root, &Seat{pod: pod, finish: rankTime(pod, facts, now)})
+	newer := countNewer(g.roots[pod.groupKey()], &Seat{pod: pod, finish: rankTime(pod, facts, now)})
 	return Rank{Finished: int(newer[allFinished]), Expired: int(newer[pod.keepTally()])}
 }
 
+func (g *Groups) load(key groupKey) group { return group{root: g.roots[key], lines: g.lines[key]} }
+
+func (g *Groups) store(key groupKey, grp group) {
+	if g.roots == nil {
+		g.roots, g.lines = map[groupKey]*Seat{}, map[groupKey][]line{}
+	}
+	if grp.root == nil {
+		delete(g.roots, key)
+	} else {
+		g.roots[key] = grp.root
+	}
+	if len(grp.lines) == 0 {
+		delete(g.lines, key)
+	} else {
+		g.lines[key] = grp.lines
+	}
+}
+
 func seatFor(pod *Pod, facts Facts, now time.Time) (seat Seat, again time.Time) {
-	if pod.barred != "" || pod.group == "" {
+	if pod.barred() != "" || pod.group() == "" {
 		return Seat{}, time.Time{}
 	}
 	t := newTrial(pod, facts, now)
@@ -101,11 +112,7 @@ func seatFor(pod *Pod, facts Facts, now time.Time) (seat Seat, again time.Time) 
 	if !t.grouped() {
 		return Seat{}, time.Time{}
 	}
-	_, keepCount := t.keepCount()
-	seat = Seat{
-		pod: pod, finish: rankTime(pod, facts, now),
-		maxFinished: t.policy.MaxFinished, keepCount: keepCount, keepTally: pod.keepTally(),
-	}
+	seat = Seat{pod: pod, finish: rankTime(pod, facts, now), keepTally: pod.keepTally()}
 	expiry := t.delayed().DeleteAt
 	if seat.expired = !expiry.IsZero() && !now.Before(expiry); seat.expired {
 		return seat, time.Time{}
@@ -122,7 +129,7 @@ func rankTime(pod *Pod, facts Facts, now time.Time) instant {
 	return instantOf(now)
 }
 
-func (p *Pod) groupKey() groupKey { return groupKey{p.Namespace, p.group} }
+func (p *Pod) groupKey() groupKey { return groupKey{p.Namespace(), p.group()} }
 
 func (p *Pod) keepTally() tally {
 	if p.outcome == Succeeded {
@@ -131,8 +138,14 @@ func (p *Pod) keepTally() tally {
 	return expiredOther
 }
 
+// lines returns the pod's cap and its keep count, each zero if it has none.
+func (p *Pod) lines() [2]line {
+	_, keepCount := p.keepCount()
+	return [2]line{{tally: allFinished, count: p.policy().MaxFinished}, {tally: p.keepTally(), count: keepCount}}
+}
+
 func (g *group) useLines(seat *Seat, change int32) {
-	for _, l := range []line{{tally: allFinished, count: seat.maxFinished}, {tally: seat.keepTally, count: seat.keepCount}} {
+	for _, l := range seat.pod.lines() {
 		if l.count == 0 {
 			continue
 		}

@@ -15,93 +15,107 @@ import (
 
 // Observe reduces a pod to what Decide needs, and keeps no reference to it.
 func Observe(pod *corev1.Pod, rules *owners.Table) *Pod {
-	p := &Pod{
-		Namespace:       shared(pod.Namespace),
-		Name:            pod.Name,
-		UID:             pod.UID,
-		ResourceVersion: pod.ResourceVersion,
-		created:         instantOf(pod.CreationTimestamp.Time),
-	}
+	d := draft{pod: &Pod{created: instantOf(pod.CreationTimestamp.Time)}, common: common{namespace: pod.Namespace}}
 	if owner := stamp.OwnerOf(pod.OwnerReferences); owner != nil {
-		p.Owner, p.OwnerAPIVersion = stamp.RefTo(owner), shared(owner.APIVersion)
-		p.Owner.Kind = shared(p.Owner.Kind)
+		d.owner, d.common.ownerAPIVersion = stamp.RefTo(owner), owner.APIVersion
 	}
-	p.readStatus(pod)
-	p.readHold(pod.Annotations)
-	s := p.readStamp(pod)
-	if s == nil {
-		return p
+	d.readStatus(pod)
+	d.readHold(pod.Annotations)
+	if s := d.readStamp(pod); s != nil {
+		d.readPolicy(s, pod.Labels)
+		d.readOwners(s, &pod.ObjectMeta, rules)
 	}
-	p.readPolicy(s, pod.Labels)
-	p.readOwners(s, &pod.ObjectMeta, rules)
-	return p
+	return d.done(&pod.ObjectMeta)
 }
 
-// shared returns a copy of text that equal texts mostly have in common.
-func shared[S ~string](text S) S { return S(unique.Make(string(text)).Value()) }
+// draft is a Pod that is being read, with the parts that are yet to be packed.
+type draft struct {
+	pod        *Pod
+	common     common
+	owner, run stamp.Ref
+	group      string
+}
 
-func (p *Pod) readStatus(pod *corev1.Pod) {
-	p.outcome = outcomeOf(pod)
-	if p.Finished() {
+func (d *draft) done(meta *metav1.ObjectMeta) *Pod {
+	if d.run == d.owner {
+		d.pod.set(ownerIsRun, true)
+		d.run = stamp.Ref{}
+	}
+	if d.group == string(d.owner.UID) {
+		d.pod.set(ownerIsGroup, true)
+		d.group = ""
+	}
+	d.common.ownerKind, d.common.runKind = d.owner.Kind, d.run.Kind
+	d.pod.common = unique.Make(d.common)
+	d.pod.texts = pack(&[parts]string{
+		partName: meta.Name, partUID: string(meta.UID), partVersion: meta.ResourceVersion, partGroup: d.group,
+		partOwnerName: d.owner.Name, partOwnerUID: string(d.owner.UID), partRunName: d.run.Name, partRunUID: string(d.run.UID),
+	})
+	return d.pod
+}
+
+func (d *draft) readStatus(pod *corev1.Pod) {
+	d.pod.outcome = outcomeOf(pod)
+	if d.pod.Finished() {
 		at, source := finishTime(pod)
-		p.since, p.finish = instantOf(at), source
-		p.note = shared(fmt.Sprintf("%.64s", pod.Status.Reason))
+		d.pod.since, d.pod.finish = instantOf(at), source
+		d.common.note = fmt.Sprintf("%.64s", pod.Status.Reason)
 		code, known := exitCode(pod)
-		p.exitCode = code
-		p.set(hasExitCode, known)
+		d.pod.exitCode = code
+		d.pod.set(hasExitCode, known)
 		return
 	}
 	if isStuck(pod) {
-		p.set(stuckPending, true)
-		p.since = instantOf(stuckSince(pod))
+		d.pod.set(stuckPending, true)
+		d.pod.since = instantOf(stuckSince(pod))
 	}
-	p.set(uncontrolled, metav1.GetControllerOfNoCopy(pod) == nil)
-	p.set(usesEmptyDir, slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }))
+	d.pod.set(uncontrolled, metav1.GetControllerOfNoCopy(pod) == nil)
+	d.pod.set(usesEmptyDir, slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }))
 }
 
-func (p *Pod) readHold(annotations map[string]string) {
+func (d *draft) readHold(annotations map[string]string) {
 	value, ok := annotations[stamp.HoldAnnotation]
 	if !ok {
 		return
 	}
 	hold, err := stamp.ParseHold(value)
-	p.holdUntil = instantOf(hold.Until)
-	p.set(heldIndefinitely, hold.Indefinite)
-	p.set(holdUnreadable, err != nil)
+	d.pod.holdUntil = instantOf(hold.Until)
+	d.pod.set(heldIndefinitely, hold.Indefinite)
+	d.pod.set(holdUnreadable, err != nil)
 }
 
 // readStamp returns the stamp that authorises a delete, or bars the pod.
-func (p *Pod) readStamp(pod *corev1.Pod) *stamp.Stamp {
+func (d *draft) readStamp(pod *corev1.Pod) *stamp.Stamp {
 	annotation, stamped := pod.Annotations[stamp.PolicyAnnotation]
 	switch {
 	case owners.IsMirror(&pod.ObjectMeta):
-		return p.bar(ReasonMirror, "")
+		return d.bar(ReasonMirror, "")
 	case pod.DeletionTimestamp != nil:
-		return p.bar(ReasonTerminating, "")
+		return d.bar(ReasonTerminating, "")
 	case !stamped:
-		return p.bar(ReasonUnstamped, "")
+		return d.bar(ReasonUnstamped, "")
 	}
 	s, err := stamp.Decode(annotation, pod.Namespace)
 	if err != nil {
-		return p.bar(ReasonStampUnreadable, err.Error())
+		return d.bar(ReasonStampUnreadable, err.Error())
 	}
-	p.from = unique.Make(s.From)
+	d.pod.from = unique.Make(s.From)
 	label := stamp.Reap(pod.Labels[stamp.ReapLabel])
 	switch {
-	case p.Owner.Exists() && p.Owner.UID != s.Owner.UID:
-		return p.bar(ReasonAdopted, "")
+	case d.owner.Exists() && d.owner.UID != s.Owner.UID:
+		return d.bar(ReasonAdopted, "")
 	case owners.IsArgoComponent(&pod.ObjectMeta):
-		return p.bar(ReasonIneligible, "Argo reads this pod after its workflow ends")
+		return d.bar(ReasonIneligible, "Argo reads this pod after its workflow ends")
 	case !s.Owner.Eligible:
-		return p.bar(ReasonIneligible, "")
-	case !covers(label, s.Reap(), p.Finished()):
-		return p.bar(ReasonNotWatched, stamp.Quote(string(label)))
+		return d.bar(ReasonIneligible, "")
+	case !covers(label, s.Reap(), d.pod.Finished()):
+		return d.bar(ReasonNotWatched, stamp.Quote(string(label)))
 	}
 	return s
 }
 
-func (p *Pod) bar(reason Reason, cause string) *stamp.Stamp {
-	p.barred, p.note = reason, shared(cause)
+func (d *draft) bar(reason Reason, cause string) *stamp.Stamp {
+	d.common.barred, d.common.note = reason, cause
 	return nil
 }
 
@@ -114,64 +128,62 @@ func covers(label, wanted stamp.Reap, finished bool) bool {
 	return label == stamp.ReapWhenFinished && (finished || wanted == stamp.ReapWhenFinished)
 }
 
-func (p *Pod) readPolicy(s *stamp.Stamp, podLabels map[string]string) {
-	// Sources often name one Job, and would stop equal policies from being shared.
+func (d *draft) readPolicy(s *stamp.Stamp, podLabels map[string]string) {
 	policy := s.Policy
 	policy.From = stamp.Sources{}
-	p.policy = unique.Make(policy)
-	p.stampedAt = instantOf(s.StampedAt)
+	d.common.policy = unique.Make(policy)
+	d.pod.stampedAt = instantOf(s.StampedAt)
 	if s.Selector != "" {
 		selector, err := labels.Parse(s.Selector)
-		p.set(unselected, err != nil || !selector.Matches(labels.Set(podLabels)))
+		d.pod.set(unselected, err != nil || !selector.Matches(labels.Set(podLabels)))
 	}
-	p.set(orphaned, s.Owner.Exists() && !p.Owner.Exists())
-	if p.Finished() && !p.is(orphaned) && s.Reap() != stamp.ReapNever {
-		p.group = groupOf(s, p.Owner, podLabels)
+	d.pod.set(orphaned, s.Owner.Exists() && !d.owner.Exists())
+	if d.pod.Finished() && !d.pod.is(orphaned) && s.Reap() != stamp.ReapNever {
+		d.group = groupOf(s, d.owner, podLabels)
 	}
 }
 
 func groupOf(s *stamp.Stamp, owner stamp.Ref, podLabels map[string]string) string {
 	if value := podLabels[s.GroupBy]; value != "" {
-		return shared(s.GroupBy + "=" + value)
+		return s.GroupBy + "=" + value
 	}
 	if s.Group != "" {
-		return shared(string(s.Group))
+		return string(s.Group)
 	}
 	return string(owner.UID)
 }
 
-func (p *Pod) readOwners(s *stamp.Stamp, pod *metav1.ObjectMeta, rules *owners.Table) {
+func (d *draft) readOwners(s *stamp.Stamp, pod *metav1.ObjectMeta, rules *owners.Table) {
 	rule := rules.Rule(s.Owner.Kind)
-	p.set(trackedByJob, owners.JobIsTracking(pod))
-	p.ack = owners.AckGiven
-	if p.Owner.Exists() && !s.SkipOwnerWait {
-		p.ack = rules.Rule(p.Owner.Kind).Ack(pod)
+	d.pod.set(trackedByJob, owners.JobIsTracking(pod))
+	d.pod.ack = owners.AckGiven
+	if d.owner.Exists() && !s.SkipOwnerWait {
+		d.pod.ack = rules.Rule(d.owner.Kind).Ack(pod)
 	}
 	if s.Strategy.WaitsForRun() {
 		switch run := s.Run; {
-		case run.Exists() && run.UID != p.Owner.UID:
-			run.Kind = shared(run.Kind)
-			p.run = &run
-		case (run.Exists() || rule.CanFinish()) && p.Owner.Exists():
-			p.run = &p.Owner
+		case run.Exists() && run.UID != d.owner.UID:
+			d.run = run
+		case (run.Exists() || rule.CanFinish()) && d.owner.Exists():
+			d.run = d.owner
 		case rule.CanFinish():
-			p.run = new(s.Owner.Ref)
+			d.run = s.Owner.Ref
 		}
 	}
-	if p.Owner.Exists() && s.Reap() != stamp.ReapNever {
-		p.readNeeds(s, rules)
+	if d.owner.Exists() && s.Reap() != stamp.ReapNever {
+		d.readNeeds(s, rules)
 	}
 }
 
-func (p *Pod) readNeeds(s *stamp.Stamp, rules *owners.Table) {
-	if !p.Finished() {
-		p.set(needsOwner, p.Owner.Kind == owners.DaemonSet && s.Reap() == stamp.ReapAnyTime)
+func (d *draft) readNeeds(s *stamp.Stamp, rules *owners.Table) {
+	if !d.pod.Finished() {
+		d.pod.set(needsOwner, d.owner.Kind == owners.DaemonSet && s.Reap() == stamp.ReapAnyTime)
 		return
 	}
 	counted := s.KeepSucceeded > 0 || s.KeepFailed > 0 || s.MaxFinished > 0
-	p.set(needsOwner, p.ack == owners.AckOnFinish || counted && p.ack != owners.AckUnknown)
-	p.set(needsRun, p.run != nil)
-	if p.run != nil && !rules.Rule(p.run.Kind).CanFinish() {
-		p.bar(ReasonNoOwnerRule, string(p.run.Kind))
+	d.pod.set(needsOwner, d.pod.ack == owners.AckOnFinish || counted && d.pod.ack != owners.AckUnknown)
+	d.pod.set(needsRun, d.run.Exists())
+	if d.run.Exists() && !rules.Rule(d.run.Kind).CanFinish() {
+		d.bar(ReasonNoOwnerRule, string(d.run.Kind))
 	}
 }

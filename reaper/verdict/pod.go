@@ -13,23 +13,10 @@ import (
 // Pod is all that a verdict needs of a pod and its stamp. The reaper holds one
 // for each finished pod, so it is small and shares what it can.
 type Pod struct {
-	Namespace       string
-	Name            string
-	UID             types.UID
-	ResourceVersion string
-	// Owner is the pod's present owner.
-	Owner stamp.Ref
-	// OwnerAPIVersion is as in the pod's reference to Owner.
-	OwnerAPIVersion string
-
-	policy unique.Handle[stamp.Policy]
-	from   unique.Handle[stamp.Sources]
-	run    *stamp.Ref
-	group  string
-	// barred is a reason to keep the pod that no fact and no time can change.
-	barred Reason
-	// note is the pod's status.reason or, for some barred pods, the cause.
-	note string
+	texts  packed
+	common unique.Handle[common]
+	// from often names one Job, and would stop common from being shared.
+	from unique.Handle[stamp.Sources]
 
 	created, stampedAt, holdUntil instant
 	// since is when the pod finished or got stuck, if it says.
@@ -39,6 +26,18 @@ type Pod struct {
 	ack      owners.Ack
 	outcome  Outcome
 	finish   FinishSource
+}
+
+// common is the part of a Pod that many pods have alike.
+type common struct {
+	namespace          string
+	ownerAPIVersion    string
+	ownerKind, runKind stamp.Kind
+	policy             unique.Handle[stamp.Policy]
+	// barred is a reason to keep the pod that no fact and no time can change.
+	barred Reason
+	// note is the pod's status.reason or, for some barred pods, the cause.
+	note string
 }
 
 type trait uint16
@@ -55,6 +54,9 @@ const (
 	hasExitCode
 	needsOwner
 	needsRun
+	// These two save a second copy of the owner's texts.
+	ownerIsRun
+	ownerIsGroup
 )
 
 func (p *Pod) is(t trait) bool { return p.traits&t != 0 }
@@ -64,6 +66,53 @@ func (p *Pod) set(t trait, on bool) {
 		p.traits |= t
 	}
 }
+
+// Namespace returns the pod's namespace.
+func (p *Pod) Namespace() string { return p.common.Value().namespace }
+
+// Name returns the pod's name.
+func (p *Pod) Name() string { return p.texts.get(partName) }
+
+// UID returns the pod's UID.
+func (p *Pod) UID() types.UID { return types.UID(p.texts.get(partUID)) }
+
+// ResourceVersion returns the version of the pod that was observed.
+func (p *Pod) ResourceVersion() string { return p.texts.get(partVersion) }
+
+// Owner returns the pod's present owner, or the zero Ref.
+func (p *Pod) Owner() stamp.Ref {
+	return p.ref(p.common.Value().ownerKind, partOwnerName, partOwnerUID)
+}
+
+// OwnerAPIVersion is as in the pod's reference to its Owner.
+func (p *Pod) OwnerAPIVersion() string { return p.common.Value().ownerAPIVersion }
+
+// run is zero unless the pod's strategy waits for one.
+func (p *Pod) run() stamp.Ref {
+	if p.is(ownerIsRun) {
+		return p.Owner()
+	}
+	return p.ref(p.common.Value().runKind, partRunName, partRunUID)
+}
+
+func (p *Pod) ref(kind stamp.Kind, name, uid part) stamp.Ref {
+	return stamp.Ref{Kind: kind, Name: p.texts.get(name), UID: types.UID(p.texts.get(uid))}
+}
+
+// group is empty if the pod has none.
+func (p *Pod) group() string {
+	if p.is(ownerIsGroup) {
+		return p.texts.get(partOwnerUID)
+	}
+	return p.texts.get(partGroup)
+}
+
+func (p *Pod) barred() Reason { return p.common.Value().barred }
+
+func (p *Pod) note() string { return p.common.Value().note }
+
+// policy is unset if the pod is barred.
+func (p *Pod) policy() stamp.Policy { return p.common.Value().policy.Value() }
 
 // Finished reports whether the pod's phase is Succeeded or Failed.
 func (p *Pod) Finished() bool { return p.outcome != Unfinished }
@@ -107,10 +156,10 @@ func (p *Pod) Source(key stamp.Key) stamp.Source {
 // Facts.Owner and Facts.Run. Either may be zero, and they may be the same.
 func (p *Pod) Needs() (owner, run stamp.Ref) {
 	if p.is(needsOwner) {
-		owner = p.Owner
+		owner = p.Owner()
 	}
 	if p.is(needsRun) {
-		run = *p.run
+		run = p.run()
 	}
 	return owner, run
 }

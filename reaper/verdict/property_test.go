@@ -198,7 +198,7 @@ func anyMember(t *rapid.T) *builder {
 
 func countedRank(p *Pod, pods []*Pod, now time.Time) (rank Rank) {
 	for _, other := range pods {
-		if other == nil || other.Hold().Active(now) || other.since < p.since || other.since == p.since && other.Name <= p.Name {
+		if other == nil || other.Hold().Active(now) || other.since < p.since || other.since == p.since && other.Name() <= p.Name() {
 			continue
 		}
 		rank.Finished++

@@ -3,7 +3,6 @@ package verdict
 import (
 	"cmp"
 	"hash/maphash"
-	"strings"
 )
 
 // Seat is a pod's entry in Groups. The caller provides one for each pod, and
@@ -17,9 +16,7 @@ type Seat struct {
 	newer, older *Seat
 	finish       instant
 	ahead        tallies
-	priority     uint32
-	maxFinished  int32
-	keepCount    int32
+	priority     uint16
 	keepTally    tally
 	expired      bool
 }
@@ -56,28 +53,26 @@ func (s *Seat) weight() tallies {
 func (s *Seat) sameAs(other *Seat) bool {
 	return s.pod.groupKey() == other.pod.groupKey() && s.compare(other) == 0 &&
 		s.expired == other.expired && s.keepTally == other.keepTally &&
-		s.maxFinished == other.maxFinished && s.keepCount == other.keepCount
+		s.pod.lines() == other.pod.lines()
 }
 
 // compare is positive if s is newer than other.
 func (s *Seat) compare(other *Seat) int {
-	// Not cmp.Or, which would fetch every field from memory.
+	// Not one cmp.Or, which would fetch every field from memory.
 	switch a, b := s.pod, other.pod; {
 	case s.finish != other.finish:
 		return cmp.Compare(s.finish, other.finish)
 	case a.created != b.created:
 		return cmp.Compare(a.created, b.created)
-	case a.Name != b.Name:
-		return strings.Compare(a.Name, b.Name)
 	default:
-		return cmp.Compare(a.UID, b.UID)
+		return cmp.Or(cmp.Compare(a.Name(), b.Name()), cmp.Compare(a.UID(), b.UID()))
 	}
 }
 
 func insert(root, seat *Seat) *Seat {
 	switch {
 	case root == nil:
-		seat.priority = uint32(maphash.String(prioritySeed, seat.pod.Name) >> 32)
+		seat.priority = uint16(maphash.String(prioritySeed, seat.pod.Name()))
 		return seat
 	case root.compare(seat) > 0:
 		if root.older = insert(root.older, seat); root.older.priority > root.priority {

@@ -50,8 +50,8 @@ type Facts struct {
 
 // Decide returns the verdict on a pod at now.
 func Decide(pod *Pod, facts Facts, now time.Time) Verdict {
-	if pod.barred != "" {
-		return keep(pod.barred, "")
+	if pod.barred() != "" {
+		return keep(pod.barred(), "")
 	}
 	t := newTrial(pod, facts, now)
 	v := t.decide()
@@ -87,7 +87,7 @@ func newTrial(pod *Pod, facts Facts, now time.Time) trial {
 		facts.Owner = owners.Status{State: owners.Gone}
 		facts.Run = facts.Owner
 	}
-	return trial{pod: pod, policy: pod.policy.Value(), facts: facts, now: now}
+	return trial{pod: pod, policy: pod.policy(), facts: facts, now: now}
 }
 
 func (t *trial) decide() Verdict {

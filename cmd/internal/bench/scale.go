@@ -104,8 +104,9 @@ func measureCost(ctx context.Context, template *corev1.Pod, s shape, n, events i
 	}()
 	feed := &feeder{sink: <-cluster.finished, template: template, shape: s, random: rand.New(rand.NewPCG(1, 1))}
 	before := liveHeap()
-	for i := range n {
-		pod, err := feed.pod(i)
+	// Each pod changes once, as when its Job's finalizer goes: no old version may linger.
+	for i := range 2 * n {
+		pod, err := feed.pod(i / 2)
 		if err != nil {
 			return cost{}, err
 		}

@@ -118,7 +118,7 @@ func (s *subject) judge(ctx context.Context, now time.Time) (*plan.Entry, error)
 	}
 	entries, err := planner.Decide(ctx, now)
 	for _, entry := range entries {
-		if entry.Pod.Name == s.pod.Name {
+		if entry.Pod.Name() == s.pod.Name {
 			return entry, nil
 		}
 	}
@@ -128,7 +128,7 @@ func (s *subject) judge(ctx context.Context, now time.Time) (*plan.Entry, error)
 func (s *subject) facts(ctx context.Context, entry *plan.Entry, now time.Time) *Report {
 	r := &Report{
 		Item: entry.Item(), Phase: s.pod.Status.Phase, Hold: s.pod.Annotations[stamp.HoldAnnotation],
-		Owner: s.owner(ctx, entry.Pod.Owner), Stamped: s.stamp != nil,
+		Owner: s.owner(ctx, entry.Pod.Owner()), Stamped: s.stamp != nil,
 	}
 	if _, source := entry.Pod.FinishTime(time.Time{}); entry.Pod.Finished() {
 		r.FinishSource = source.String()
@@ -156,7 +156,7 @@ func (s *subject) facts(ctx context.Context, entry *plan.Entry, now time.Time) *
 }
 
 func (s *subject) grouped(pod *verdict.Pod, owner owners.State) bool {
-	if pod.Owner.Exists() {
+	if pod.Owner().Exists() {
 		return owner == owners.Active || owner.Finished()
 	}
 	return !s.stamp.Owner.Exists() && s.pod.Labels[s.stamp.GroupBy] != ""

@@ -27,7 +27,7 @@ func Threats(ctx context.Context, client *kube.Client, pod *corev1.Pod, h stamp.
 	}
 	ttl := jobTTLOf(ctx, client, observed)
 	if when, cuts := ttl.cuts(h, now); cuts {
-		threats = append(threats, fmt.Sprintf("%s takes its pods with it, held or not, %s; raise its ttlSecondsAfterFinished", observed.Owner, when))
+		threats = append(threats, fmt.Sprintf("%s takes its pods with it, held or not, %s; raise its ttlSecondsAfterFinished", observed.Owner(), when))
 	}
 	return threats
 }
@@ -59,11 +59,11 @@ func maxDelayOf(s *stamp.Stamp, pod *verdict.Pod) limit {
 }
 
 func jobTTLOf(ctx context.Context, client *kube.Client, pod *verdict.Pod) limit {
-	if pod.Owner.Kind != owners.Job {
+	if pod.Owner().Kind != owners.Job {
 		return limit{}
 	}
 	// A Job that cannot be read gives no warning.
-	object, _ := client.Owner(ctx, pod.Namespace, pod.Owner, pod.OwnerAPIVersion, kube.Whole)
+	object, _ := client.Owner(ctx, pod.Namespace(), pod.Owner(), pod.OwnerAPIVersion(), kube.Whole)
 	job, ok := object.(*batchv1.Job)
 	if !ok || job.Spec.TTLSecondsAfterFinished == nil {
 		return limit{}

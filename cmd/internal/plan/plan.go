@@ -64,7 +64,7 @@ func (p *Planner) Add(ctx context.Context, pod *corev1.Pod) error {
 		}
 	}
 	entry.Pod = verdict.Observe(pod, p.Rules)
-	key := podKey{entry.Pod.Namespace, entry.Pod.Name}
+	key := podKey{entry.Pod.Namespace(), entry.Pod.Name()}
 	if i, ok := p.index[key]; ok {
 		p.entries[i] = entry
 		return nil
@@ -98,7 +98,7 @@ func (p *Planner) Decide(ctx context.Context, now time.Time) ([]*Entry, error) {
 		}
 	}
 	slices.SortFunc(selected, func(a, b *Entry) int {
-		return cmp.Or(cmp.Compare(a.Pod.Namespace, b.Pod.Namespace), cmp.Compare(a.Pod.Name, b.Pod.Name))
+		return cmp.Or(cmp.Compare(a.Pod.Namespace(), b.Pod.Namespace()), cmp.Compare(a.Pod.Name(), b.Pod.Name()))
 	})
 	return selected, nil
 }
@@ -107,7 +107,7 @@ func (p *Planner) status(ctx context.Context, e *Entry, ref stamp.Ref) owners.St
 	if !ref.Exists() {
 		return owners.Status{}
 	}
-	status, err := p.Source.Status(ctx, e.Pod.Namespace, ref)
+	status, err := p.Source.Status(ctx, e.Pod.Namespace(), ref)
 	e.unreadable = cmp.Or(e.unreadable, err)
 	return status
 }

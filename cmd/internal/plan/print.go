@@ -26,7 +26,7 @@ type Item struct {
 func (e *Entry) Item() Item {
 	finish, _ := e.Pod.FinishTime(time.Time{})
 	item := Item{
-		Namespace: e.Pod.Namespace, Name: e.Pod.Name, Action: e.Verdict.Action, Reason: e.Verdict.Reason,
+		Namespace: e.Pod.Namespace(), Name: e.Pod.Name(), Action: e.Verdict.Action, Reason: e.Verdict.Reason,
 		Message: e.Message(), FinishedAt: finish.UTC(),
 	}
 	// RFC 3339 ends with the year 9999, which a hold in another time zone can pass.
@@ -62,7 +62,7 @@ func Print(w io.Writer, entries []*Entry, format output.Format, namespaces bool)
 			}
 		})
 	}
-	namespaces = namespaces || len(entries) > 0 && entries[0].Pod.Namespace != entries[len(entries)-1].Pod.Namespace
+	namespaces = namespaces || len(entries) > 0 && entries[0].Pod.Namespace() != entries[len(entries)-1].Pod.Namespace()
 	columns := func(namespace string, narrow, wide []string, why string) []string {
 		if namespaces {
 			narrow = slices.Insert(narrow, 0, namespace)
@@ -77,7 +77,7 @@ func Print(w io.Writer, entries []*Entry, format output.Format, namespaces bool)
 		item := e.Item()
 		table.Row(columns(item.Namespace,
 			[]string{item.Name, item.Outcome, string(item.Action), e.When()},
-			[]string{e.Pod.Owner.String(), e.finished(item), string(item.Reason)}, item.Message)...)
+			[]string{e.Pod.Owner().String(), e.finished(item), string(item.Reason)}, item.Message)...)
 	}
 	return table.Write(w)
 }
@@ -103,7 +103,7 @@ func Summarize(w io.Writer, entries []*Entry) {
 			rehearsed++
 		}
 		for _, f := range verdict.Findings(e.Pod, e.Facts, e.now) {
-			findings.Add(f.Severity.String()+": "+f.Text, e.Pod.Namespace, e.Pod.Name)
+			findings.Add(f.Severity.String()+": "+f.Text, e.Pod.Namespace(), e.Pod.Name())
 		}
 	}
 	findings.Write(w)

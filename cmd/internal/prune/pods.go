@@ -45,7 +45,7 @@ func (p *Pruner) Pods(ctx context.Context) (*Selection, error) {
 	}
 	entries, err := planner.Decide(ctx, p.Now)
 	for _, e := range entries {
-		selection.addPod(e, orphans[e.Pod.UID], p.Keep)
+		selection.addPod(e, orphans[e.Pod.UID()], p.Keep)
 	}
 	return selection, err
 }
@@ -54,18 +54,18 @@ func (s *Selection) addPod(e *plan.Entry, orphan bool, keep Keep) {
 	switch {
 	case e.Verdict.Action != verdict.Delete:
 		if cause := causeOf(e.Verdict); cause != "" {
-			s.keepBecause("it "+cause, e.Pod.Namespace, e.Pod.Name)
+			s.keepBecause("it "+cause, e.Pod.Namespace(), e.Pod.Name())
 		}
 	case orphan && !keep.PruneOrphans:
 		s.orphans++
 	default:
 		planned := e.Item()
 		item := &Item{
-			Kind: owners.Pod, Namespace: e.Pod.Namespace, Name: e.Pod.Name, UID: e.Pod.UID, Orphan: orphan,
-			Outcome: planned.Outcome, Since: planned.FinishedAt, Result: Previewed, resourceVersion: e.Pod.ResourceVersion,
+			Kind: owners.Pod, Namespace: e.Pod.Namespace(), Name: e.Pod.Name(), UID: e.Pod.UID(), Orphan: orphan,
+			Outcome: planned.Outcome, Since: planned.FinishedAt, Result: Previewed, resourceVersion: e.Pod.ResourceVersion(),
 		}
-		if e.Pod.Owner.Exists() {
-			item.Owner = e.Pod.Owner.String()
+		if e.Pod.Owner().Exists() {
+			item.Owner = e.Pod.Owner().String()
 		}
 		s.items = append(s.items, item)
 	}

@@ -97,7 +97,7 @@ func (i *Inspector) takeCensus(ctx context.Context, namespace *Namespace) (c cen
 	}
 	entries, err := planner.Decide(ctx, now)
 	for _, e := range entries {
-		c.add(e.Pod.Name, e.Verdict, stamp.After(now.Sub(e.Verdict.DeleteAt)).Longer(i.Grace))
+		c.add(e.Pod.Name(), e.Verdict, stamp.After(now.Sub(e.Verdict.DeleteAt)).Longer(i.Grace))
 	}
 	c.err = err
 	return c
