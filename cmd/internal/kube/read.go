@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,7 +14,7 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// pageSize bounds the memory of a list: a page of pods decodes to a few MiB.
+// pageSize bounds the memory of a list: a page of pods is most of a MiB.
 const pageSize = 200
 
 // ErrGone means that a live read found no object with an owner's UID.
@@ -41,18 +40,11 @@ func (c *Client) Each(ctx context.Context, q Query, visit func(runtime.Object) e
 }
 
 // eachPage returns the list's resource version.
-func eachPage(ctx context.Context, r resource, options metav1.ListOptions, visit func(runtime.Object) error) (string, error) {
+func eachPage(ctx context.Context, r resource, options metav1.ListOptions, visit visitor) (string, error) {
 	options.Limit = pageSize
 	for {
-		page, err := r.List(ctx, options)
+		list, err := r.Page(ctx, options, visit)
 		if err != nil {
-			return "", err
-		}
-		list, err := meta.ListAccessor(page)
-		if err != nil {
-			return "", err
-		}
-		if err := meta.EachListItem(page, visit); err != nil {
 			return "", err
 		}
 		if options.Continue = list.GetContinue(); options.Continue == "" {

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -43,9 +44,12 @@ func (q Query) options() metav1.ListOptions {
 // resource hides the differences between client-go's three sorts of client.
 type resource interface {
 	Get(ctx context.Context, name string) (runtime.Object, error)
-	List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error)
+	// Page makes one list request, and then visits its items.
+	Page(ctx context.Context, options metav1.ListOptions, visit visitor) (metav1.ListInterface, error)
 	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
 }
+
+type visitor = func(runtime.Object) error
 
 func (c *Client) open(ctx context.Context, q Query) (resource, error) {
 	at, err := c.locate(ctx, q.Kind)
@@ -89,8 +93,20 @@ func (r genericResource[O, L]) Get(ctx context.Context, name string) (runtime.Ob
 	return r.genericClient.Get(ctx, name, metav1.GetOptions{})
 }
 
-func (r genericResource[O, L]) List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	return r.genericClient.List(ctx, options)
+func (r genericResource[O, L]) Page(ctx context.Context, options metav1.ListOptions, visit visitor) (metav1.ListInterface, error) {
+	list, err := r.List(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return visitList(list, visit)
+}
+
+func visitList(list runtime.Object, visit visitor) (metav1.ListInterface, error) {
+	page, err := meta.ListAccessor(list)
+	if err != nil {
+		return nil, err
+	}
+	return page, meta.EachListItem(list, visit)
 }
 
 type typedResource struct {
@@ -106,8 +122,16 @@ func (r typedResource) Get(ctx context.Context, name string) (runtime.Object, er
 	return r.request().Name(name).Do(ctx).Get()
 }
 
-func (r typedResource) List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	return r.request().VersionedParams(&options, scheme.ParameterCodec).Do(ctx).Get()
+func (r typedResource) Page(ctx context.Context, options metav1.ListOptions, visit visitor) (metav1.ListInterface, error) {
+	return visitResult(r.request().VersionedParams(&options, scheme.ParameterCodec).Do(ctx), visit)
+}
+
+func visitResult(result rest.Result, visit visitor) (metav1.ListInterface, error) {
+	list, err := result.Get()
+	if err != nil {
+		return nil, err
+	}
+	return visitList(list, visit)
 }
 
 func (r typedResource) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {

@@ -29,11 +29,12 @@ const (
 // one twice before it decodes all of it.
 type slimPods struct{ typedResource }
 
-func (r slimPods) List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+// Page decodes each pod only when its turn has come.
+func (r slimPods) Page(ctx context.Context, options metav1.ListOptions, visit visitor) (metav1.ListInterface, error) {
 	result := r.request().VersionedParams(&options, scheme.ParameterCodec).Do(ctx)
 	body, err := result.Raw()
 	if err != nil || !bytes.HasPrefix(body, protobufMagic) {
-		return result.Get()
+		return visitResult(result, visit)
 	}
 	message, err := unwrap(body)
 	if err != nil {
@@ -44,8 +45,11 @@ func (r slimPods) List(ctx context.Context, options metav1.ListOptions) (runtime
 		if f.number != listItems {
 			return list.Unmarshal(f.whole)
 		}
-		list.Items = append(list.Items, corev1.Pod{})
-		return slimPod(f.value, &list.Items[len(list.Items)-1])
+		pod := &corev1.Pod{}
+		if err := slimPod(f.value, pod); err != nil {
+			return err
+		}
+		return visit(pod)
 	})
 }
 
