@@ -12,7 +12,7 @@ import (
 // double between collections. A fixed GOGC that is low enough for a large heap
 // would make a small one collect all the time.
 const (
-	minHeadroom  = 3 << 20
+	minHeadroom  = 1536 << 10
 	minGCPercent = 25
 )
 

@@ -72,7 +72,7 @@ func (c *Client) openAt(at location, q Query) (resource, error) {
 	client, err := c.REST(at.GroupVersion())
 	typed := typedResource{client: client, name: at.Resource, namespace: q.Namespace}
 	if q.Form == Slim && q.Kind == owners.Pod {
-		return slimPods{typed}, err
+		return &slimPods{typedResource: typed}, err
 	}
 	return typed, err
 }
@@ -123,11 +123,7 @@ func (r typedResource) Get(ctx context.Context, name string) (runtime.Object, er
 }
 
 func (r typedResource) Page(ctx context.Context, options metav1.ListOptions, visit visitor) (metav1.ListInterface, error) {
-	return visitResult(r.request().VersionedParams(&options, scheme.ParameterCodec).Do(ctx), visit)
-}
-
-func visitResult(result rest.Result, visit visitor) (metav1.ListInterface, error) {
-	list, err := result.Get()
+	list, err := r.request().VersionedParams(&options, scheme.ParameterCodec).Do(ctx).Get()
 	if err != nil {
 		return nil, err
 	}

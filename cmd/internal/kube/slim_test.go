@@ -58,6 +58,29 @@ func TestASlimPodLacksOnlyWhatNoVerdictReads(t *testing.T) {
 	}
 }
 
+func TestAPageDecodesFromProtobufAndJSONAndNeverFromAPartOfItsPods(t *testing.T) {
+	list := &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "7", Continue: "next"}, Items: make([]corev1.Pod, 2)}
+	list.Items[0].Name, list.Items[1].Name = "a", "b"
+	for _, mediaType := range []string{runtime.ContentTypeProtobuf, runtime.ContentTypeJSON} {
+		info, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), mediaType)
+		body, err := runtime.Encode(scheme.Codecs.EncoderForVersion(info.Serializer, corev1.SchemeGroupVersion), list)
+		require.NoError(t, err)
+		for cut := range len(body) + 1 {
+			names := ""
+			page, err := visitPods(body[:cut], func(pod runtime.Object) error {
+				names += pod.(*corev1.Pod).Name
+				return nil
+			})
+			if err == nil || cut == len(body) {
+				require.NoError(t, err)
+				assert.Equal(t, "ab 7 next", names+" "+page.GetResourceVersion()+" "+page.GetContinue(), "%s cut at %d", mediaType, cut)
+			}
+		}
+		_, err = visitPods(body, func(runtime.Object) error { return io.ErrClosedPipe })
+		require.ErrorIs(t, err, io.ErrClosedPipe)
+	}
+}
+
 func encodedEvents(t *testing.T, mediaType string, events ...watch.Event) []byte {
 	info, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), mediaType)
 	var stream bytes.Buffer

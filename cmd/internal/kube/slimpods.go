@@ -27,14 +27,42 @@ const (
 
 // slimPods lists and watches pods in the Slim form. client-go would copy each
 // one twice before it decodes all of it.
-type slimPods struct{ typedResource }
+type slimPods struct {
+	typedResource
+	// page is reused until the list ends. A new one for each would be the reaper's peak.
+	page bytes.Buffer
+}
 
 // Page decodes each pod only when its turn has come.
-func (r slimPods) Page(ctx context.Context, options metav1.ListOptions, visit visitor) (metav1.ListInterface, error) {
-	result := r.request().VersionedParams(&options, scheme.ParameterCodec).Do(ctx)
-	body, err := result.Raw()
-	if err != nil || !bytes.HasPrefix(body, protobufMagic) {
-		return visitResult(result, visit)
+func (r *slimPods) Page(ctx context.Context, options metav1.ListOptions, visit visitor) (metav1.ListInterface, error) {
+	if err := r.fetch(ctx, options); err != nil {
+		return nil, err
+	}
+	list, err := visitPods(r.page.Bytes(), visit)
+	if err != nil || list.GetContinue() == "" {
+		r.page = bytes.Buffer{}
+	}
+	return list, err
+}
+
+func (r *slimPods) fetch(ctx context.Context, options metav1.ListOptions) error {
+	body, err := r.request().VersionedParams(&options, scheme.ParameterCodec).Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	r.page.Reset()
+	_, err = r.page.ReadFrom(body)
+	return err
+}
+
+func visitPods(body []byte, visit visitor) (metav1.ListInterface, error) {
+	if !bytes.HasPrefix(body, protobufMagic) {
+		list, err := runtime.Decode(scheme.Codecs.UniversalDeserializer(), body)
+		if err != nil {
+			return nil, err
+		}
+		return visitList(list, visit)
 	}
 	message, err := unwrap(body)
 	if err != nil {
@@ -53,7 +81,7 @@ func (r slimPods) Page(ctx context.Context, options metav1.ListOptions, visit vi
 	})
 }
 
-func (r slimPods) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+func (r *slimPods) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.Watch = true
 	body, err := r.request().VersionedParams(&options, scheme.ParameterCodec).Stream(ctx)
 	if err != nil {

@@ -42,7 +42,8 @@ func Monitor(address string, registry *prometheus.Registry, log *slog.Logger, ch
 		return nil, fmt.Errorf("--metrics-listen: %w", err)
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
+	// A gzip writer takes a MiB, to shorten a page of some 20 KB.
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4, DisableCompression: true}))
 	mux.Handle("GET /healthz", probe())
 	mux.Handle("GET /readyz", probe(checks...))
 	server := newServer(mux, log)
