@@ -97,7 +97,7 @@ func (b *bench) startWebhook(ctx context.Context, kubeconfig string) (*harness.P
 }
 
 // startPodGC starts Kubernetes' own pod garbage collector, the fastest peer.
-func (b *bench) startPodGC(ctx context.Context, threshold int) (*controlplane.ControllerManager, error) {
-	return b.StartControllerManager(ctx, "--controllers=pod-garbage-collector-controller", "--kube-api-qps=500", "--kube-api-burst=100",
-		fmt.Sprint("--terminated-pod-gc-threshold=", threshold))
+func (b *bench) startPodGC(ctx context.Context, threshold int, flags ...string) (*controlplane.ControllerManager, error) {
+	return b.StartControllerManager(ctx, append(flags, "--controllers=pod-garbage-collector-controller", "--kube-api-qps=500", "--kube-api-burst=100",
+		fmt.Sprint("--terminated-pod-gc-threshold=", threshold))...)
 }

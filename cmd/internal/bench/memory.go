@@ -11,6 +11,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
+	"podlapse.io/podlapse/cmd/internal/controlplane"
 	"podlapse.io/podlapse/cmd/internal/harness"
 )
 
@@ -29,18 +30,21 @@ func (b *bench) memory(ctx context.Context) error {
 		return err
 	}
 	rounds, err := alternate(min(b.rounds, memoryRounds),
-		func() (resident, error) { return b.podGCPeak(ctx) },
-		func() (resident, error) { return b.reaperPeak(ctx, "KUBE_FEATURE_WatchListClient=true") },
-		func() (resident, error) { return b.reaperPeak(ctx, "KUBE_FEATURE_WatchListClient=false") })
+		func() (resident, error) { return b.podGCPeak(ctx, "WatchListClient=true") },
+		func() (resident, error) { return b.reaperPeak(ctx, "WatchListClient=true") },
+		func() (resident, error) { return b.reaperPeak(ctx, "WatchListClient=false") },
+		func() (resident, error) { return b.podGCPeak(ctx, "WatchListClient=false") })
 	if err != nil {
 		return err
 	}
 	peaks, private := column(rounds, func(r resident) float64 { return r.peak }), column(rounds, resident.private)
-	notef("MiB of pod GC, reaper, reaper without streaming: peak %.1f, private %.1f", peaks, private)
+	notef("MiB of pod GC and reaper, then of reaper and pod GC without streaming: peak %.1f, private %.1f", peaks, private)
 	b.report.figure("memory: pod GC, MiB", median(peaks[0]))
 	b.report.figure("memory: reaper, MiB", median(peaks[1]))
 	b.report.atMost("memory: reaper / pod GC", medianRatio(peaks[1], peaks[0]), 1.0/8)
 	b.report.atMost("memory: reaper without streaming lists / pod GC", medianRatio(peaks[2], peaks[0]), 1.0/8)
+	b.report.figure("memory: pod GC without streaming lists, MiB", median(peaks[3]))
+	b.report.figure("memory: reaper / pod GC, both without streaming lists", medianRatio(peaks[2], peaks[3]))
 	b.report.figure("memory: reaper's program file, MiB", median(peaks[1])-median(private[1]))
 	b.report.figure("memory: reaper / pod GC, without the program files", medianRatio(private[1], private[0]))
 	for _, args := range []string{"plan -A -o json", "restamp -A --stale", "prune pods -A --orphans"} {
@@ -53,8 +57,15 @@ func (b *bench) memory(ctx context.Context) error {
 	return b.webhookPeak(ctx)
 }
 
-func (b *bench) podGCPeak(ctx context.Context) (resident, error) {
-	manager, err := b.startPodGC(ctx, 10*population)
+func (b *bench) podGCPeak(ctx context.Context, gate string) (resident, error) {
+	program, err := controlplane.Tool("kube-controller-manager")
+	if err != nil {
+		return resident{}, err
+	}
+	if err := uncache(program); err != nil {
+		return resident{}, err
+	}
+	manager, err := b.startPodGC(ctx, 10*population, "--feature-gates="+gate)
 	if err != nil {
 		return resident{}, err
 	}
@@ -62,9 +73,12 @@ func (b *bench) podGCPeak(ctx context.Context) (resident, error) {
 	return settledPeak(manager.Pid)
 }
 
-func (b *bench) reaperPeak(ctx context.Context, env string) (resident, error) {
+func (b *bench) reaperPeak(ctx context.Context, gate string) (resident, error) {
+	if err := uncache(b.binary); err != nil {
+		return resident{}, err
+	}
 	cmd := b.command(b.ReaperConfig, "reaper")
-	cmd.Env = append(os.Environ(), env)
+	cmd.Env = append(os.Environ(), "KUBE_FEATURE_"+gate)
 	reaper, err := harness.Start(ctx, cmd)
 	if err != nil {
 		return resident{}, err
