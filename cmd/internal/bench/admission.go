@@ -17,60 +17,115 @@ import (
 
 const (
 	warmCreates  = 50
-	timedCreates = 1000
-	// admissionRounds multiplies the rounds, since a p99 is noisy and a round is short.
-	admissionRounds = 3
+	timedCreates = 4000
+	// The sides take turns at this many pods, since the machine's speed can change within a second.
+	createsPerTurn = 50
 )
 
-type latency struct{ p50, p99 float64 }
-
-// admission creates a CronJob's pods one at a time. Only one webhook is
-// registered at once, so each side pays for its own selectors and conditions.
+// admission creates a CronJob's pods one at a time. Each side has a control
+// plane to itself, so that it pays for its own entries and for no others.
 func (b *bench) admission(ctx context.Context) error {
-	counter, err := proxy.Start(b.WebhookConfig)
-	if err != nil {
-		return err
-	}
-	defer counter.Close()
-	webhook, err := b.startWebhook(ctx, counter.Kubeconfig)
-	if err != nil {
-		return err
-	}
-	defer webhook.Kill()
-	baseline := startFixedWebhook()
-	defer baseline.server.Close()
-	job, err := b.cronJobRun(ctx)
-	if err != nil {
-		return err
-	}
-	calls := 0
-	measure := func(name string, install func(context.Context) error) func() (latency, error) {
-		return func() (latency, error) {
-			if err := errors.Join(b.unregister(ctx), install(ctx)); err != nil {
-				return latency{}, err
+	return onNewPlane(ctx, b.options, b.report, func(twin *bench, ctx context.Context) error {
+		var lanes [2]*lane
+		for i, plane := range []*bench{b, twin} {
+			l, err := plane.newLane(ctx)
+			if err != nil {
+				return err
 			}
-			if _, err := b.createPods(ctx, job, warmCreates); err != nil {
-				return latency{}, err
-			}
-			before := len(counter.Requests())
-			l, err := b.createPods(ctx, job, timedCreates)
-			calls += len(counter.Requests()) - before
-			notef("%-9s p50 %.2f ms, p99 %.2f ms", name, 1e3*l.p50, 1e3*l.p99)
-			return l, err
+			defer l.close()
+			lanes[i] = l
 		}
-	}
-	results, err := alternate(admissionRounds*b.rounds, measure("podlapse", b.Register), measure("baseline", func(ctx context.Context) error {
-		return baseline.register(ctx, b.Cluster)
-	}))
+		return b.compareAdmission(ctx, lanes)
+	})
+}
+
+func (b *bench) compareAdmission(ctx context.Context, lanes [2]*lane) error {
+	baseline, err := startFixedWebhook()
 	if err != nil {
 		return err
 	}
-	p50, p99 := column(results, func(l latency) float64 { return l.p50 }), column(results, func(l latency) float64 { return l.p99 })
+	defer baseline.stop()
+	rounds, calls := make([][]creation, len(lanes)), 0
+	for range b.rounds {
+		// The sides swap planes, in case one is the faster.
+		lanes[0], lanes[1] = lanes[1], lanes[0]
+		if err := errors.Join(lanes[0].unregister(ctx), lanes[0].Register(ctx), lanes[1].unregister(ctx), baseline.register(ctx, lanes[1].Cluster)); err != nil {
+			return err
+		}
+		round, err := timeCreation(ctx, lanes)
+		if err != nil {
+			return err
+		}
+		notef("podlapse %s; baseline %s", round[0], round[1])
+		rounds[0], rounds[1], calls = append(rounds[0], round[0]), append(rounds[1], round[1]), calls+round[0].calls
+	}
+	p50, p99 := column(rounds, creation.p50), column(rounds, creation.p99)
 	b.report.figure("pod creation: the baseline's p50, ms", 1e3*median(p50[1]))
 	b.report.atMost("pod creation: p50 / the baseline's", medianRatio(p50[0], p50[1]), 1.15)
 	b.report.atMost("pod creation: p99 / the baseline's", medianRatio(p99[0], p99[1]), 1.15)
 	b.report.atMost("pod creation: API calls with the owner cached", float64(calls), 0)
 	return nil
+}
+
+// lane is a control plane with a Job, and a podlapse webhook whose API calls are counted.
+type lane struct {
+	*bench
+	job     *batchv1.Job
+	counter *proxy.Proxy
+	webhook *harness.Process
+}
+
+func (b *bench) newLane(ctx context.Context) (l *lane, err error) {
+	l = &lane{bench: b}
+	if l.job, err = b.cronJobRun(ctx); err != nil {
+		return nil, err
+	}
+	if l.counter, err = proxy.Start(b.WebhookConfig); err != nil {
+		return nil, err
+	}
+	if l.webhook, err = b.startWebhook(ctx, l.counter.Kubeconfig); err != nil {
+		l.counter.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *lane) close() {
+	l.webhook.Kill()
+	l.counter.Close()
+}
+
+// creation is one side's round.
+type creation struct {
+	seconds []float64
+	calls   int
+}
+
+func (c creation) p50() float64 { return median(c.seconds) }
+func (c creation) p99() float64 { return quantile(c.seconds, 0.99) }
+
+func (c creation) String() string {
+	return fmt.Sprintf("p50 %.2f ms, p99 %.2f ms", 1e3*c.p50(), 1e3*c.p99())
+}
+
+func timeCreation(ctx context.Context, lanes [2]*lane) (round [2]creation, err error) {
+	for _, l := range lanes {
+		if _, err := l.createPods(ctx, l.job, warmCreates); err != nil {
+			return round, err
+		}
+	}
+	before := len(lanes[0].counter.Requests())
+	for range timedCreates / createsPerTurn {
+		for i, l := range lanes {
+			seconds, err := l.createPods(ctx, l.job, createsPerTurn)
+			if err != nil {
+				return round, err
+			}
+			round[i].seconds = append(round[i].seconds, seconds...)
+		}
+	}
+	round[0].calls = len(lanes[0].counter.Requests()) - before
+	return round, errors.Join(lanes[0].store.removePods(ctx), lanes[1].store.removePods(ctx))
 }
 
 func (b *bench) cronJobRun(ctx context.Context) (*batchv1.Job, error) {
@@ -104,7 +159,8 @@ func awaitStamping(ctx context.Context, cluster *harness.Cluster, want bool) err
 	})
 }
 
-func (b *bench) createPods(ctx context.Context, job *batchv1.Job, n int) (latency, error) {
+// createPods returns the seconds that each took.
+func (b *bench) createPods(ctx context.Context, job *batchv1.Job, n int) ([]float64, error) {
 	times := make([]float64, n)
 	for i := range times {
 		pod := harness.OwnedBy(job, realisticPod(namespace, ""))
@@ -113,8 +169,8 @@ func (b *bench) createPods(ctx context.Context, job *batchv1.Job, n int) (latenc
 		created, err := b.Client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
 		times[i] = time.Since(begun).Seconds()
 		if err != nil || created.Labels[stamp.ReapLabel] == "" {
-			return latency{}, fmt.Errorf("a pod was not stamped (error: %w)", err)
+			return nil, fmt.Errorf("a pod was not stamped (error: %w)", err)
 		}
 	}
-	return latency{p50: median(times), p99: quantile(times, 0.99)}, b.store.removePods(ctx)
+	return times, nil
 }

@@ -4,8 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"os/exec"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -24,11 +28,14 @@ const fixedPatch = `[{"op":"add","path":"/metadata/labels/podlapse.io~1reap","va
 	`\"name\":\"nightly-1\",\"uid\":\"00000000-0000-0000-0000-000000000000\",\"eligible\":true},` +
 	`\"group\":\"00000000-0000-0000-0000-000000000000\"}"}]`
 
-// fixedWebhook is the least that a stamping webhook can do.
-type fixedWebhook struct{ server *httptest.Server }
+// fixedWebhookCommand makes this program serve the baseline. Like podlapse, it
+// needs a process of its own, which each request has to wake.
+const fixedWebhookCommand = "fixed-webhook"
 
-func startFixedWebhook() fixedWebhook {
-	return fixedWebhook{httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+// serveFixedWebhook is the least that a stamping webhook can do. It prints how
+// to reach it, and ends with its input.
+func serveFixedWebhook() error {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		if err := json.NewDecoder(r.Body).Decode(&review); err != nil || review.Request == nil {
 			http.Error(w, "not an AdmissionReview", http.StatusBadRequest)
@@ -38,17 +45,43 @@ func startFixedWebhook() fixedWebhook {
 			UID: review.Request.UID, Allowed: true, Patch: []byte(fixedPatch), PatchType: new(admissionv1.PatchTypeJSONPatch),
 		}
 		_ = json.NewEncoder(w).Encode(review) // An unstamped pod would show a failure.
-	}))}
+	}))
+	defer server.Close()
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	if err := json.NewEncoder(os.Stdout).Encode(registrationv1.WebhookClientConfig{URL: &server.URL, CABundle: ca}); err != nil {
+		return err
+	}
+	_, err := io.Copy(io.Discard, os.Stdin)
+	return err
+}
+
+type fixedWebhook struct {
+	client registrationv1.WebhookClientConfig
+	stop   func()
+}
+
+func startFixedWebhook() (f fixedWebhook, err error) {
+	self, errSelf := os.Executable()
+	cmd := exec.Command(self, fixedWebhookCommand)
+	input, errInput := cmd.StdinPipe()
+	output, errOutput := cmd.StdoutPipe()
+	if err := errors.Join(errSelf, errInput, errOutput, cmd.Start()); err != nil {
+		return f, err
+	}
+	f.stop = func() { _, _ = input.Close(), cmd.Wait() } // Its work is done, however it ends.
+	if err = json.NewDecoder(output).Decode(&f.client); err != nil {
+		f.stop()
+	}
+	return f, err
 }
 
 // register makes one entry, where podlapse has all of its shipped ones.
 func (f fixedWebhook) register(ctx context.Context, cluster *harness.Cluster) error {
-	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: f.server.Certificate().Raw})
 	err := cluster.Apply(ctx, &registrationv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: register.Name},
 		Webhooks: []registrationv1.MutatingWebhook{{
 			Name:                    "fixed.example.com",
-			ClientConfig:            registrationv1.WebhookClientConfig{URL: &f.server.URL, CABundle: ca},
+			ClientConfig:            f.client,
 			AdmissionReviewVersions: []string{"v1"},
 			SideEffects:             new(registrationv1.SideEffectClassNone),
 			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{stamp.EnabledLabel: "true"}},

@@ -49,16 +49,21 @@ func main() {
 	flag.IntVar(&o.rounds, "rounds", 5, "Rounds of each comparison; the median ratio is reported")
 	only := flag.String("only", "", "Scenarios to run, between commas: drain, requests, lateness, admission, memory, scale")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, o, *only)
-	stop()
+	var err error
+	if flag.Arg(0) == fixedWebhookCommand {
+		err = serveFixedWebhook()
+	} else {
+		err = run(o, *only)
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, o options, only string) error {
+func run(o options, only string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	if o.rounds < 1 {
 		return errors.New("-rounds must be 1 or more")
 	}
@@ -69,19 +74,23 @@ func run(ctx context.Context, o options, only string) error {
 		}
 		notef("== %s", s.name)
 		// A new plane, so that no scenario pays for the last one's data.
-		cluster, err := harness.NewCluster(ctx, controlplane.Options{})
-		if err != nil {
-			return err
-		}
-		b := &bench{options: o, Cluster: cluster, report: r}
-		if b.store, err = newStore(ctx, cluster); err == nil {
-			err = s.run(b, ctx)
-		}
-		if err := errors.Join(err, cluster.Stop()); err != nil {
+		if err := onNewPlane(ctx, o, r, s.run); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}
 	return r.write(os.Stdout)
+}
+
+func onNewPlane(ctx context.Context, o options, r *report, run func(*bench, context.Context) error) error {
+	cluster, err := harness.NewCluster(ctx, controlplane.Options{})
+	if err != nil {
+		return err
+	}
+	b := &bench{options: o, Cluster: cluster, report: r}
+	if b.store, err = newStore(ctx, cluster); err == nil {
+		err = run(b, ctx)
+	}
+	return errors.Join(err, cluster.Stop())
 }
 
 func (b *bench) command(kubeconfig string, args ...string) *exec.Cmd {

@@ -136,7 +136,7 @@ func (b *bench) webhookPeak(ctx context.Context) error {
 	if err := b.Register(ctx); err != nil {
 		return err
 	}
-	if _, err := b.createPods(ctx, job, timedCreates); err != nil {
+	if _, err := b.createPods(ctx, job, population/20); err != nil {
 		return err
 	}
 	used, err := settledPeak(webhook.Pid)
