@@ -14,7 +14,7 @@ import (
 	"podlapse.io/podlapse/webhook/policy"
 )
 
-var errNoRoom = errors.New("the pod's annotations leave no room for a stamp")
+var errNoRoom = errors.New("the pod's annotations leave no room for a stamp within Kubernetes' 256 KiB; shorten them")
 
 func (h *handler) stampNewPod(ctx context.Context, req *admission.Request) (answer, error) {
 	return h.admitNewPod(ctx, req, true)

@@ -47,11 +47,9 @@ func (h *handler) restampPod(ctx context.Context, req *admission.Request) (answe
 		return answer{}, err
 	}
 	if active {
-		s, warnings := h.resolveAgain(u, c)
-		if want, err = marksFor(s); err != nil {
-			return answer{}, err
+		if a, want, err = h.stampAgain(u, c); err != nil || a.denial != "" {
+			return a, err
 		}
-		a = answer{result: stampResult(s), warnings: warnings}
 	}
 	// Controllers count only unfinished pods, so a finished one's label is ours again.
 	if c.selectsOnLabel && hasController(u.pod) && !hasFinished(req.OldObject.Raw) {
@@ -81,6 +79,20 @@ func (h *handler) readUpdate(ctx context.Context, req *admission.Request) (*upda
 		return nil, fmt.Errorf("read namespace %s: %w", req.Namespace, err)
 	}
 	return u, nil
+}
+
+func (h *handler) stampAgain(u *update, c chain) (answer, marks, error) {
+	s, warnings := h.resolveAgain(u, c)
+	want, err := marksFor(s)
+	switch {
+	case err != nil || want.fits(u.pod):
+		return answer{result: stampResult(s), warnings: warnings}, want, err
+	case u.prior != nil && !s.DryRun:
+		// Else padding would rid a pod of its stamp, and of an admin's limits.
+		return answer{result: resultDenied, denial: errNoRoom.Error()}, marks{}, nil
+	}
+	// A refusal would fail every backfill while the pod exists, or leave a dry run's pod a live stamp.
+	return answer{result: resultUnstamped, warnings: []string{"the pod is left unstamped: " + errNoRoom.Error()}}, marks{}, nil
 }
 
 func (h *handler) resolveAgain(u *update, c chain) (*stamp.Stamp, []string) {

@@ -142,13 +142,34 @@ func TestACopiedStampIsReplacedOrRemoved(t *testing.T) {
 	assert.Empty(t, out.Labels)
 }
 
-func TestAPodWithNoRoomForAStampIsStillCreated(t *testing.T) {
+func TestAPodWithNoRoomForAStampIsStillCreatedAndFailsNoBackfill(t *testing.T) {
 	t.Parallel()
 	s := shared.Space(t, "true")
 	pod := harness.Pod(s.Name, "full")
 	pod.Annotations["notes"] = strings.Repeat("x", 256<<10-20)
 	assert.NotContains(t, s.Create(pod).Annotations, stamp.PolicyAnnotation)
 	assert.Contains(t, s.Warnings(), "no room for a stamp")
+
+	assert.Contains(t, backfill(t, s).Stderr, "no room for a stamp")
+	assert.Empty(t, s.List(stamp.ReapLabel))
+}
+
+func TestAStampIsCrowdedOutOnlyByTheSwitchToADryRun(t *testing.T) {
+	t.Parallel()
+	s := shared.Space(t, "true")
+	pod := s.Pod("crowded")
+	stamped := pod.Annotations[stamp.PolicyAnnotation]
+	pod.Annotations = map[string]string{"notes": strings.Repeat("x", 256<<10-20)}
+	_, err := s.Pods.Update(t.Context(), pod, metav1.UpdateOptions{})
+	require.ErrorContains(t, err, "no room for a stamp")
+
+	// The stamp fits to the byte, so it cannot gain the dry-run flag.
+	room := 256<<10 - len("notes"+stamp.PolicyAnnotation+stamped)
+	pod.Annotations = map[string]string{"notes": strings.Repeat("x", room), stamp.PolicyAnnotation: stamped}
+	s.Must(s.Pods.Update(t.Context(), pod, metav1.UpdateOptions{}))
+	s.Enable("dry-run")
+	assert.Contains(t, backfill(t, s).Stdout, "the webhook gave it no stamp")
+	assert.Empty(t, s.List(stamp.ReapLabel))
 }
 
 func TestAMirrorPodIsNeverStamped(t *testing.T) {
