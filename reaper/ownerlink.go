@@ -1,16 +1,17 @@
 package reaper
 
 import (
+	"k8s.io/apimachinery/pkg/types"
+
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // neededOwner is an owner with the pods whose verdicts depend on it.
 type neededOwner struct {
-	feed      *ownerFeed
-	namespace string
-	ref       stamp.Ref
-	links     []*link
+	feed  *ownerFeed
+	uid   types.UID
+	links []*link
 	// absence is the owner's state while its feed lacks it.
 	absence owners.State
 	reading bool
@@ -36,7 +37,7 @@ func (l *link) cut() {
 	owner.links[l.index].index = l.index
 	owner.links[last], owner.links = nil, owner.links[:last]
 	if last == 0 {
-		delete(owner.feed.needed, owner.ref.UID)
+		delete(owner.feed.needed, owner.uid)
 	}
 	*l = link{}
 }
@@ -52,13 +53,23 @@ func (o *neededOwner) status() owners.Status {
 	if !o.feed.synced {
 		return owners.Status{State: o.feed.whileUnsynced}
 	}
-	if known, ok := o.feed.known[o.ref.UID]; ok {
+	if known, ok := o.feed.known[o.uid]; ok {
 		return known.status()
 	}
 	return owners.Status{State: o.absence}
 }
 
+// address is what one of its pods says of the owner, which must have a link.
+func (o *neededOwner) address() (namespace string, ref stamp.Ref) {
+	l := o.links[0]
+	owner, run := l.rec.pod.Needs()
+	if l == &l.rec.needs.owner {
+		return l.rec.pod.Namespace(), owner
+	}
+	return l.rec.pod.Namespace(), run
+}
+
 func (o *neededOwner) isMissing() bool {
-	_, known := o.feed.known[o.ref.UID]
+	_, known := o.feed.known[o.uid]
 	return len(o.links) > 0 && o.feed.synced && !known && o.absence != owners.Gone
 }

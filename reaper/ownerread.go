@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 const (
@@ -39,8 +40,8 @@ func (w *ownerWatch) readMissing(ctx context.Context) {
 		if shutdown {
 			return
 		}
-		if w.stillMissing(owner) {
-			w.read(ctx, owner)
+		if namespace, ref := w.stillMissing(owner); ref.Exists() {
+			w.read(ctx, owner, namespace, ref)
 			w.missing.AddRateLimited(owner)
 		} else {
 			w.missing.Forget(owner)
@@ -49,27 +50,30 @@ func (w *ownerWatch) readMissing(ctx context.Context) {
 	}
 }
 
-func (w *ownerWatch) stillMissing(owner *neededOwner) bool {
+// stillMissing returns the zero Ref if the owner needs no read after all.
+func (w *ownerWatch) stillMissing(owner *neededOwner) (namespace string, ref stamp.Ref) {
 	w.r.mu.Lock()
 	defer w.r.mu.Unlock()
-	owner.reading = owner.isMissing()
-	return owner.reading
+	if owner.reading = owner.isMissing(); !owner.reading {
+		return "", stamp.Ref{}
+	}
+	return owner.address()
 }
 
 // read leaves an owner that it finds to the feed, whose order of events is the
 // only one that can be trusted. The feed also outranks a read that found none,
 // since that went by the name and namespace that one pod gave.
-func (w *ownerWatch) read(ctx context.Context, owner *neededOwner) {
+func (w *ownerWatch) read(ctx context.Context, owner *neededOwner, namespace string, ref stamp.Ref) {
 	readCtx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	state := owners.Unconfirmed
-	switch gone, err := w.r.config.Cluster.Gone(readCtx, owner.namespace, owner.ref); {
+	switch gone, err := w.r.config.Cluster.Gone(readCtx, namespace, ref); {
 	case ctx.Err() != nil:
 		return
 	case err != nil:
 		state = owners.Unreadable
 		w.r.metrics.failed(opReadOwner)
-		w.r.config.Log.Warn("could not read an owner; keeping its pods", "namespace", owner.namespace, "owner", owner.ref.String(), "error", err)
+		w.r.config.Log.Warn("could not read an owner; keeping its pods", "namespace", namespace, "owner", ref.String(), "error", err)
 	case gone:
 		state = owners.Gone
 	}

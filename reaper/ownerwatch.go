@@ -72,7 +72,9 @@ func (w *ownerWatch) unlink(rec *record) {
 }
 
 func (w *ownerWatch) point(l *link, rec *record, ref stamp.Ref) {
-	if l.owner != nil && l.owner.ref == ref {
+	if owner := l.owner; owner != nil && owner.uid == ref.UID && owner.feed.kind == ref.Kind {
+		// The same UID, in a string that keeps no earlier version of the pod alive.
+		owner.uid, owner.feed.needed[ref.UID] = ref.UID, owner
 		return
 	}
 	if l.cut(); !ref.Exists() {
@@ -81,7 +83,7 @@ func (w *ownerWatch) point(l *link, rec *record, ref stamp.Ref) {
 	feed := w.feed(ref.Kind)
 	owner := feed.needed[ref.UID]
 	if owner == nil {
-		owner = &neededOwner{feed: feed, namespace: rec.pod.Namespace(), ref: ref, absence: owners.Unconfirmed}
+		owner = &neededOwner{feed: feed, uid: ref.UID, absence: owners.Unconfirmed}
 		feed.needed[ref.UID] = owner
 	}
 	*l = link{rec: rec, owner: owner, index: len(owner.links)}

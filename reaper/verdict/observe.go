@@ -37,14 +37,6 @@ type draft struct {
 }
 
 func (d *draft) done(meta *metav1.ObjectMeta) *Pod {
-	if d.run == d.owner {
-		d.pod.set(ownerIsRun, true)
-		d.run = stamp.Ref{}
-	}
-	if d.group == string(d.owner.UID) {
-		d.pod.set(ownerIsGroup, true)
-		d.group = ""
-	}
 	d.common.ownerKind, d.common.runKind = d.owner.Kind, d.run.Kind
 	d.pod.common = unique.Make(d.common)
 	d.pod.texts = pack(&[parts]string{

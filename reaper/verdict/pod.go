@@ -54,9 +54,6 @@ const (
 	hasExitCode
 	needsOwner
 	needsRun
-	// These two save a second copy of the owner's texts.
-	ownerIsRun
-	ownerIsGroup
 )
 
 func (p *Pod) is(t trait) bool { return p.traits&t != 0 }
@@ -88,24 +85,14 @@ func (p *Pod) Owner() stamp.Ref {
 func (p *Pod) OwnerAPIVersion() string { return p.common.Value().ownerAPIVersion }
 
 // run is zero unless the pod's strategy waits for one.
-func (p *Pod) run() stamp.Ref {
-	if p.is(ownerIsRun) {
-		return p.Owner()
-	}
-	return p.ref(p.common.Value().runKind, partRunName, partRunUID)
-}
+func (p *Pod) run() stamp.Ref { return p.ref(p.common.Value().runKind, partRunName, partRunUID) }
 
 func (p *Pod) ref(kind stamp.Kind, name, uid part) stamp.Ref {
 	return stamp.Ref{Kind: kind, Name: p.texts.get(name), UID: types.UID(p.texts.get(uid))}
 }
 
 // group is empty if the pod has none.
-func (p *Pod) group() string {
-	if p.is(ownerIsGroup) {
-		return p.texts.get(partOwnerUID)
-	}
-	return p.texts.get(partGroup)
-}
+func (p *Pod) group() string { return p.texts.get(partGroup) }
 
 func (p *Pod) barred() Reason { return p.common.Value().barred }
 
