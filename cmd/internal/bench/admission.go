@@ -83,7 +83,7 @@ func (b *bench) newLane(ctx context.Context) (l *lane, err error) {
 	if l.counter, err = proxy.Start(b.WebhookConfig); err != nil {
 		return nil, err
 	}
-	if l.webhook, err = b.startWebhook(ctx, l.counter.Kubeconfig); err != nil {
+	if l.webhook, err = harness.Start(ctx, b.webhookCommand(l.counter.Kubeconfig)); err != nil {
 		l.counter.Close()
 		return nil, err
 	}

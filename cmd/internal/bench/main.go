@@ -29,6 +29,7 @@ type bench struct {
 type options struct {
 	binary string
 	rounds int
+	pods   int
 }
 
 var scenarios = []struct {
@@ -47,6 +48,7 @@ func main() {
 	var o options
 	flag.StringVar(&o.binary, "podlapse", "bin/podlapse", "The binary to measure")
 	flag.IntVar(&o.rounds, "rounds", 5, "Rounds of each comparison; the median ratio is reported")
+	flag.IntVar(&o.pods, "pods", usualPods, "Pods, and then Jobs, in the memory scenario")
 	only := flag.String("only", "", "Scenarios to run, between commas: drain, requests, lateness, admission, memory, scale")
 	flag.Parse()
 	var err error
@@ -64,8 +66,8 @@ func main() {
 func run(o options, only string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if o.rounds < 1 {
-		return errors.New("-rounds must be 1 or more")
+	if o.rounds < 1 || o.pods < 2 {
+		return errors.New("-rounds must be 1 or more, and -pods 2 or more")
 	}
 	r := newReport()
 	for _, s := range scenarios {
@@ -101,8 +103,8 @@ func (b *bench) startReaper(ctx context.Context, kubeconfig string, flags ...str
 	return harness.Start(ctx, b.command(kubeconfig, append([]string{"reaper"}, flags...)...))
 }
 
-func (b *bench) startWebhook(ctx context.Context, kubeconfig string) (*harness.Process, error) {
-	return harness.Start(ctx, b.command(kubeconfig, "webhook", "--listen="+b.WebhookAddress, "--cert-dir="+b.CertDir))
+func (b *bench) webhookCommand(kubeconfig string) *exec.Cmd {
+	return b.command(kubeconfig, "webhook", "--listen="+b.WebhookAddress, "--cert-dir="+b.CertDir)
 }
 
 // startPodGC starts Kubernetes' own pod garbage collector, the fastest peer.

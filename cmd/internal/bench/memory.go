@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -16,24 +17,30 @@ import (
 )
 
 const (
-	population = 20_000
+	usualPods = 20_000
 	// memoryRounds is few, since memory varies little.
 	memoryRounds = 3
+	// The chart's defaults.
+	requestMiB, limitMiB = 64, 256
+	webhookCreates       = 1000
 )
+
+// The feature gates that choose how a client lists.
+const streaming, paging = "WatchListClient=true", "WatchListClient=false"
 
 // memory compares peak resident memory, start-up included, with no pod due.
 func (b *bench) memory(ctx context.Context) error {
 	if err := errors.Join(
-		b.store.addPods(ctx, b.store.finished, 0, population/2, withDelay(time.Hour)),
-		b.store.addPods(ctx, b.store.running, population/2, population, withDelay(time.Hour)),
+		b.store.addPods(ctx, b.store.finished, 0, b.pods/2, withDelay(time.Hour)),
+		b.store.addPods(ctx, b.store.running, b.pods/2, b.pods, withDelay(time.Hour)),
 	); err != nil {
 		return err
 	}
 	rounds, err := alternate(min(b.rounds, memoryRounds),
-		func() (resident, error) { return b.podGCPeak(ctx, "WatchListClient=true") },
-		func() (resident, error) { return b.reaperPeak(ctx, "WatchListClient=true") },
-		func() (resident, error) { return b.reaperPeak(ctx, "WatchListClient=false") },
-		func() (resident, error) { return b.podGCPeak(ctx, "WatchListClient=false") })
+		func() (resident, error) { return b.podGCPeak(ctx, streaming) },
+		func() (resident, error) { return b.reaperPeak(ctx, streaming) },
+		func() (resident, error) { return b.reaperPeak(ctx, paging) },
+		func() (resident, error) { return b.podGCPeak(ctx, paging) })
 	if err != nil {
 		return err
 	}
@@ -52,9 +59,17 @@ func (b *bench) memory(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		b.report.figure("memory: podlapse "+args+", MiB", peak)
+		b.report.atMost("memory: podlapse "+args+", MiB", peak, b.boundMiB())
 	}
-	return b.webhookPeak(ctx)
+	return b.webhookMemory(ctx)
+}
+
+// boundMiB is for the peaks that have no peer.
+func (b *bench) boundMiB() float64 {
+	if b.pods > usualPods {
+		return limitMiB
+	}
+	return requestMiB
 }
 
 func (b *bench) podGCPeak(ctx context.Context, gate string) (resident, error) {
@@ -65,7 +80,7 @@ func (b *bench) podGCPeak(ctx context.Context, gate string) (resident, error) {
 	if err := uncache(program); err != nil {
 		return resident{}, err
 	}
-	manager, err := b.startPodGC(ctx, 10*population, "--feature-gates="+gate)
+	manager, err := b.startPodGC(ctx, 10*b.pods, "--feature-gates="+gate)
 	if err != nil {
 		return resident{}, err
 	}
@@ -73,18 +88,21 @@ func (b *bench) podGCPeak(ctx context.Context, gate string) (resident, error) {
 	return settledPeak(manager.Pid)
 }
 
-func (b *bench) reaperPeak(ctx context.Context, gate string) (resident, error) {
+func (b *bench) startUncached(ctx context.Context, cmd *exec.Cmd, gate string) (*harness.Process, error) {
 	if err := uncache(b.binary); err != nil {
-		return resident{}, err
+		return nil, err
 	}
-	cmd := b.command(b.ReaperConfig, "reaper")
 	cmd.Env = append(os.Environ(), "KUBE_FEATURE_"+gate)
-	reaper, err := harness.Start(ctx, cmd)
+	return harness.Start(ctx, cmd)
+}
+
+func (b *bench) reaperPeak(ctx context.Context, gate string) (resident, error) {
+	reaper, err := b.startUncached(ctx, b.command(b.ReaperConfig, "reaper"), gate)
 	if err != nil {
 		return resident{}, err
 	}
 	defer reaper.Stop()
-	if tracked, err := reaper.Metric(`podlapse_tracked_pods{reason="Delay"}`); err != nil || tracked != population/2 {
+	if tracked, err := reaper.Metric(`podlapse_tracked_pods{reason="Delay"}`); err != nil || int(tracked) != b.pods/2 {
 		return resident{}, fmt.Errorf("the reaper tracks %v pods (error: %w)", tracked, err)
 	}
 	return settledPeak(reaper.Pid)
@@ -113,14 +131,14 @@ func (b *bench) commandPeak(args string) (peak float64, err error) {
 	}
 }
 
-// webhookPeak has the webhook cache a CronJob's many Jobs.
-func (b *bench) webhookPeak(ctx context.Context) error {
+// webhookMemory has the webhook cache a CronJob's many Jobs.
+func (b *bench) webhookMemory(ctx context.Context) error {
 	job, err := b.cronJobRun(ctx)
 	if err != nil {
 		return err
 	}
 	job.Spec.Template.Spec = realisticPod(namespace, "").Spec
-	err = b.store.add(ctx, batchv1.SchemeGroupVersion.WithResource("jobs"), population, func(i int) (harness.Object, error) {
+	err = b.store.add(ctx, batchv1.SchemeGroupVersion.WithResource("jobs"), b.pods, func(i int) (harness.Object, error) {
 		other := job.DeepCopy()
 		other.Name, other.UID, other.ResourceVersion = jobName(i), uuid.NewUUID(), ""
 		return other, nil
@@ -128,18 +146,27 @@ func (b *bench) webhookPeak(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	webhook, err := b.startWebhook(ctx, b.WebhookConfig)
+	for _, gate := range []string{streaming, paging} {
+		used, err := b.webhookPeak(ctx, job, gate)
+		if err != nil {
+			return err
+		}
+		b.report.atMost(fmt.Sprintf("memory: webhook with %d Jobs and %s, MiB", b.pods, gate), used.peak, b.boundMiB())
+	}
+	return nil
+}
+
+func (b *bench) webhookPeak(ctx context.Context, job *batchv1.Job, gate string) (resident, error) {
+	webhook, err := b.startUncached(ctx, b.webhookCommand(b.WebhookConfig), gate)
 	if err != nil {
-		return err
+		return resident{}, err
 	}
 	defer webhook.Kill()
 	if err := b.Register(ctx); err != nil {
-		return err
+		return resident{}, err
 	}
-	if _, err := b.createPods(ctx, job, population/20); err != nil {
-		return err
+	if _, err := b.createPods(ctx, job, webhookCreates); err != nil {
+		return resident{}, err
 	}
-	used, err := settledPeak(webhook.Pid)
-	b.report.figure("memory: webhook with 20,000 Jobs, MiB", used.peak)
-	return err
+	return settledPeak(webhook.Pid)
 }

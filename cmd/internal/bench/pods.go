@@ -70,13 +70,16 @@ func withDelay(delay time.Duration) stamp.Policy {
 }
 
 // clone makes another stored pod like template, stamped as the webhook would.
-func clone(template *corev1.Pod, namespace, name string, owner metav1.OwnerReference, policy stamp.Policy) (*corev1.Pod, error) {
+// chain is its owner, and then its run if that is another.
+func clone(template *corev1.Pod, namespace, name string, policy stamp.Policy, chain ...metav1.OwnerReference) (*corev1.Pod, error) {
 	pod := template.DeepCopy()
 	pod.Namespace, pod.Name, pod.UID, pod.ResourceVersion = namespace, name, uuid.NewUUID(), ""
-	pod.OwnerReferences = []metav1.OwnerReference{owner}
-	return pod, plan.SetStamp(pod, &stamp.Stamp{
-		Version: stamp.Version, Namespace: namespace, Policy: policy, Owner: stamp.Owner{Ref: stamp.RefTo(&owner), Eligible: true},
-	})
+	pod.OwnerReferences = chain[:1]
+	s := &stamp.Stamp{Version: stamp.Version, Namespace: namespace, Policy: policy, Owner: stamp.Owner{Ref: stamp.RefTo(&chain[0]), Eligible: true}}
+	if len(chain) > 1 {
+		s.Run, s.Group = stamp.RefTo(&chain[1]), chain[1].UID
+	}
+	return pod, plan.SetStamp(pod, s)
 }
 
 func podName(i int) string { return fmt.Sprintf("build-and-test-%06d-x7k2p", i) }

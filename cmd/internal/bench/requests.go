@@ -120,7 +120,7 @@ func countAhead(requests []proxy.Request, dueAt time.Time, pod *corev1.Pod, wait
 
 // createStamped goes through the API server, and needs no webhook.
 func (b *bench) createStamped(ctx context.Context, namespace string, i int, delay time.Duration) (*corev1.Pod, error) {
-	pod, err := clone(realisticPod(namespace, podName(i)), namespace, podName(i), jobOf(jobName(i)), withDelay(delay))
+	pod, err := clone(realisticPod(namespace, podName(i)), namespace, podName(i), withDelay(delay), jobOf(jobName(i)))
 	if err != nil {
 		return nil, err
 	}

@@ -26,23 +26,6 @@ const (
 	eventBatch  = 500
 )
 
-// shape is how a population is owned.
-type shape struct {
-	name   string
-	owner  func(i int) metav1.OwnerReference
-	policy stamp.Policy
-}
-
-func shapes() []shape {
-	set, capped := ownerReference("apps/v1", "ReplicaSet", "web-5d8f7c9b4"), withDelay(time.Hour)
-	// The cap's line is live among the few, and no pod is ever due within its hour.
-	capped.MaxFinished, capped.MinDelay = fewPods/2, stamp.After(time.Hour)
-	return []shape{
-		{"a Job for each pod", func(i int) metav1.OwnerReference { return jobOf(jobName(i)) }, withDelay(time.Hour)},
-		{"one capped group", func(int) metav1.OwnerReference { return set }, capped},
-	}
-}
-
 type cost struct{ bytesPerPod, secondsPerEvent float64 }
 
 // scale feeds a reaper in this process, since one small API server cannot hold
@@ -68,22 +51,37 @@ func (b *bench) scale(ctx context.Context) error {
 	return nil
 }
 
-// memoryCluster hands out the sink for finished pods, and knows one owner.
+// memoryCluster hands out the sink for finished pods, and lists the owners of a population.
 type memoryCluster struct {
+	shape    shape
+	pods     int
 	finished chan reaper.Sink
-	owner    types.UID
+	listed   chan stamp.Kind
 }
 
 func (c memoryCluster) Follow(ctx context.Context, kind stamp.Kind, selectors metav1.ListOptions, sink reaper.Sink) {
 	sink.Begin()
 	if kind != owners.Pod {
-		sink.Put(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: c.owner}})
+		c.listOwners(kind, sink)
 	}
 	sink.Synced()
-	if strings.Contains(selectors.LabelSelector, string(stamp.ReapWhenFinished)) {
+	if kind != owners.Pod {
+		c.listed <- kind
+	} else if strings.Contains(selectors.LabelSelector, string(stamp.ReapWhenFinished)) {
 		c.finished <- sink
 	}
 	<-ctx.Done()
+}
+
+func (c memoryCluster) listOwners(kind stamp.Kind, sink reaper.Sink) {
+	for i := range c.pods {
+		_, chain := c.shape.pod(i)
+		for _, owner := range chain {
+			if stamp.RefTo(&owner).Kind == kind {
+				sink.Put(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: owner.UID}})
+			}
+		}
+	}
 }
 
 func (memoryCluster) Gone(context.Context, string, stamp.Ref) (bool, error) { return false, nil }
@@ -92,7 +90,8 @@ func (memoryCluster) Gone(context.Context, string, stamp.Ref) (bool, error) { re
 // replacement is two events, and moves ranks and timers.
 func measureCost(ctx context.Context, template *corev1.Pod, s shape, n, events int) (cost, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	cluster, stopped := memoryCluster{finished: make(chan reaper.Sink, 1), owner: s.owner(0).UID}, make(chan struct{})
+	cluster := memoryCluster{shape: s, pods: n, finished: make(chan reaper.Sink, 1), listed: make(chan stamp.Kind, s.watched)}
+	stopped := make(chan struct{})
 	r := reaper.New(reaper.Config{Cluster: cluster, Rules: owners.Builtin(), DryRun: true, Log: slog.New(slog.DiscardHandler)})
 	go func() {
 		defer close(stopped)
@@ -112,6 +111,9 @@ func measureCost(ctx context.Context, template *corev1.Pod, s shape, n, events i
 		}
 		feed.sink.Put(pod)
 	}
+	for range s.watched {
+		<-cluster.listed
+	}
 	heap := liveHeap() - before
 	took, err := feed.churn(n, events)
 	return cost{bytesPerPod: heap / float64(n), secondsPerEvent: took.Seconds() / float64(events)}, err
@@ -127,9 +129,8 @@ type feeder struct {
 
 // pod gives pod i a random finish time. As off the wire, it shares no string with another.
 func (f *feeder) pod(i int) (*corev1.Pod, error) {
-	owner := f.shape.owner(i)
-	owner.Name, owner.UID = strings.Clone(owner.Name), types.UID(strings.Clone(string(owner.UID)))
-	pod, err := clone(f.template, strings.Clone(namespace), podName(i), owner, f.shape.policy)
+	policy, chain := f.shape.pod(i)
+	pod, err := clone(f.template, strings.Clone(namespace), podName(i), policy, chain...)
 	f.version++
 	pod.UID, pod.ResourceVersion = types.UID(fmt.Sprintf("%036d", i)), strconv.Itoa(1e8+f.version)
 	ended := pod.Status.ContainerStatuses[0].State.Terminated

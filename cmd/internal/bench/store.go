@@ -58,7 +58,7 @@ func newStore(ctx context.Context, cluster *harness.Cluster) (*store, error) {
 
 // podBytes returns the size of a finished pod as JSON.
 func (s *store) podBytes() (int, error) {
-	pod, err := clone(s.finished, namespace, podName(0), jobOf(jobName(0)), withDelay(0))
+	pod, err := clone(s.finished, namespace, podName(0), withDelay(0), jobOf(jobName(0)))
 	if err != nil {
 		return 0, err
 	}
@@ -69,7 +69,7 @@ func (s *store) podBytes() (int, error) {
 // addPods stores pods number from to to, each of its own Job.
 func (s *store) addPods(ctx context.Context, template *corev1.Pod, from, to int, policy stamp.Policy) error {
 	err := s.add(ctx, corev1.SchemeGroupVersion.WithResource("pods"), to-from, func(i int) (harness.Object, error) {
-		return clone(template, namespace, podName(from+i), jobOf(jobName(from+i)), policy)
+		return clone(template, namespace, podName(from+i), policy, jobOf(jobName(from+i)))
 	})
 	return errors.Join(err, s.awaitCache(ctx))
 }
