@@ -15,6 +15,8 @@ import (
 const (
 	backlog      = 2000
 	floorWorkers = 64 // as many as the reaper has
+	// drainRounds multiplies the rounds, since one contender's rate can move by a third between them.
+	drainRounds = 3
 )
 
 // deleter starts to delete the backlog, and returns how to stop it.
@@ -35,7 +37,7 @@ func (b *bench) drain(ctx context.Context) error {
 	if _, err := contender("warm-up", b.floor)(); err != nil {
 		return err
 	}
-	rates, err := alternate(b.rounds, contender("floor", b.floor), contender("podlapse", b.unlimitedReaper), contender("pod GC", b.podGC))
+	rates, err := alternate(drainRounds*b.rounds, contender("floor", b.floor), contender("podlapse", b.unlimitedReaper), contender("pod GC", b.podGC))
 	if err != nil {
 		return err
 	}

@@ -12,11 +12,13 @@ import (
 // double between collections. A fixed GOGC that is low enough for a large heap
 // would make a small one collect all the time.
 const (
-	minHeadroom  = 1536 << 10
+	minHeapGoal  = 8 << 20
 	minGCPercent = 25
+	// Go's own least goal is 4 MiB times GOGC/100, which must stay within ours.
+	maxGCPercent = 200
 )
 
-// paceGC lets the heap grow by a quarter, or by minHeadroom if that is more.
+// paceGC lets the heap grow by a quarter, or to minHeapGoal if that is more.
 // GOGC in the environment overrules it.
 var paceGC = sync.OnceFunc(func() {
 	runtime.MemProfileRate = 0 // Nothing serves the profile, and its table takes a MiB.
@@ -28,7 +30,11 @@ var paceGC = sync.OnceFunc(func() {
 func adjustGC(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(int(max(minGCPercent, 100*minHeadroom/max(live[0].Value.Uint64(), minHeadroom))))
+	debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
 	// The next collection frees this object, and so calls us again.
 	runtime.AddCleanup(new(*byte), adjustGC, struct{}{})
+}
+
+func gcPercent(live uint64) int {
+	return min(max(int(100*minHeapGoal/max(live, 1))-100, minGCPercent), maxGCPercent)
 }
