@@ -33,6 +33,7 @@ type Sink interface {
 	// Begin starts a list. An object that is not Put before Synced is gone.
 	Begin()
 	Put(object runtime.Object)
+	// Drop may get no more than the object's metadata.
 	Drop(object runtime.Object)
 	// Synced ends the list. From now on the sink hears of every change.
 	Synced()

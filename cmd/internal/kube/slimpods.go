@@ -126,6 +126,9 @@ func (d *podEvents) Decode() (watch.EventType, runtime.Object, error) {
 		return "", nil, err
 	}
 	pod := &corev1.Pod{}
+	if kind == watch.Deleted {
+		return kind, pod, slimMetadata(valueOf(message, podMetadata), &pod.ObjectMeta)
+	}
 	return kind, pod, slimPod(message, pod)
 }
 
