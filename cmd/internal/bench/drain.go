@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/tools/clientcmd"
@@ -56,6 +57,9 @@ func (b *bench) drainRate(ctx context.Context, start deleter) (float64, error) {
 	if err := b.store.addPods(ctx, b.store.finished, 0, backlog, withDelay(0)); err != nil {
 		return 0, err
 	}
+	if err := b.collectGarbage(ctx); err != nil {
+		return 0, err
+	}
 	var (
 		stop     func()
 		starting errgroup.Group
@@ -71,6 +75,12 @@ func (b *bench) drainRate(ctx context.Context, start deleter) (float64, error) {
 	}
 	stop()
 	return float64(first-last) / ended.Sub(begun).Seconds(), errors.Join(errFirst, errLast)
+}
+
+// collectGarbage starts each drain at the same point in the API server's cycle.
+// Whether one of its collections fell within a drain moved the rate by a third.
+func (b *bench) collectGarbage(ctx context.Context) error {
+	return b.Client.Discovery().RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Do(ctx).Error()
 }
 
 // floor is bare parallel DELETEs in protobuf, with the reaper's account, no
@@ -94,8 +104,17 @@ func (b *bench) floor(ctx context.Context) (func(), error) {
 	return func() {}, group.Wait()
 }
 
+// unlimitedReaper logs to a file, as the pod GC does. A pipe would wake this process for each line.
 func (b *bench) unlimitedReaper(context.Context) (func(), error) {
-	reaper, err := harness.Launch(b.command(b.ReaperConfig, "reaper", "--max-deletes-per-second=0"))
+	log, err := os.CreateTemp("", "podlapse-log-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(log.Name())
+	defer log.Close()
+	cmd := b.command(b.ReaperConfig, "reaper", "--max-deletes-per-second=0")
+	cmd.Stderr = log
+	reaper, err := harness.Launch(cmd)
 	return func() { reaper.Stop() }, err
 }
 

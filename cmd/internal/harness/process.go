@@ -37,7 +37,9 @@ func Launch(cmd *exec.Cmd) (*Process, error) {
 	}
 	p := &Process{cmd: cmd, monitor: "http://" + address, exited: make(chan struct{})}
 	cmd.Args = append(cmd.Args, "--metrics-listen="+address)
-	cmd.Stderr = logWriter{p}
+	if cmd.Stderr == nil {
+		cmd.Stderr = logWriter{p}
+	}
 	// Its own group keeps a terminal's Ctrl-C from ending it before its parent does.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
