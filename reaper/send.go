@@ -12,18 +12,14 @@ import (
 	"podlapse.io/podlapse/reaper/verdict"
 )
 
-const (
-	requestTimeout = 15 * time.Second
-	// metadataOnly spares the API server encoding the whole of a pod that nobody
-	// reads. A failure's Status comes as JSON.
-	metadataOnly = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
-)
+const requestTimeout = 15 * time.Second
 
 func (r *Reaper) send(ctx context.Context, d *deletion) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if d.pod.Finished() {
-		return once(ctx, r.config.Core.Delete().SetHeader("Accept", metadataOnly), d.pod, preconditions(d.pod))
+		// Asking for a shorter reply would take the pod's last state out of the audit log.
+		return once(ctx, r.config.Core.Delete(), d.pod, preconditions(d.pod))
 	}
 	// An eviction that fails on its precondition has still spent disruption budget.
 	if err := r.evict(ctx, d.pod, metav1.DryRunAll); err != nil {
