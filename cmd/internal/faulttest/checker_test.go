@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"slices"
@@ -86,26 +87,38 @@ type deletion struct {
 	pod     corev1.Pod
 }
 
-func readDeletions(auditLog string) ([]deletion, error) {
+// readDeletions returns the deletes that succeeded, and those that were cut off
+// after marking one of the pods in halfDeleted.
+func readDeletions(auditLog string, halfDeleted ...corev1.Pod) ([]deletion, error) {
 	text, err := os.ReadFile(auditLog)
 	if err != nil {
 		return nil, err
 	}
 	var deletions []deletion
+	// An earlier request may have been cut off before any write, and judged another version of the pod.
+	lastCutOff := map[int]deletion{}
 	for line := range bytes.Lines(text) {
 		var d deletion
 		if err := json.Unmarshal(line, &d); err != nil {
 			return nil, err
 		}
-		if d.Status.Code != http.StatusOK {
-			continue
+		if d.Status.Code == http.StatusOK {
+			if err := json.Unmarshal(d.Body, &d.pod); err != nil {
+				return nil, err
+			}
+			deletions = append(deletions, d)
+		} else if i := slices.IndexFunc(halfDeleted, d.mayHaveMarked); i >= 0 {
+			d.pod = halfDeleted[i]
+			lastCutOff[i] = d
 		}
-		if err := json.Unmarshal(d.Body, &d.pod); err != nil {
-			return nil, err
-		}
-		deletions = append(deletions, d)
 	}
-	return deletions, nil
+	return slices.AppendSeq(deletions, maps.Values(lastCutOff)), nil
+}
+
+func (d *deletion) mayHaveMarked(pod corev1.Pod) bool {
+	pre := d.Options.Preconditions
+	return d.Status.Code >= http.StatusInternalServerError && pre != nil && pre.UID != nil && *pre.UID == pod.UID &&
+		d.At.Before(pod.DeletionTimestamp.Add(time.Second))
 }
 
 func check(deletions []deletion, l *ledger, requests ...[]proxy.Request) offences {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"podlapse.io/podlapse/cmd/internal/proxy"
 )
@@ -45,25 +46,37 @@ func TestFaults(t *testing.T) {
 	w.stop()
 
 	w.space.Await(r.Backfill)
-	w.space.Await(func() error {
-		var left []string
-		for _, pod := range w.space.List("") {
-			left = append(left, pod.Name)
-		}
-		if extra := slices.DeleteFunc(left, func(name string) bool { return slices.Contains(w.ledger.newest(), name) }); len(extra) > 0 {
-			return fmt.Errorf("due pods are left: %v\n%s", extra, r.Podlapse("plan", "-A").Stdout)
-		}
-		return nil
-	})
+	w.awaitDuePods(func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	require.Zero(t, r.reaper().Stop())
+	// A delete is two writes, and a request that is cut off between them leaves its pod
+	// terminating. Its kubelet would end that; with no node, Kubernetes' pod GC does.
+	halfDeleted := w.duePods()
+	_, err := r.StartControllerManager(t.Context(), "--controllers=pod-garbage-collector-controller")
+	require.NoError(t, err)
+	w.awaitDuePods(func(corev1.Pod) bool { return false })
 
-	deletions, err := readDeletions(r.auditLog)
+	deletions, err := readDeletions(r.auditLog, halfDeleted...)
 	require.NoError(t, err)
 	require.Greater(t, len(deletions), 100, "too few deletes to show anything")
 	assert.Empty(t, check(deletions, w.ledger, r.reaperProxy.Requests(), r.webhookProxy.Requests()))
 	assert.Len(t, w.space.List(""), keptByCount)
 	r.checkLogs(deletions)
-	t.Logf("seed %d: %d faults, %d deletes, %d requests by the reaper", *seed, applied, len(deletions), len(r.reaperProxy.Requests()))
+	t.Logf("seed %d: %d faults, %d deletes, %d pods left terminating, %d requests by the reaper",
+		*seed, applied, len(deletions), len(halfDeleted), len(r.reaperProxy.Requests()))
+}
+
+// duePods lists what should be gone once the workload has stopped.
+func (w *workload) duePods() []corev1.Pod {
+	return slices.DeleteFunc(w.space.List(""), func(pod corev1.Pod) bool { return slices.Contains(w.ledger.newest(), pod.Name) })
+}
+
+func (w *workload) awaitDuePods(excused func(corev1.Pod) bool) {
+	w.space.Await(func() error {
+		if left := slices.DeleteFunc(w.duePods(), excused); len(left) > 0 {
+			return fmt.Errorf("%d due pods are left:\n%s", len(left), w.rig.Podlapse("plan", "-A").Stdout)
+		}
+		return nil
+	})
 }
 
 // checkLogs wants one line for each delete, even where its reply was lost. Only
