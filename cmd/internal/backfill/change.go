@@ -45,9 +45,10 @@ func (c *candidate) compare(annotation string, label stamp.Reap) (Result, string
 	if annotation == c.annotation && label == c.label {
 		return unchanged, ""
 	}
-	if annotation == "" && c.cause == OptedOut {
-		return Unstamped, string(OptedOut)
-	} else if annotation == "" {
+	if annotation == "" {
+		if c.cause == OptedOut {
+			return Unstamped, string(OptedOut)
+		}
 		return Unstamped, "the webhook gave it no stamp"
 	}
 	now, err := stamp.Decode(annotation, c.namespace)

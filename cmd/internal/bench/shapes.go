@@ -51,5 +51,7 @@ func ofAPipeline(i int) (stamp.Policy, []metav1.OwnerReference) {
 
 // numbered gives the same owner for the same number. As off the wire, its name and UID are new strings.
 func numbered(apiVersion, kind string, i int) metav1.OwnerReference {
-	return metav1.OwnerReference{APIVersion: apiVersion, Kind: kind, Name: jobName(i), UID: types.UID(fmt.Sprintf("%.1s%035d", kind, i)), Controller: new(true)}
+	owner := ownerReference(apiVersion, kind, jobName(i))
+	owner.UID = types.UID(fmt.Sprintf("%.1s%035d", kind, i))
+	return owner
 }

@@ -49,7 +49,19 @@ type resource interface {
 	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
 }
 
-type visitor = func(runtime.Object) error
+type visitor func(runtime.Object) error
+
+// each visits the items of a list, unless getting it has failed.
+func (visit visitor) each(list runtime.Object, err error) (metav1.ListInterface, error) {
+	if err != nil {
+		return nil, err
+	}
+	page, err := meta.ListAccessor(list)
+	if err != nil {
+		return nil, err
+	}
+	return page, meta.EachListItem(list, visit)
+}
 
 func (c *Client) open(ctx context.Context, q Query) (resource, error) {
 	at, err := c.locate(ctx, q.Kind)
@@ -94,19 +106,7 @@ func (r genericResource[O, L]) Get(ctx context.Context, name string) (runtime.Ob
 }
 
 func (r genericResource[O, L]) Page(ctx context.Context, options metav1.ListOptions, visit visitor) (metav1.ListInterface, error) {
-	list, err := r.List(ctx, options)
-	if err != nil {
-		return nil, err
-	}
-	return visitList(list, visit)
-}
-
-func visitList(list runtime.Object, visit visitor) (metav1.ListInterface, error) {
-	page, err := meta.ListAccessor(list)
-	if err != nil {
-		return nil, err
-	}
-	return page, meta.EachListItem(list, visit)
+	return visit.each(r.List(ctx, options))
 }
 
 type typedResource struct {
@@ -123,11 +123,7 @@ func (r typedResource) Get(ctx context.Context, name string) (runtime.Object, er
 }
 
 func (r typedResource) Page(ctx context.Context, options metav1.ListOptions, visit visitor) (metav1.ListInterface, error) {
-	list, err := r.request().VersionedParams(&options, scheme.ParameterCodec).Do(ctx).Get()
-	if err != nil {
-		return nil, err
-	}
-	return visitList(list, visit)
+	return visit.each(r.request().VersionedParams(&options, scheme.ParameterCodec).Do(ctx).Get())
 }
 
 func (r typedResource) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {

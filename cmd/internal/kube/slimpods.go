@@ -58,11 +58,7 @@ func (r *slimPods) fetch(ctx context.Context, options metav1.ListOptions) error 
 
 func visitPods(body []byte, visit visitor) (metav1.ListInterface, error) {
 	if !bytes.HasPrefix(body, protobufMagic) {
-		list, err := runtime.Decode(scheme.Codecs.UniversalDeserializer(), body)
-		if err != nil {
-			return nil, err
-		}
-		return visitList(list, visit)
+		return visit.each(runtime.Decode(scheme.Codecs.UniversalDeserializer(), body))
 	}
 	message, err := unwrap(body)
 	if err != nil {
