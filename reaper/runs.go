@@ -125,7 +125,10 @@ func (all *runs) setChild(namespace string, uid types.UID, child *verdict.ChildR
 	all.children[namespace][uid] = child
 }
 
-func (all *runs) listDependents(ctx context.Context, namespace string) (*verdict.Dependents, error) {
+func (all *runs) listDependents(ctx context.Context, namespace string, forRuns bool) (*verdict.Dependents, error) {
+	if !forRuns {
+		return all.r.reader.PodsOfPods(ctx, namespace)
+	}
 	all.r.mu.Lock()
 	children := slices.Collect(maps.Values(all.children[namespace]))
 	all.r.mu.Unlock()

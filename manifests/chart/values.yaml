@@ -36,6 +36,10 @@ launcherRules: []
 #   - {name: My Sync, marks: [{label: example.com/synced}]}
 deployerRules: []
 
+# Pods that own other pods, as under "podOwners" in that file. For example:
+#   - {name: my-tool, selector: role=driver}
+podOwnerRules: []
+
 # Labels for every object and pod. They never enter a selector, so an upgrade may change them.
 commonLabels: {}
 

@@ -54,6 +54,17 @@ func (r *Reader) lineageOf(namespace string) *lineage {
 	return r.lineages[namespace]
 }
 
+// PodsOfPods makes one live list of the pods in a namespace, to find those that other pods own.
+func (r *Reader) PodsOfPods(ctx context.Context, namespace string) (*verdict.Dependents, error) {
+	index := &verdict.Dependents{}
+	err := listMetadata(ctx, r.cluster, namespace, owners.Pod, func(pod kube.Object) { index.AddPod(pod) })
+	if err != nil {
+		return nil, err
+	}
+	index.ResolveOwners(nil)
+	return index, nil
+}
+
 // Dependents makes a live list of all the pods in a namespace, and follows their chains and those of runs.
 func (r *Reader) Dependents(ctx context.Context, namespace string, runs []*verdict.ChildRun, now time.Time) (*verdict.Dependents, error) {
 	l := r.lineageOf(namespace)
@@ -64,7 +75,7 @@ func (r *Reader) Dependents(ctx context.Context, namespace string, runs []*verdi
 		for _, run := range runs {
 			index.AddRun(run, now)
 		}
-		err := l.list(ctx, owners.Pod, func(pod kube.Object) { index.AddPod(pod) })
+		err := listMetadata(ctx, r.cluster, namespace, owners.Pod, func(pod kube.Object) { index.AddPod(pod) })
 		if err != nil {
 			return nil, err
 		}
@@ -85,8 +96,8 @@ func (r *Reader) Dependents(ctx context.Context, namespace string, runs []*verdi
 	}
 }
 
-func (l *lineage) list(ctx context.Context, kind stamp.Kind, visit func(kube.Object)) error {
-	return l.cluster.List(ctx, kube.Query{Kind: kind, Namespace: l.namespace, PageSize: metadataPage}, func(object kube.Object) error {
+func listMetadata(ctx context.Context, cluster Cluster, namespace string, kind stamp.Kind, visit func(kube.Object)) error {
+	return cluster.List(ctx, kube.Query{Kind: kind, Namespace: namespace, PageSize: metadataPage}, func(object kube.Object) error {
 		visit(object)
 		return nil
 	})
@@ -100,7 +111,9 @@ func (l *lineage) ownersOf(ctx context.Context, ref stamp.Ref, reads map[stamp.K
 	reads[ref.Kind]++
 	if reads[ref.Kind] == ReadsBeforeList {
 		// It only saves requests.
-		_ = l.list(ctx, ref.Kind, func(object kube.Object) { l.owners[object.GetUID()] = object.GetOwnerReferences() })
+		_ = listMetadata(ctx, l.cluster, l.namespace, ref.Kind, func(object kube.Object) {
+			l.owners[object.GetUID()] = object.GetOwnerReferences()
+		})
 		return l.ownersOf(ctx, ref, reads)
 	}
 	ctx, cancel := context.WithTimeout(ctx, lineageReadTimeout)

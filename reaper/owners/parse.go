@@ -24,6 +24,7 @@ type document struct {
 	Owners    []row         `yaml:"owners"`
 	Launchers []launcherRow `yaml:"launchers"`
 	Deployers []deployer    `yaml:"deployers"`
+	PodOwners []podOwnerRow `yaml:"podOwners"`
 }
 
 // parse reads every document of a file. It is strict, since a mistyped field
@@ -61,7 +62,7 @@ var plainWords = strings.NewReplacer(
 	"yaml: unmarshal errors:\n  ",
 	"",
 	"not found in type owners.document",
-	"is unknown; the file has v, owners, launchers and deployers",
+	"is unknown; the file has v, owners, launchers, deployers and podOwners",
 	"not found in type owners.row",
 	"is unknown; a rule has group, kind, resource, recorded, succeeded, failed, ended, finishedAt, "+
 		"copiesAnnotations, warnOnly, run and scheduler",
@@ -75,6 +76,12 @@ var plainWords = strings.NewReplacer(
 	"is unknown; a mark has label, annotation, manager, appliedSpec, values, notValues, names, unlessAnnotation and notManagers",
 	"not found in type owners.deployer",
 	"is unknown; a deployer has name and marks",
+	"not found in type owners.podOwnerRow",
+	"is unknown; each of podOwners has name and selector",
+	"into []owners.podOwnerRow",
+	"as a list of the pods that own pods",
+	"into owners.podOwnerRow",
+	"as a map such as {name: my-tool, selector: role=driver}",
 	"into []owners.launcherRow",
 	"as a list of launchers",
 	"into owners.launcherRow",
@@ -161,6 +168,11 @@ func (t *Table) add(doc *document) error {
 	for i, row := range doc.Deployers {
 		report("deployers", i, row.Name, row.faults())
 		t.deployers = append(t.deployers, row)
+	}
+	for i, row := range doc.PodOwners {
+		owner, faults := newPodOwner(row)
+		report("podOwners", i, row.Name, faults)
+		t.podOwners = append(t.podOwners, owner)
 	}
 	return errors.Join(problems...)
 }

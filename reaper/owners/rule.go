@@ -153,9 +153,6 @@ func IsArgoComponent(pod *metav1.ObjectMeta) bool {
 	return ok
 }
 
-// IsSparkDriver reports whether the pod is a Spark driver, which owns its executors.
-func IsSparkDriver(pod *metav1.ObjectMeta) bool { return pod.Labels["spark-role"] == "driver" }
-
 // PodHasFinished reports whether a pod in this phase has ended for good.
 func PodHasFinished(phase corev1.PodPhase) bool {
 	return phase == corev1.PodSucceeded || phase == corev1.PodFailed

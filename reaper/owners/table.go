@@ -14,12 +14,13 @@ import (
 //go:embed table.yaml
 var builtinFile []byte
 
-// Table holds a Rule for each known kind, the launchers and the deployers. It does not change once made.
+// Table holds a Rule for each known kind, the launchers, the deployers and the pods that own pods. It does not change once made.
 type Table struct {
 	rules map[stamp.Kind]*Rule
 	// The first launcher, or deployer, that matches an object counts.
 	launchers []*Launcher
 	deployers []deployer
+	podOwners []podOwner
 }
 
 // Builtin returns the table that ships with podlapse.
@@ -52,6 +53,7 @@ func (t *Table) With(file []byte) (*Table, error) {
 	}
 	table.launchers = withUnreplaced(table.launchers, t.launchers, (*Launcher).Name)
 	table.deployers = withUnreplaced(table.deployers, t.deployers, func(d deployer) string { return d.Name })
+	table.podOwners = withUnreplaced(table.podOwners, t.podOwners, func(p podOwner) string { return p.name })
 	return table, nil
 }
 

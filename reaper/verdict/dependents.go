@@ -25,6 +25,8 @@ type Dependents struct {
 	direct, nested map[types.UID]Blocker
 	// unplaced is the newest dependent whose chain could not be followed.
 	unplaced dependent
+	// followed is false if only the pods that pods own have been looked for.
+	followed bool
 }
 
 // dependent is a pod or run, with one of its owners.
@@ -77,8 +79,9 @@ func (x *Dependents) AddRun(run *ChildRun, now time.Time) {
 // owners. One that is gone has none. An error means that it cannot be read.
 type Lineage func(stamp.Ref) (types.UID, []metav1.OwnerReference, error)
 
-// ResolveOwners follows the chains up.
+// ResolveOwners follows the chains up. With a nil lineage, it finds only what is under pods.
 func (x *Dependents) ResolveOwners(lineage Lineage) {
+	x.followed = lineage != nil
 	x.direct = map[types.UID]Blocker{}
 	x.nested = map[types.UID]Blocker{}
 	all := slices.AppendSeq(x.runs, maps.Values(x.newestPods))
@@ -104,6 +107,9 @@ func (x *Dependents) resolve(entry dependent, lineage Lineage) {
 			if entry.IsPod() {
 				noteUnder(x.direct, entry.Blocker, owner.UID)
 			}
+			continue
+		}
+		if lineage == nil {
 			continue
 		}
 		uid, references, err := lineage(owner)
@@ -141,10 +147,26 @@ func (x *Dependents) noteUnread(entry dependent, unread stamp.Ref) {
 	}
 }
 
+// Covers reports whether Under can answer for an object.
+func (x *Dependents) Covers(object *Object) bool { return x.followed || !object.IsRun() }
+
+// Scope says which dependents keep an object.
+type Scope uint8
+
+// The scopes.
+const (
+	AllDependents Scope = iota
+	// BesidesRunsOwnPods is for a caller who has judged a run's own pods, and deletes them with it.
+	BesidesRunsOwnPods
+)
+
 // Under returns what keeps a run or a pod. Something whose chain is unknown may be under any run that
 // is older than it, except a Job, whose controller makes nothing but pods.
-func (x *Dependents) Under(run *Object) Blocker {
-	blocker := x.direct[run.UID()].stronger(x.nested[run.UID()])
+func (x *Dependents) Under(run *Object, scope Scope) Blocker {
+	blocker := x.nested[run.UID()]
+	if scope == AllDependents || !run.IsRun() {
+		blocker = x.direct[run.UID()].stronger(blocker)
+	}
 	if !run.IsRun() || run.Ref().Kind == owners.Job || x.unplaced.created.Before(run.created.time()) {
 		return blocker
 	}
@@ -156,9 +178,6 @@ func (x *Dependents) Under(run *Object) Blocker {
 
 // PodOf returns a pod that an object owns itself.
 func (x *Dependents) PodOf(uid types.UID) Blocker { return x.direct[uid] }
-
-// Nested returns what is under an object, apart from the pods that it owns itself.
-func (x *Dependents) Nested(uid types.UID) Blocker { return x.nested[uid] }
 
 // Owners yields the UID of each object that has a blocker under it, some of them twice.
 func (x *Dependents) Owners() iter.Seq[types.UID] {

@@ -43,7 +43,7 @@ func observePod(pod *corev1.Pod, rules *owners.Table) *Object {
 	d.readStatus(pod)
 	d.readHold(pod)
 	d.object.set(hasFinalizers, len(pod.Finalizers) > 0)
-	d.object.set(ownsPods, d.object.Finished() && owners.IsSparkDriver(&pod.ObjectMeta))
+	d.object.set(ownsPods, d.object.Finished() && rules.MayOwnPods(&pod.ObjectMeta))
 	d.readDeletion(pod)
 	s := d.readStamp(pod, rules)
 	if s != nil {

@@ -66,7 +66,6 @@ func NewCluster(client *kube.Client, namespace string) *Cluster {
 		runs: clusterRuns{
 			reader:     facts.NewReader(client, client.Rules()),
 			dependents: map[string]*verdict.Dependents{},
-			podsAlone:  map[string]*verdict.Dependents{},
 		},
 	}
 }

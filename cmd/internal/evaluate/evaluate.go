@@ -35,11 +35,9 @@ type Source interface {
 	isUninstalled(ctx context.Context) bool
 	// IgnoresRunHolds reports whether the reaper is known not to watch runs.
 	IgnoresRunHolds(ctx context.Context) bool
-	// Dependents and Scheduler are as in a facts.Reader.
-	Dependents(ctx context.Context, namespace string, now time.Time) (*verdict.Dependents, error)
+	// Blocker and Scheduler are as in a facts.Live.
+	Blocker(ctx context.Context, object *verdict.Object, now time.Time) (verdict.Blocker, error)
 	Scheduler(ctx context.Context, run *verdict.Object) (verdict.SchedulerState, error)
-	// OwnedPod returns a pod that another owns, if there is one.
-	OwnedPod(ctx context.Context, owner *verdict.Object, now time.Time) (verdict.Blocker, error)
 }
 
 // Evaluator collects pods or runs, and then decides on them together.
@@ -166,7 +164,7 @@ func (e *Evaluator) decide(ctx context.Context, result *Result) error {
 	snapshot := facts.Snapshot{Object: result.Object, Facts: result.Facts(), Now: result.Now}
 	result.Verdict = snapshot.Decide()
 	if result.Verdict.Due() {
-		decision, err := facts.Confirm(ctx, sourceReads{e.Source, snapshot, e.Deleting}, snapshot.Object, snapshot.Facts)
+		decision, err := facts.Confirm(ctx, sourceReads{e.Source, snapshot}, snapshot.Object, snapshot.Facts)
 		if err != nil {
 			return err
 		}
@@ -212,22 +210,10 @@ func (e *Evaluator) namespaceState(ctx context.Context, result *Result) verdict.
 type sourceReads struct {
 	Source
 	snapshot facts.Snapshot
-	// takesOwnPods is set for a caller who has judged a run's own pods, and deletes them with it.
-	takesOwnPods bool
 }
 
 func (r sourceReads) Blocker(ctx context.Context, object *verdict.Object) (verdict.Blocker, error) {
-	if !object.IsRun() {
-		return r.OwnedPod(ctx, object, r.snapshot.Now)
-	}
-	dependents, err := r.Dependents(ctx, object.Namespace(), r.snapshot.Now)
-	switch {
-	case err != nil:
-		return verdict.Blocker{}, fmt.Errorf("a run's verdict depends on its pods: %w", err)
-	case r.takesOwnPods:
-		return dependents.Nested(object.UID()), nil
-	}
-	return dependents.Under(object), nil
+	return r.Source.Blocker(ctx, object, r.snapshot.Now)
 }
 
 func (r sourceReads) Latest(context.Context) (facts.Snapshot, error) { return r.snapshot, nil }

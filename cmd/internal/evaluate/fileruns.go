@@ -111,11 +111,10 @@ func (f *Files) RunHold(_ context.Context, object *verdict.Object) (verdict.RunH
 // IgnoresRunHolds implements Source.
 func (f *Files) IgnoresRunHolds(context.Context) bool { return false }
 
-// Dependents implements Source. It knows the pods and runs in the files alone.
-func (f *Files) Dependents(_ context.Context, namespace string, now time.Time) (*verdict.Dependents, error) {
+func (f *Files) dependents(namespace string, now time.Time) *verdict.Dependents {
 	runs := f.runs.in(namespace)
 	if runs.resolved {
-		return &runs.dependents, nil
+		return &runs.dependents
 	}
 	runs.resolved = true
 	for _, child := range runs.children {
@@ -128,16 +127,14 @@ func (f *Files) Dependents(_ context.Context, namespace string, now time.Time) (
 		}
 		return cmp.Or(f.owners[id].uid, uidByName(ref.Kind.GroupKind().Kind, ref.Name)), f.runs.parents[id], nil
 	})
-	return &runs.dependents, nil
+	return &runs.dependents
 }
 
-// OwnedPod implements Source.
-func (f *Files) OwnedPod(ctx context.Context, owner *verdict.Object, now time.Time) (verdict.Blocker, error) {
-	dependents, err := f.Dependents(ctx, owner.Namespace(), now)
-	if err != nil {
-		return verdict.Blocker{}, err
-	}
-	return cmp.Or(dependents.PodOf(owner.UID()), dependents.PodOf(uidByName("Pod", owner.Name()))), nil
+// Blocker implements Source. It knows the pods and runs in the files alone, where a reference may lack its UID.
+func (f *Files) Blocker(_ context.Context, object *verdict.Object, now time.Time) (verdict.Blocker, error) {
+	dependents := f.dependents(object.Namespace(), now)
+	byName := dependents.PodOf(uidByName(object.Kind().GroupKind().Kind, object.Name()))
+	return cmp.Or(dependents.Under(object, verdict.AllDependents), byName), nil
 }
 
 // Scheduler implements Source.

@@ -16,8 +16,6 @@ import (
 type clusterRuns struct {
 	reader     *facts.Reader
 	dependents map[string]*verdict.Dependents
-	// podsAlone is as dependents, for a caller who needs no runs, and so no right to list them.
-	podsAlone map[string]*verdict.Dependents
 }
 
 // EachRun visits the runs in scope, and returns the kinds that cannot be listed.
@@ -27,11 +25,27 @@ func (c *Cluster) EachRun(ctx context.Context, visit Visitor) (unread map[stamp.
 	})
 }
 
-// Dependents implements Source. It does without a kind of run that the caller cannot list, except
-// that one who deletes Jobs must see the Jobs.
-func (c *Cluster) Dependents(ctx context.Context, namespace string, now time.Time) (*verdict.Dependents, error) {
-	if known := c.runs.dependents[namespace]; known != nil {
-		return known, nil
+// Blocker implements Source. It lists each namespace once, and reads more than its pods only for a run.
+func (c *Cluster) Blocker(ctx context.Context, object *verdict.Object, now time.Time) (verdict.Blocker, error) {
+	found := c.runs.dependents[object.Namespace()]
+	if found == nil || !found.Covers(object) {
+		var err error
+		found, err = c.listDependents(ctx, object.Namespace(), object.IsRun(), now)
+		if err != nil {
+			return verdict.Blocker{}, fmt.Errorf("find what is under %s: %w", object.Ref(), err)
+		}
+		c.runs.dependents[object.Namespace()] = found
+	}
+	if c.deleting {
+		return found.Under(object, verdict.BesidesRunsOwnPods), nil
+	}
+	return found.Under(object, verdict.AllDependents), nil
+}
+
+// listDependents does without a kind of run that the caller cannot list, except that one who deletes Jobs must see the Jobs.
+func (c *Cluster) listDependents(ctx context.Context, namespace string, forRuns bool, now time.Time) (*verdict.Dependents, error) {
+	if !forRuns {
+		return c.runs.reader.PodsOfPods(ctx, namespace)
 	}
 	var children []*verdict.ChildRun
 	unread, err := c.client.EachRun(ctx, kube.Query{Form: kube.Whole, Namespace: namespace}, func(kind stamp.Kind, run kube.Object) error {
@@ -46,25 +60,7 @@ func (c *Cluster) Dependents(ctx context.Context, namespace string, now time.Tim
 	if c.deleting && unread[owners.Job] != nil {
 		return nil, unread[owners.Job]
 	}
-	found, err := c.runs.reader.Dependents(ctx, namespace, children, now)
-	if err != nil {
-		return nil, err
-	}
-	c.runs.dependents[namespace] = found
-	return found, nil
-}
-
-// OwnedPod implements Source.
-func (c *Cluster) OwnedPod(ctx context.Context, owner *verdict.Object, now time.Time) (verdict.Blocker, error) {
-	namespace := owner.Namespace()
-	if c.runs.podsAlone[namespace] == nil {
-		found, err := c.runs.reader.Dependents(ctx, namespace, nil, now)
-		if err != nil {
-			return verdict.Blocker{}, fmt.Errorf("list the pods that %s may own: %w", owner.Name(), err)
-		}
-		c.runs.podsAlone[namespace] = found
-	}
-	return c.runs.podsAlone[namespace].PodOf(owner.UID()), nil
+	return c.runs.reader.Dependents(ctx, namespace, children, now)
 }
 
 // Scheduler implements Source.

@@ -215,6 +215,10 @@ owners:
     finishedAt: status.currentState.lastTransitionTime
     warnOnly: true
 
+# Pods that own other pods. Kubernetes would delete those along with their owner, so it waits for them.
+podOwners:
+  - {name: spark, selector: spark-role=driver}
+
 # Tools that make pods with no owner, and read them after they have ended. The first that matches counts.
 launchers:
   # A deferred task reads its pod long after the end, and fails if it has gone.

@@ -124,7 +124,7 @@ webhook reaper{{ if include "podlapse.archiving" . }} archiver{{ end }}{{ if inc
 {{/* The owner-rules file that the values give, without its version. It is empty if they give none. */}}
 {{- define "podlapse.ownerRules" -}}
 {{- $file := dict }}
-{{- range $list, $rows := dict "owners" .Values.ownerRules "launchers" .Values.launcherRules "deployers" .Values.deployerRules }}
+{{- range $list, $rows := dict "owners" .Values.ownerRules "launchers" .Values.launcherRules "deployers" .Values.deployerRules "podOwners" .Values.podOwnerRules }}
 {{- if $rows }}{{ $_ := set $file $list $rows }}{{ end }}
 {{- end }}
 {{- if $file }}{{ toYaml $file }}{{ end }}

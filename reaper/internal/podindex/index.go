@@ -36,8 +36,8 @@ type Config[T Item] struct {
 	Lock sync.Locker
 	// Go runs a task until the caller ends.
 	Go func(func(context.Context))
-	// List makes a live list.
-	List func(ctx context.Context, namespace string) (*verdict.Dependents, error)
+	// List makes a live list. Unless it is forRuns, only the pods that pods own are of interest.
+	List func(ctx context.Context, namespace string, forRuns bool) (*verdict.Dependents, error)
 	// DueRun finds a run that waits for nothing but its turn.
 	DueRun func(uid types.UID) (run T, ok bool)
 	// Checked is called for each run that a list concerns, once Blocker has the result.
@@ -109,15 +109,15 @@ func (x *Index[T]) listFor(run T, dueSince time.Time) *pendingList[T] {
 		x.config.Go(l.run)
 	}
 	age := x.config.Clock.Since(l.lastBegan)
-	fresh := l.last != nil && l.lastBegan.After(dueSince) && age <= listLife
+	fresh := l.last != nil && l.last.Covers(run.Object()) && l.lastBegan.After(dueSince) && age <= listLife
 	// The next list starts early, so that a backlog never waits for one.
 	if fresh && !l.busy && age > listLife/3 {
-		l.ask()
+		l.askFor(run)
 	}
-	if fresh && !l.last.Under(run.Object()).Exists() {
+	if fresh && !l.last.Under(run.Object(), verdict.AllDependents).Exists() {
 		return nil
 	}
-	l.ask()
+	l.askFor(run)
 	l.next.askers = append(l.next.askers, run)
 	return l.next
 }

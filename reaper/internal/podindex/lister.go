@@ -26,7 +26,9 @@ type pendingList[T Item] struct {
 	done chan struct{}
 	// askers are the runs that it serves.
 	askers []T
-	err    error
+	// forRuns is false while only pods that own pods need it.
+	forRuns bool
+	err     error
 }
 
 // lister lists one namespace, for as long as a run there needs that.
@@ -59,11 +61,13 @@ func newLister[T Item](index *Index[T], namespace string) *lister[T] {
 	}
 }
 
-func (l *lister[T]) ask() {
+// askFor makes sure that a list is to come, and that it can answer for run.
+func (l *lister[T]) askFor(run T) {
 	if l.next == nil {
 		l.next = &pendingList[T]{done: make(chan struct{})}
 		signal(l.asked)
 	}
+	l.next.forRuns = l.next.forRuns || run.Object().IsRun()
 }
 
 func (l *lister[T]) run(ctx context.Context) {
@@ -101,7 +105,7 @@ func (l *lister[T]) list(ctx context.Context) (listed bool) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	found, err := config.List(ctx, l.namespace)
+	found, err := config.List(ctx, l.namespace, list.forRuns)
 
 	config.Lock.Lock()
 	defer config.Lock.Unlock()
@@ -125,7 +129,9 @@ func (l *lister[T]) begin() (list *pendingList[T], began time.Time) {
 		delete(l.index.listers, l.namespace)
 		return nil, time.Time{}
 	}
-	l.ask()
+	for run := range l.waiting {
+		l.askFor(run)
+	}
 	list = l.next
 	l.next = nil
 	l.busy = true
@@ -143,13 +149,13 @@ func (l *lister[T]) apply(found *verdict.Dependents, askers []T) {
 	concerned := slices.AppendSeq(askers, maps.Keys(l.waiting))
 	for uid := range found.Owners() {
 		run, due := config.DueRun(uid)
-		if due && run.Object().Namespace() == l.namespace {
+		if due && run.Object().Namespace() == l.namespace && found.Covers(run.Object()) {
 			concerned = append(concerned, run)
 		}
 	}
 	l.awaited = map[types.UID]bool{}
 	for _, run := range concerned {
-		blocker := found.Under(run.Object())
+		blocker := found.Under(run.Object(), verdict.AllDependents)
 		delete(l.waiting, run)
 		if blocker.Exists() && !run.Forgotten() {
 			l.waiting[run] = blocker

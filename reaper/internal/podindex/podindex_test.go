@@ -59,7 +59,7 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 }
 
 // list shows the moment at which it began.
-func (r *rig) list(context.Context, string) (*verdict.Dependents, error) {
+func (r *rig) list(context.Context, string, bool) (*verdict.Dependents, error) {
 	defer time.Sleep(listTakes)
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -28,11 +28,11 @@ func (s *subject) podNotes(ctx context.Context, pod *corev1.Pod, result *evaluat
 
 // blockerNotes names what is under a run whose verdict does not rest on that yet.
 func (s *subject) blockerNotes(ctx context.Context, result *evaluate.Result) []string {
-	dependents, err := s.source.Dependents(ctx, result.Object.Namespace(), result.Now)
+	blocker, err := s.source.Blocker(ctx, result.Object, result.Now)
 	if err != nil || result.Facts().Blocker.Exists() && result.Verdict.Action == verdict.Wait {
 		return nil
 	}
-	switch blocker := dependents.Under(result.Object); {
+	switch {
 	case blocker.IsPod():
 		return []string{"it cannot go before " + blocker.Subject()}
 	case blocker.Exists():

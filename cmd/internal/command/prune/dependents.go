@@ -46,7 +46,7 @@ func (p *Pruner) withoutObjections(
 	for _, c := range candidates {
 		cause := cmp.Or(p.keptByNamespace(ctx, source, c.Namespace), c.objection)
 		if cause == "" && c.Kind == owners.Job {
-			cause = nestedCause(p.nested(ctx, source, c.observed))
+			cause = nestedCause(source.Blocker(ctx, c.observed, p.Client.Now()))
 		}
 		if cause == "" {
 			free = append(free, c)
@@ -57,20 +57,11 @@ func (p *Pruner) withoutObjections(
 	return free, ctx.Err()
 }
 
-// nested returns something that is under a Job besides its own pods.
-func (p *Pruner) nested(ctx context.Context, source *evaluate.Cluster, job *verdict.Object) (verdict.Blocker, error) {
-	dependents, err := source.Dependents(ctx, job.Namespace(), p.Client.Now())
-	if err != nil {
-		return verdict.Blocker{}, fmt.Errorf("what is under it cannot be read (%w)", err)
-	}
-	return dependents.Nested(job.UID()), nil
-}
-
-// nestedCause says why a Job must stay for what nested found, if it must.
+// nestedCause says why a Job must stay for what is under it besides its own pods, if it must.
 func nestedCause(blocker verdict.Blocker, unread error) string {
 	switch {
 	case unread != nil:
-		return unread.Error()
+		return fmt.Sprintf("what is under it cannot be read (%v)", errors.Unwrap(unread))
 	case blocker.IsPod():
 		return "something that it owns has a pod"
 	case blocker.Exists():

@@ -93,10 +93,7 @@ func (r itemReads) Blocker(ctx context.Context, object *verdict.Object) (verdict
 	source := lists.within(ownerReadLife, r.checks.Pruner)
 	began := time.Now()
 	defer func() { lists.since = lists.since.Add(time.Since(began)) }()
-	if object.IsRun() {
-		return r.checks.nested(ctx, source, object)
-	}
-	return source.OwnedPod(ctx, object, r.checks.Client.Now())
+	return source.Blocker(ctx, object, r.checks.Client.Now())
 }
 
 // Latest reads what the reaper has from its watches: the owners, their holds and the brake.
