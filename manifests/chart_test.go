@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,7 +30,7 @@ func TestValuesBecomeArguments(t *testing.T) {
 
 	reaper := find[appsv1.Deployment](t, objects, "Deployment", "podlapse-reaper").Spec.Template.Spec
 	assert.Equal(t, []string{
-		"reaper", "--leader-elect", "--install-namespace=ops", "--exclude-namespace=vault", "--metrics-listen=:8080",
+		"reaper", "--leader-elect", "--wait-for-webhook", "--install-namespace=ops", "--exclude-namespace=vault", "--metrics-listen=:8080",
 		"--max-deletes-per-second=0", "--dry-run", "--owner-rules=/etc/podlapse/rules/owners.yaml", "--log-format=json", "--log-level=info",
 	}, reaper.Containers[0].Args)
 }
@@ -82,4 +83,36 @@ func find[T any](t *testing.T, objects []*unstructured.Unstructured, kind, name 
 	}
 	require.Failf(t, "not rendered", "%s/%s", kind, name)
 	return typed
+}
+
+func TestTheChartPublishesWhatTheWebhookIsTold(t *testing.T) {
+	published := find[corev1.ConfigMap](t, renderWithEveryValue(t), "ConfigMap", "podlapse-settings").Data
+	assert.JSONEq(t,
+		`{"defaults": ["force=true", "max-finished=1000000", "selector=tier in (a, b)"], "excludedNamespaces": ["vault"], "runs": false}`,
+		published["settings.json"])
+	assert.Contains(t, published["owners.yaml"], "kind: Build")
+
+	objects := render(t, "--set=archive.enabled=true,runs.enabled=true",
+		`--set-json=webhook.extraArgs=["--default=delay=1h", "--default", "min-delay=1m", "--exclude-namespace=a,b"]`)
+	assert.JSONEq(t, `{"defaults": ["archive=finished", "delay=1h", "min-delay=1m"], "excludedNamespaces": ["a", "b"], "runs": true}`,
+		find[corev1.ConfigMap](t, objects, "ConfigMap", "podlapse-settings").Data["settings.json"])
+}
+
+func TestOnGKENoOneIsAReaderUntilNamed(t *testing.T) {
+	const gke = "--kube-version=v1.33.5-gke.1080000"
+	readers := func(flags ...string) (names []string) {
+		for _, object := range render(t, append(flags, "--set=archive.enabled=true")...) {
+			if object.GetKind() == "RoleBinding" && strings.HasSuffix(object.GetName(), "-reader") {
+				binding := find[rbacv1.RoleBinding](t, []*unstructured.Unstructured{object}, "RoleBinding", object.GetName())
+				names = append(names, binding.Name+" "+binding.Subjects[0].Name)
+			}
+		}
+		return names
+	}
+	assert.ElementsMatch(t, []string{"podlapse-reader system:authenticated", "podlapse-archive-reader system:authenticated"}, readers())
+	assert.Empty(t, readers(gke))
+	assert.Empty(t, readers("--set-json=readers=[]"))
+	const devs = `--set-json=readers=[{"kind": "Group", "name": "devs"}]`
+	assert.ElementsMatch(t, []string{"podlapse-reader devs", "podlapse-archive-reader devs"}, readers(gke, devs))
+	assert.Equal(t, []string{"podlapse-reader devs"}, readers(devs, "--set-json=archive.readers=[]"))
 }

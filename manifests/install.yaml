@@ -46,6 +46,19 @@ metadata:
     app.kubernetes.io/component: reaper
     app.kubernetes.io/name: podlapse
 ---
+# Source: podlapse/templates/settings.yaml
+# What the servers have been told, so that the commands give the same answers. To change it, change the chart's values.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: podlapse-settings
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/component: settings
+    app.kubernetes.io/name: podlapse
+data:
+  settings.json: "{\"defaults\":[],\"excludedNamespaces\":[],\"runs\":false}"
+---
 # Source: podlapse/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -238,6 +251,11 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
+  # New cluster defaults show there before a rollout has brought them.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [podlapse-settings]
+    verbs: [list, watch]
 ---
 # Source: podlapse/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -257,6 +275,31 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
+  # It says how far the webhook has applied edits.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [podlapse-webhook]
+    verbs: [list, watch]
+---
+# Source: podlapse/templates/settings.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podlapse-reader
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/component: reader
+    app.kubernetes.io/name: podlapse
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [podlapse-settings]
+    verbs: [get]
+  # They show whether deletes wait for the webhook.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [podlapse-webhook, podlapse-reaper]
+    verbs: [get]
 ---
 # Source: podlapse/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -283,6 +326,18 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podlapse-reaper}
 subjects:
   - {kind: ServiceAccount, namespace: "podlapse-system", name: podlapse-reaper}
+---
+# Source: podlapse/templates/settings.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podlapse-reader
+  namespace: "podlapse-system"
+  labels:
+    app.kubernetes.io/component: reader
+    app.kubernetes.io/name: podlapse
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podlapse-reader}
+subjects: [{"apiGroup":"rbac.authorization.k8s.io","kind":"Group","name":"system:authenticated"}]
 ---
 # Source: podlapse/templates/webhook.yaml
 apiVersion: v1
@@ -352,6 +407,7 @@ spec:
           args:
             - reaper
             - --leader-elect
+            - --wait-for-webhook
             - --install-namespace=podlapse-system
             - --metrics-listen=:8080
             - --max-deletes-per-second=100
@@ -581,6 +637,38 @@ webhooks:
             [object.metadata.?labels.orValue({}), oldObject.metadata.?labels.orValue({})]
           ].exists(p, p[0] != p[1] && p.exists(m, m.exists(k,
             k.startsWith('podlapse.io/') && !(k in ['podlapse.io/hold', 'podlapse.io/run-hold', 'podlapse.io/archived']) && p[0][?k] != p[1][?k])))
+  # Any replica gives a held pod its second owner, before the pod's Job can finish. Ignore, so that no Job is ever blocked.
+  - name: hold.podlapse.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: "podlapse-system", name: podlapse-webhook, path: /hold}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 3
+    rules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: podlapse.io/enabled, operator: Exists}
+        - key: podlapse.io/enabled
+          operator: NotIn
+          values: ["false","False","FALSE","no","No","NO","off","Off","OFF","disabled","Disabled","DISABLED"]
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podlapse-system"]
+    # One condition, since the API server evaluates them all, and the last term is costly. That term is for
+    # OwnerReferencesPermissionEnforcement, which refuses a change of owners by anyone who may not delete the pod.
+    matchConditions:
+      - name: a-held-pod-needs-its-second-owner
+        expression: |-
+          (object.metadata.?annotations[?'podlapse.io/hold'].hasValue() ||
+            object.metadata.?annotations[?'hold.podlapse.io/run-is-held'].hasValue() ||
+            object.metadata.?labels[?'podlapse.io/hold'].hasValue()) &&
+          !has(object.metadata.deletionTimestamp) && object.?status.?phase.orValue('') in ['Succeeded', 'Failed'] &&
+          (object.metadata.?annotations[?'podlapse.io/hold'] != oldObject.metadata.?annotations[?'podlapse.io/hold'] ||
+            object.metadata.?labels[?'podlapse.io/hold'] != oldObject.metadata.?labels[?'podlapse.io/hold'] ||
+            [object, oldObject].map(o, 'batch.kubernetes.io/job-tracking' in o.metadata.?finalizers.orValue([])) == [false, true]) &&
+          authorizer.requestResource.check('delete').allowed()
   - name: job-ttl.podlapse.io
     admissionReviewVersions: [v1]
     clientConfig:
@@ -950,10 +1038,10 @@ spec:
           r.uid == dyn(namespaceObject.metadata).uid && !has(r.controller) && !has(r.blockOwnerDeletion)
         )))].all(others, others[0] == others[1])
     - reason: Forbidden
-      message: of a pod's annotations, the webhook may change only podlapse.io/cleanup-policy and podlapse.io/run-hold
+      message: of a pod's annotations, the webhook may change only podlapse.io/cleanup-policy and podlapse.io/run-hold and hold.podlapse.io/outlives and hold.podlapse.io/run-is-held
       expression: |-
         [object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})].all(m, m.all(k,
-          k in ["podlapse.io/cleanup-policy","podlapse.io/run-hold"] || object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k]))
+          k in ["podlapse.io/cleanup-policy","podlapse.io/run-hold","hold.podlapse.io/outlives","hold.podlapse.io/run-is-held"] || object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k]))
     - reason: Forbidden
       message: of a pod's labels, the webhook may change only podlapse.io/reap
       expression: |-

@@ -20,6 +20,7 @@ const (
 	opReadOwner       operation = "read-owner"
 	opEvent           operation = "event"
 	opWatchRuns       operation = "watch-runs"
+	opWatchLease      operation = "watch-lease"
 )
 
 type metrics struct {
@@ -51,7 +52,9 @@ func newMetrics(registry prometheus.Registerer, gauges prometheus.CollectorFunc)
 		}),
 	}
 	// Series that start at zero let a rate see their first increase.
-	for _, op := range []operation{opDelete, opEvict, opWatchPods, opWatchOwners, opWatchNamespaces, opReadOwner, opEvent, opWatchRuns} {
+	for _, op := range []operation{
+		opDelete, opEvict, opWatchPods, opWatchOwners, opWatchNamespaces, opReadOwner, opEvent, opWatchRuns, opWatchLease,
+	} {
 		m.errors.WithLabelValues(string(op))
 	}
 	for _, outcome := range []verdict.Outcome{verdict.Succeeded, verdict.Failed, verdict.Disrupted} {

@@ -42,6 +42,10 @@ type Config struct {
 	Leading func() bool
 	// Excluded lists the namespaces that count as opted out, whatever their label says.
 	Excluded []string
+	// WaitForWebhook deletes only what the restamp loop's progress covers. That comes from the
+	// webhook's lease in LeaseNamespace or, if that is empty, by SetProgress.
+	WaitForWebhook bool
+	LeaseNamespace string
 	// Runs turns on the clean-up of runs.
 	Runs bool
 	// DryRun logs and counts what is due, and deletes nothing.
@@ -76,6 +80,7 @@ type Reaper struct {
 	namespaces           *namespaces
 	owners               *ownercache.Cache[*record]
 	runs                 *runs
+	webhook              *webhookWait
 	groups               verdict.Groups
 	scheduler            *schedule.Scheduler[*record]
 	// unconfirmed holds the deletes that may have been carried out, or that finalizers hold up.
@@ -128,6 +133,7 @@ func newReaper(config Config, ownClock clock.WithTicker) *Reaper {
 	r.unfinished = r.newPodMirror(unfinishedPods)
 	r.namespaces = newNamespaces(r)
 	r.runs = newRuns(r)
+	r.webhook = newWebhookWait(r)
 	r.events = events.New(r.clock, r.writeEvent)
 	r.metrics = newMetrics(config.Metrics, r.collectGauges)
 	return r
@@ -159,6 +165,9 @@ type mirror interface {
 // mirrors lists those that last as long as the reaper.
 func (r *Reaper) mirrors() []mirror {
 	all := []mirror{r.finished, r.unfinished, r.namespaces.mirror}
+	if r.webhook.lease != nil {
+		all = append(all, r.webhook.lease)
+	}
 	for _, kind := range r.runs.kinds {
 		all = append(all, kind.mirror)
 	}

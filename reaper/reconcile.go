@@ -15,6 +15,7 @@ func (r *Reaper) reconcile(rec *record, now time.Time) {
 		moved = r.groups.Leave(&rec.seat)
 		rec.action = undecided
 		r.scheduler.Forget(rec)
+		r.webhook.note(rec, false)
 	} else {
 		var placeAgain time.Time
 		moved, placeAgain = r.groups.Place(&rec.seat, rec.object, r.knownFacts(rec), now)
@@ -70,6 +71,7 @@ func (r *Reaper) nextDeadline(rec *record, now time.Time) time.Time {
 	snapshot := r.snapshot(rec, now)
 	v := snapshot.Decide()
 	rec.note(v, now)
+	r.webhook.note(rec, v.Reason == verdict.ReasonWebhookBehind)
 	if v.DryRunVerdict != nil {
 		r.noteDryRun(rec, facts.Decision{Snapshot: snapshot, Verdict: v})
 	}
@@ -107,6 +109,7 @@ func (r *Reaper) knownFacts(rec *record) verdict.Facts {
 
 func (r *Reaper) snapshot(rec *record, now time.Time) facts.Snapshot {
 	known := r.knownFacts(rec)
+	known.WebhookBehind = r.webhook.isBehind(rec, now)
 	known.Rank = r.groups.Rank(rec.object, known, now)
 	return facts.Snapshot{Object: rec.object, Facts: known, Now: now}
 }

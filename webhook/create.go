@@ -109,6 +109,7 @@ func (h *handler) firstStamp(ctx context.Context, kind stamp.Kind, object, names
 		a.warnings = append(a.warnings, left)
 	}
 	a.patch = want.patch(object)
+	a.patch = append(a.patch, h.noteRunHold(object, want, c.owners)...)
 	return a, nil
 }
 

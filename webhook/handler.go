@@ -34,6 +34,7 @@ const (
 	entryUnstamp    entry = "unstamp"
 	entryRestamp    entry = "restamp"
 	entryRefresh    entry = "refresh"
+	entryHold       entry = "hold"
 	entryJobTTL     entry = "job-ttl"
 	entryValidate   entry = "validate"
 	entryStampRun   entry = "stamp-run"
@@ -51,7 +52,7 @@ type handler struct {
 // decider answers a request. An error is our own fault, never the user's.
 type decider func(context.Context, *admission.Request) (answer, error)
 
-// NewHandler serves /stamp, /unstamp, /restamp, /refresh, /job-ttl and /validate. With a
+// NewHandler serves /stamp, /unstamp, /restamp, /refresh, /hold, /job-ttl and /validate. With a
 // resolver for runs it also serves /stamp-run, /unstamp-run and /restamp-run.
 func NewHandler(config Config) (http.Handler, error) {
 	h := &handler{Stamper: config.Stamper, log: config.Log, metrics: newMetrics(config.Metrics), now: config.Now}
@@ -60,6 +61,7 @@ func NewHandler(config Config) (http.Handler, error) {
 		entryUnstamp:  h.unstampNew,
 		entryRestamp:  h.restamp,
 		entryRefresh:  h.refresh,
+		entryHold:     h.anchorHeld,
 		entryJobTTL:   h.fillJobTTL,
 		entryValidate: h.validate,
 	}

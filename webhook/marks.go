@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	strictjson "sigs.k8s.io/json"
@@ -90,13 +89,7 @@ func marksFor(s *stamp.Stamp) (marks, error) {
 // fits reports whether the API server would accept the object with these marks.
 func (m marks) fits(object *metav1.ObjectMeta) bool {
 	annotation, _ := stamp.MarksOf(m.kind)
-	size := len(annotation) + len(m.annotation.value)
-	for key, value := range object.Annotations {
-		if key != annotation {
-			size += len(key) + len(value)
-		}
-	}
-	return size <= apivalidation.TotalAnnotationSizeLimitB
+	return HasRoom(object.Annotations, annotation, m.annotation.value)
 }
 
 // patch returns the operations that give object these marks.

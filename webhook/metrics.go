@@ -11,7 +11,7 @@ import (
 type result string
 
 const (
-	// resultStamped also counts a Job whose TTL was filled in.
+	// resultStamped also counts a Job whose TTL was filled in, and a held pod that got its anchor.
 	resultStamped result = "stamped"
 	// resultInvalid is a pod whose stamp keeps it for a bad setting.
 	resultInvalid   result = "invalid"

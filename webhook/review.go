@@ -30,6 +30,10 @@ type Review struct {
 	// RunHold is the hold on the run above it. RunLost says that such a run may have gone.
 	RunHold stamp.Hold
 	RunLost bool
+	// Outliving is for a pod.
+	Outliving policy.Outliving
+	// OwnerKinds holds the kinds of those owners whose edits could change its stamp.
+	OwnerKinds []stamp.Kind
 }
 
 // Review foresees the answer to a refresh, from what Lookup has. finished is for a pod.
@@ -50,10 +54,7 @@ func (s *Stamper) Review(ctx context.Context, kind stamp.Kind, object metav1.Obj
 	u.keepLonger = true
 	u.namespace = namespace
 	u.finished = func() bool { return finished }
-	u.chain, err = s.chain(ctx, namespace.Name, stamp.OwnerOf(own.OwnerReferences))
-	// Nothing may stand in the way of an opt-out.
-	unread := err != nil
-	if unread && mode != stamp.ModeOff {
+	if err := s.readChain(ctx, u); err != nil {
 		return review, err
 	}
 	_, want, err := s.marksAfter(u)
@@ -64,9 +65,13 @@ func (s *Stamper) Review(ctx context.Context, kind stamp.Kind, object metav1.Obj
 	review.Live = u.isLive(mode)
 	for _, owner := range u.chain.owners {
 		review.Owners = append(review.Owners, owner.UID)
+		if !owner.Gone && !owner.Forbidden {
+			review.OwnerKinds = append(review.OwnerKinds, owner.Kind)
+		}
 	}
+	review.Outliving = s.Resolver.Outliving(u.chain.owners)
 	review.RunHold = s.Resolver.RunHold(u.chain.owners)
-	review.RunLost = unread || s.runIsLost(u)
+	review.RunLost = u.chainUnread || s.runIsLost(u)
 	return review, err
 }
 

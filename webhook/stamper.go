@@ -42,6 +42,8 @@ type Cache interface {
 	// Editing says that an object is about to change. namespace is empty if the
 	// object is itself a namespace.
 	Editing(kind stamp.Kind, namespace, name string, uid types.UID)
+	// LacksStamps reports whether a namespace is known to have no stamped pod and, if withRuns is set, no stamped run.
+	LacksStamps(ctx context.Context, namespace string, withRuns bool) bool
 }
 
 // Owner is what resolution needs of an owner.
@@ -52,7 +54,9 @@ type Owner struct {
 	Parent *metav1.OwnerReference
 	// SelectsOnLabel says that the owner's pod selector uses stamp.ReapLabel.
 	SelectsOnLabel bool
-	Labels         map[string]string
+	// NameGenerated and AdoptsPods are as in a policy.Owner.
+	NameGenerated, AdoptsPods bool
+	Labels                    map[string]string
 	// Pending is what the owner's controller has yet to copy onto it, or nil.
 	Pending *PendingMetadata
 }
@@ -121,6 +125,12 @@ func (s *Stamper) Extend(ctx context.Context, kind stamp.Kind, object metav1.Obj
 	return extended, nil
 }
 
+// Outliving says whether a held pod with this owner, which may be nil, may stay when the owner goes.
+func (s *Stamper) Outliving(ctx context.Context, namespace string, owner *metav1.OwnerReference) (policy.Outliving, error) {
+	c, err := s.chain(ctx, namespace, owner)
+	return s.Resolver.Outliving(c.owners), err
+}
+
 func (s *Stamper) request(
 	ctx context.Context, kind stamp.Kind, object metav1.Object, namespace *metav1.ObjectMeta,
 ) (policy.Request, error) {
@@ -166,6 +176,8 @@ func (s *Stamper) chain(ctx context.Context, namespace string, ref *metav1.Owner
 		}
 		link.Annotations = owner.Annotations
 		link.Labels = owner.Labels
+		link.NameGenerated = owner.NameGenerated
+		link.AdoptsPods = owner.AdoptsPods
 		if err := s.addPending(ctx, namespace, &link, owner.Pending); err != nil {
 			return chain{}, err
 		}

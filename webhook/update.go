@@ -26,6 +26,8 @@ type update struct {
 	now                time.Time
 	namespace          *metav1.ObjectMeta
 	chain              chain
+	// chainUnread is set only for an object that gets no stamp.
+	chainUnread bool
 }
 
 func newUpdate(kind stamp.Kind, object, old *metav1.ObjectMeta) *update {
@@ -67,6 +69,7 @@ func (s *Stamper) readChain(ctx context.Context, u *update) error {
 	if s.getsStamp(u.kind, u.object, u.namespace) {
 		return err
 	}
+	u.chainUnread = err != nil
 	return nil
 }
 
@@ -74,8 +77,11 @@ func (s *Stamper) readChain(ctx context.Context, u *update) error {
 func (s *Stamper) marksAfter(u *update) (a answer, want marks, err error) {
 	a = answer{result: resultUnstamped}
 	want = marks{kind: u.kind}
-	if s.getsStamp(u.kind, u.object, u.namespace) {
+	switch {
+	case s.getsStamp(u.kind, u.object, u.namespace):
 		a, want, err = s.stampAgain(u)
+	case u.hasOnlyCopyOfSettings():
+		want, err = u.dormantMarks()
 	}
 	if u.labelIsControllers() {
 		want.label = marksOn(u.kind, u.old).label

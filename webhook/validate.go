@@ -1,7 +1,9 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,8 +14,6 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/webhook/policy"
 )
-
-const namespaceKind stamp.Kind = "Namespace"
 
 func (h *handler) validate(ctx context.Context, req *admission.Request) (answer, error) {
 	kind, updating := kindOf(req), req.Operation == admissionv1.Update
@@ -33,15 +33,19 @@ func (h *handler) validate(ctx context.Context, req *admission.Request) (answer,
 	}
 	namespace := h.limitsOf(ctx, kind, req.Namespace)
 	found := h.check(kind, object, old, namespace)
-	if kind != namespaceKind && kind != owners.Pod {
+	if kind != stamp.Namespace && kind != owners.Pod {
 		// Another project's controller updates its own objects, and hangs if it is refused.
 		if updating && !owners.IsKubernetes(kind) || h.Mode(namespace) == stamp.ModeOff || h.Resolver.Rules().Rule(kind).WarnsOnly() {
 			found = asWarnings(found)
 		}
 		found = append(found, asWarnings(h.Resolver.ValidateOperatorMetadata(object, namespace))...)
 	}
+	cache, cached := h.Lookup.(Cache)
+	found = slices.DeleteFunc(found, func(f policy.Finding) bool {
+		return f.OnlyIfStamped && cached && cache.LacksStamps(ctx, cmp.Or(object.GetNamespace(), object.GetName()), h.Resolver.Runs())
+	})
 	a := answerTo(found)
-	if cache, ok := h.Lookup.(Cache); ok && updating && a.denial == "" && (req.DryRun == nil || !*req.DryRun) {
+	if cached && updating && a.denial == "" && (req.DryRun == nil || !*req.DryRun) {
 		cache.Editing(kind, object.GetNamespace(), object.GetName(), object.GetUID())
 	}
 	return a, nil
@@ -58,7 +62,7 @@ func asWarnings(found []policy.Finding) []policy.Finding {
 // limitsOf does without a namespace that it cannot read. A workload there gets
 // warnings only, and none about the limits.
 func (h *handler) limitsOf(ctx context.Context, kind stamp.Kind, name string) *metav1.ObjectMeta {
-	if kind != namespaceKind && name != "" {
+	if kind != stamp.Namespace && name != "" {
 		if namespace, err := h.Lookup.Namespace(ctx, name, false); err == nil {
 			return namespace
 		}
@@ -76,7 +80,7 @@ func (s *Stamper) Validate(object *unstructured.Unstructured, namespace *metav1.
 
 func (s *Stamper) check(kind stamp.Kind, object, old *unstructured.Unstructured, namespace *metav1.ObjectMeta) []policy.Finding {
 	switch kind {
-	case namespaceKind:
+	case stamp.Namespace:
 		return s.Resolver.ValidateNamespace(metaOf(object), metaOf(old), s.excludes(object.GetName()))
 	case owners.Pod:
 		return s.Resolver.ValidatePod(metaOf(object), metaOf(old), namespace)

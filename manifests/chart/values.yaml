@@ -40,6 +40,11 @@ deployerRules: []
 #   - {name: my-tool, selector: role=driver}
 podOwnerRules: []
 
+# Who may read the values above, so that their commands give the install's own answers, and may reach the archive.
+# Unset is everyone who is signed in. On GKE that would be every Google account, so there it is no one. For example:
+#   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: developers@example.com}
+readers: null
+
 # Labels for every object and pod. They never enter a selector, so an upgrade may change them.
 commonLabels: {}
 
@@ -136,7 +141,8 @@ archive:
   # For the cloud's workload identity. For example: {eks.amazonaws.com/role-arn: ...}
   serviceAccountAnnotations: {}
   # Who may forward a port to the archiver's pods. What they can then read is up to their rights on pods.
-  readers: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}]
+  # Unset is the same as the top-level readers.
+  readers: null
   # A kubernetes.io/tls Secret to serve. Empty uses cert-manager or, without that, a certificate
   # that only a port-forward can trust.
   secretName: ""

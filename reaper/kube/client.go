@@ -22,9 +22,11 @@ import (
 
 // The kinds that are no owners.
 const (
-	Namespace stamp.Kind = "Namespace"
+	Namespace            = stamp.Namespace
 	Node      stamp.Kind = "Node"
 	Event     stamp.Kind = "Event"
+	ConfigMap stamp.Kind = "ConfigMap"
+	Lease     stamp.Kind = "Lease.coordination.k8s.io"
 )
 
 // Client is a connection to one API server.
@@ -37,6 +39,7 @@ type Client struct {
 	given, config *rest.Config
 	http          *http.Client
 	rules         *owners.Table
+	install       Install
 	dynamic       dynamic.Interface
 	metadata      metadata.Interface
 	clock         serverClock

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"podlapse.io/podlapse/reaper/stamp"
@@ -71,6 +73,10 @@ func (c *Client) located(kind stamp.Kind) (location, bool) {
 		return location{schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, true}, true
 	case Event:
 		return location{GroupVersionResource: schema.GroupVersionResource{Version: "v1", Resource: "events"}}, true
+	case ConfigMap:
+		return location{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("configmaps")}, true
+	case Lease:
+		return location{GroupVersionResource: coordinationv1.SchemeGroupVersion.WithResource("leases")}, true
 	case Node:
 		return location{schema.GroupVersionResource{Version: "v1", Resource: "nodes"}, true}, true
 	}

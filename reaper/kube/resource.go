@@ -5,6 +5,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -56,6 +57,12 @@ type Query struct {
 	Optional bool
 	// PageSize is pageSize if zero.
 	PageSize int64
+}
+
+// Named returns the query for a watch on one object.
+func (q Query) Named(name string) Query {
+	q.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
+	return q
 }
 
 func (q Query) options() metav1.ListOptions {

@@ -65,7 +65,7 @@ var plainWords = strings.NewReplacer(
 	"is unknown; the file has v, owners, launchers, deployers and podOwners",
 	"not found in type owners.row",
 	"is unknown; a rule has group, kind, resource, recorded, succeeded, failed, ended, finishedAt, "+
-		"copiesAnnotations, warnOnly, run and scheduler",
+		"podNames, copiesAnnotations, warnOnly, run and scheduler",
 	"not found in type owners.run",
 	"is unknown; run has await, keptByFinalizer, templateLabels and templateRefs",
 	"not found in type owners.Await",
@@ -127,6 +127,8 @@ var plainWords = strings.NewReplacer(
 	"into int",
 	"as a number; remove the quotes",
 	"into string",
+	"as text",
+	"into owners.PodNames",
 	"as text",
 	"cannot unmarshal",
 	"cannot read",
@@ -195,6 +197,8 @@ func (r row) faults() []string {
 	check(r.FinishedAt == "" || validPath(r.FinishedAt), `finishedAt must be a dotted path, such as "status.completionTime"`)
 	check(r.Run.valid() && (r.Run == nil || r.canFinish()), "run needs succeeded or ended, and each of run.await "+awaitFault)
 	check(r.Scheduler.valid(), "scheduler.active and lastSlot must be dotted paths, and slotAnnotation goes with lastSlot")
+	check(slices.Contains([]PodNames{"", NamesGenerated, NamesAfterRun, NamesReused}, r.PodNames),
+		`podNames must be "generated", "after-run" or "reused"`)
 	if rec := r.Recorded; rec != nil {
 		key, _, hasValue := strings.Cut(rec.OrPodLabel, "=")
 		check(slices.Contains([]moment{atOnce, finished, finalizerGone}, rec.When),

@@ -49,6 +49,7 @@ type row struct {
 	Ended             *test      `yaml:"ended"`
 	CopiesAnnotations bool       `yaml:"copiesAnnotations"`
 	WarnOnly          bool       `yaml:"warnOnly"`
+	PodNames          PodNames   `yaml:"podNames"`
 	FinishedAt        string     `yaml:"finishedAt"`
 	Run               *run       `yaml:"run"`
 	Scheduler         *scheduler `yaml:"scheduler"`
@@ -68,6 +69,27 @@ const (
 	finished      moment = "finished"
 	finalizerGone moment = "finalizer-gone"
 )
+
+// PodNames says how a kind names its pods, and so whether it could take a pod that outlived an earlier owner for its own.
+type PodNames string
+
+// The values of PodNames.
+const (
+	// NamesGenerated is for a kind that gives each pod a new name, and counts no finished pod but its own.
+	NamesGenerated PodNames = "generated"
+	// NamesAfterRun is for a kind whose pods' names come back only if the name of its run does.
+	NamesAfterRun PodNames = "after-run"
+	// NamesReused is for every other kind.
+	NamesReused PodNames = "reused"
+)
+
+// PodNames is NamesReused unless the rule says otherwise.
+func (r *Rule) PodNames() PodNames {
+	if r == nil || r.row.PodNames == "" {
+		return NamesReused
+	}
+	return r.row.PodNames
+}
 
 // Kind returns the kind that r describes.
 func (r *Rule) Kind() stamp.Kind {

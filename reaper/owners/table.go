@@ -50,6 +50,7 @@ func (t *Table) With(file []byte) (*Table, error) {
 		// A file that knows nothing of runs must not take their safeguards away.
 		rule.row.Run = cmp.Or(rule.row.Run, old.row.Run)
 		rule.row.Scheduler = cmp.Or(rule.row.Scheduler, old.row.Scheduler)
+		rule.row.PodNames = cmp.Or(rule.row.PodNames, old.row.PodNames)
 	}
 	table.launchers = withUnreplaced(table.launchers, t.launchers, (*Launcher).Name)
 	table.deployers = withUnreplaced(table.deployers, t.deployers, func(d deployer) string { return d.Name })

@@ -7,6 +7,7 @@ owners:
     kind: Job
     resource: jobs
     recorded: {when: finalizer-gone, finalizer: batch.kubernetes.io/job-tracking}
+    podNames: generated
     # SuccessCriteriaMet and FailureTarget come while pods still run.
     succeeded: {condition: Complete}
     failed: {condition: Failed}
@@ -16,7 +17,7 @@ owners:
     scheduler: {active: status.active, slotAnnotation: batch.kubernetes.io/cronjob-scheduled-timestamp, lastSlot: status.lastScheduleTime}
 
   - {group: apps, kind: Deployment, resource: deployments}
-  - {group: apps, kind: ReplicaSet, resource: replicasets, recorded: {when: at-once}}
+  - {group: apps, kind: ReplicaSet, resource: replicasets, recorded: {when: at-once}, podNames: generated}
   - {group: apps, kind: StatefulSet, resource: statefulsets, recorded: {when: at-once}}
   - {group: apps, kind: DaemonSet, resource: daemonsets, recorded: {when: at-once}}
   - {group: "", kind: ReplicationController, resource: replicationcontrollers, recorded: {when: at-once}}
@@ -33,6 +34,8 @@ owners:
     kind: Workflow
     resource: workflows
     recorded: {when: finished, orPodLabel: workflows.argoproj.io/completed=true}
+    # A step hangs if it finds an old pod of its name.
+    podNames: after-run
     succeeded: {field: status.phase, values: [Succeeded]}
     failed: {field: status.phase, values: [Failed, Error]}
     finishedAt: status.finishedAt
@@ -58,6 +61,8 @@ owners:
     kind: TaskRun
     resource: taskruns
     recorded: {when: finished}
+    # A task that finds an old pod of its name takes that pod's result, and runs nothing.
+    podNames: after-run
     succeeded: {condition: Succeeded}
     failed: {condition: Succeeded, status: "False"}
     finishedAt: status.completionTime

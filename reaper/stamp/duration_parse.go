@@ -10,8 +10,8 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// maxDuration is ten years, with the most leap days that they can have.
-	maxDuration = 3653 * day
+	// MaxDuration is ten years, with the most leap days that they can have.
+	MaxDuration = 3653 * day
 )
 
 var (
@@ -81,7 +81,8 @@ func sumTerms(text string) (time.Duration, error) {
 		if err != nil {
 			return 0, err
 		}
-		if total += length; total > maxDuration {
+		total += length
+		if total > MaxDuration {
 			return 0, errTooLong
 		}
 		if rest == "" {
@@ -117,7 +118,8 @@ func scale(number string, unit time.Duration) (time.Duration, error) {
 	whole, fraction, _ := strings.Cut(number, ".")
 	var length, part time.Duration
 	for _, digit := range whole {
-		if length = length*10 + time.Duration(digit-'0')*unit; length > maxDuration {
+		length = length*10 + time.Duration(digit-'0')*unit
+		if length > MaxDuration {
 			return 0, errTooLong
 		}
 	}

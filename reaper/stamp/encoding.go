@@ -93,6 +93,8 @@ func (s *Stamp) validate(kind Kind, object metav1.Object) error {
 		return errors.New("its minDelay has no end")
 	case kind == Pod && (s.Owner.partial() || s.Run.partial()):
 		return errors.New("it names an owner without its kind, name or UID")
+	case s.Owner.Kind == Namespace && OwnerOf(object.GetOwnerReferences()) == nil:
+		return errors.New("it was made by a release that took a held pod's Namespace for its owner")
 	}
 	if _, err := labels.Parse(s.Selector); err != nil {
 		return fmt.Errorf("it has the malformed selector %s", Quote(s.Selector))

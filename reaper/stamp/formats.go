@@ -101,6 +101,9 @@ type runFormat struct {
 	DryRun            bool      `json:"dryRun,omitempty"`
 	Invalid           string    `json:"invalid,omitempty"`
 	InvalidByEdit     bool      `json:"invalidByEdit,omitempty"`
+	Unread            string    `json:"unread,omitempty"`
+	UnreadKind        Kind      `json:"unreadKind,omitempty"`
+	UnreadAllowed     bool      `json:"unreadAllowed,omitempty"`
 	From              Sources   `json:"from,omitzero"`
 	NamespaceSettings string    `json:"namespaceSettings,omitempty"`
 	Shorter           string    `json:"shorter,omitempty"`
@@ -134,6 +137,9 @@ func runFormatOf(s *Stamp) *runFormat {
 		DryRun:            s.DryRun,
 		Invalid:           s.Invalid,
 		InvalidByEdit:     s.InvalidByEdit,
+		Unread:            s.Unread,
+		UnreadKind:        s.UnreadKind,
+		UnreadAllowed:     s.UnreadAllowed,
 		From:              s.From,
 		NamespaceSettings: s.NamespaceSettings,
 		Shorter:           s.Shorter,
@@ -168,6 +174,9 @@ func (f *runFormat) stamp() *Stamp {
 			DryRun:            f.DryRun,
 			Invalid:           f.Invalid,
 			InvalidByEdit:     f.InvalidByEdit,
+			Unread:            f.Unread,
+			UnreadKind:        f.UnreadKind,
+			UnreadAllowed:     f.UnreadAllowed,
 			From:              f.From,
 			NamespaceSettings: f.NamespaceSettings,
 			Shorter:           f.Shorter,

@@ -33,6 +33,14 @@ const (
 	ReapRunLabel = Prefix + "reap-run"
 )
 
+// The webhook's notes on a held pod. They lack Prefix, so that no release can take them for mistyped settings.
+const (
+	// OutlivesAnnotation comes with a pod's anchor, and names the owner that the pod may safely outlive.
+	OutlivesAnnotation = "hold." + Prefix + "outlives"
+	// RunIsHeldAnnotation on an unfinished pod has the API server call the webhook at its end. It keeps nothing.
+	RunIsHeldAnnotation = "hold." + Prefix + "run-is-held"
+)
+
 // MarksOf returns the keys of the stamp and the reap label on a pod or a kind of run.
 func MarksOf(kind Kind) (annotation, label string) {
 	if kind == Pod {

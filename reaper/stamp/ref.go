@@ -16,6 +16,9 @@ type Kind string
 // Pod is the one kind with a stamp that is not a run.
 const Pod Kind = "Pod"
 
+// Namespace is the kind of an anchor.
+const Namespace Kind = "Namespace"
+
 // KindOf returns the Kind of an object with this apiVersion and kind.
 func KindOf(apiVersion, kind string) Kind {
 	if group, _, ok := strings.Cut(apiVersion, "/"); ok && group != "" {
@@ -78,7 +81,12 @@ func Owners(references []metav1.OwnerReference) []metav1.OwnerReference {
 // IsAnchor reports whether a reference is the plain one to its Namespace that a held pod gets once
 // it has finished. Kubernetes' garbage collector spares an object that still has one living owner.
 func IsAnchor(reference metav1.OwnerReference) bool {
-	return reference.Kind == "Namespace" && reference.APIVersion == "v1" && reference.Controller == nil && reference.BlockOwnerDeletion == nil
+	return RefTo(&reference).Kind == Namespace && reference.Controller == nil && reference.BlockOwnerDeletion == nil
+}
+
+// AnchorTo returns the anchor for the pods of a namespace.
+func AnchorTo(namespace metav1.Object) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: "v1", Kind: string(Namespace), Name: namespace.GetName(), UID: namespace.GetUID()}
 }
 
 // Anchored reports whether a pod has the anchor.

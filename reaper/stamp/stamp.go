@@ -78,12 +78,26 @@ type Policy struct {
 	InvalidByEdit bool `json:"invalidByEdit,omitempty"`
 	// Unread names the owner at which the chain ended because podlapse has no
 	// right to read its kind.
-	Unread string  `json:"unread,omitempty"`
-	From   Sources `json:"from,omitzero"`
+	Unread string `json:"unread,omitempty"`
+	// UnreadKind is that owner's kind. Earlier releases wrote none.
+	UnreadKind Kind `json:"unreadKind,omitempty"`
+	// UnreadAllowed says that the owners setting lets the object go all the same.
+	UnreadAllowed bool    `json:"unreadAllowed,omitempty"`
+	From          Sources `json:"from,omitzero"`
 	// NamespaceSettings is the NamespaceDigest that the stamp is up to date with. Earlier releases wrote none.
 	NamespaceSettings string `json:"namespaceSettings,omitempty"`
 	// Shorter names, between spaces, the settings that would remove the object sooner after a restamp.
 	Shorter string `json:"shorter,omitempty"`
+}
+
+// KeptByUnread reports whether an owner that could not be read keeps the object, since it may say Never.
+// Only MaxDelay removes such a pod.
+func (p *Policy) KeptByUnread() bool { return p.Unread != "" && !p.UnreadAllowed }
+
+// KindOfUnread returns the kind of the Unread owner, which may lack its group.
+func (p *Policy) KindOfUnread() Kind {
+	kind, _, _ := strings.Cut(p.Unread, "/")
+	return cmp.Or(p.UnreadKind, Kind(kind))
 }
 
 // Delays holds the delay for each outcome.
@@ -128,7 +142,7 @@ func (s Strategy) WaitsForRun() bool { return s == OnOwnerCompletion || s == OnO
 // Reap returns the label that goes with s: the narrowest under which the
 // reaper still sees the pod whenever it could remove it.
 func (s *Stamp) Reap() Reap {
-	active := s.Strategy != StrategyNever && s.Invalid == ""
+	active := s.Strategy != StrategyNever && s.Invalid == "" && !s.KeptByUnread()
 	anyDelay := s.Delay.Succeeded.IsFinite() || s.Delay.Failed.IsFinite() || s.Delay.Disrupted.IsFinite()
 	switch {
 	case !s.Owner.Eligible:

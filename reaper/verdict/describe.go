@@ -15,11 +15,11 @@ import (
 // that an operator can act on. It may hold users' text, unescaped.
 func Describe(v Verdict, object *Object, facts Facts, now time.Time) string {
 	if object.barred() != "" {
-		return describeBarred(object) + describeShorter(object, v)
+		return describeBarred(object)
 	}
 	e := newEvaluation(object, facts, now)
 	if v.DryRunVerdict == nil {
-		return e.describe(v) + e.describeTimeout(v) + describeShorter(object, v)
+		return e.describe(v) + e.describeTimeout(v)
 	}
 	switch would := *v.DryRunVerdict; {
 	case would.Action == Delete:
@@ -29,14 +29,6 @@ func Describe(v Verdict, object *Object, facts Facts, now time.Time) string {
 	default:
 		return "dry run; " + e.describe(would)
 	}
-}
-
-func describeShorter(object *Object, v Verdict) string {
-	shorter := object.common.Value().shorter
-	if shorter == "" || v.Action == Delete || v.Reason == ReasonTerminating {
-		return ""
-	}
-	return fmt.Sprintf(`; today's %s would remove it sooner, after "podlapse restamp --confirm"`, strings.ReplaceAll(shorter, " ", ", "))
 }
 
 func describeBarred(object *Object) string {
@@ -118,6 +110,8 @@ func (e *evaluation) describe(v Verdict) string {
 		return fmt.Sprintf("its namespace has not opted in; to resume, label it %s=true", stamp.EnabledLabel)
 	case ReasonStampOutdated:
 		return "its namespace's settings have changed, and the webhook has yet to bring its stamp up to date"
+	case ReasonWebhookBehind:
+		return `due, but an edit may have yet to reach its stamp, since the webhook is down or behind; see "podlapse status"`
 	case ReasonNotInstalled:
 		return `podlapse is not installed; "podlapse plan --resolve" shows what it would do`
 	case ReasonNamespaceUnread:
@@ -135,10 +129,21 @@ func (e *evaluation) describe(v Verdict) string {
 	case ReasonDaemonSet, ReasonEmptyDir, ReasonNoController:
 		return e.describeFilters()
 	}
+	if v.Reason == ReasonOwnerUnreadable && e.policy.KeptByUnread() {
+		return e.describeUnread()
+	}
 	if e.object.IsRun() || v.Reason == ReasonPodsLeft {
 		return e.describeRun(v)
 	}
 	return e.describeOwner(v)
+}
+
+func (e *evaluation) describeUnread() string {
+	if e.object.is(orphaned) {
+		return fmt.Sprintf("podlapse could not read %s, which may have said Never; to let the pod go, annotate it %s=*",
+			e.policy.Unread, stamp.KeyOwners.Annotation())
+	}
+	return fmt.Sprintf("podlapse may not read %s, which may say Never", e.policy.Unread)
 }
 
 func (e *evaluation) describeOwner(v Verdict) string {
@@ -230,6 +235,8 @@ func (e *evaluation) overruled() string {
 		return "held, but "
 	case e.policy.Invalid != "":
 		return "a setting is invalid, but "
+	case e.policy.KeptByUnread():
+		return e.policy.Unread + " cannot be read, but "
 	}
 	return ""
 }

@@ -192,6 +192,18 @@ func (o *Object) Counted() bool {
 // WaitsForDependents reports whether the verdict rests on Facts.Blocker, since a delete would take other pods along.
 func (o *Object) WaitsForDependents() bool { return o.IsRun() || o.is(ownsPods) }
 
+// UnreadKind returns the kind of the owner that keeps o for as long as podlapse may not read it, if there is one.
+func (o *Object) UnreadKind() stamp.Kind {
+	if o.barred() != "" || o.is(orphaned) {
+		return ""
+	}
+	policy := o.policy()
+	if !policy.KeptByUnread() {
+		return ""
+	}
+	return policy.KindOfUnread()
+}
+
 // HasFinalizers reports whether a delete would leave the pod terminating.
 func (o *Object) HasFinalizers() bool { return o.is(hasFinalizers) }
 

@@ -131,6 +131,7 @@ func (d *draft) readStamp(pod *corev1.Pod, rules *owners.Table) *stamp.Stamp {
 	}
 	d.object.from = unique.Make(s.From)
 	d.common.shorter = s.Shorter
+	d.object.set(orphaned, s.Owner.Exists() && !d.owner.Exists())
 	label := stamp.Reap(pod.Labels[stamp.ReapLabel])
 	d.common.launcher = rules.Launcher(&pod.ObjectMeta)
 	switch tool := rules.ManagedBy(owners.Pod, pod.Namespace, pod); {
@@ -185,7 +186,6 @@ func (d *draft) readPolicy(s *stamp.Stamp, podLabels map[string]string) {
 		selector, err := labels.Parse(s.Selector)
 		d.object.set(unselected, err != nil || !selector.Matches(labels.Set(podLabels)))
 	}
-	d.object.set(orphaned, s.Owner.Exists() && !d.owner.Exists())
 	if d.object.Finished() && !d.object.is(orphaned) && !d.object.is(deleteCutOff) && s.Reap() != stamp.ReapNever {
 		d.group = groupOf(s, d.owner, podLabels)
 	}

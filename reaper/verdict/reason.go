@@ -27,6 +27,7 @@ const (
 	ReasonPodsLeft         Reason = "PodsLeft"
 	ReasonRunsLeft         Reason = "RunsLeft"
 	ReasonScheduled        Reason = "Scheduled"
+	ReasonWebhookBehind    Reason = "WebhookBehind"
 )
 
 // Reasons to keep.
@@ -70,6 +71,6 @@ func Reasons() []Reason {
 		ReasonStrategy, ReasonNotSelected, ReasonDelayNever, ReasonRunFailed, ReasonRunGone,
 		ReasonDaemonSet, ReasonEmptyDir, ReasonNoController, ReasonDryRun, ReasonPaused, ReasonUnarchived,
 		ReasonPodsLeft, ReasonScheduled, ReasonOwned, ReasonFinalizer, ReasonStampOutdated,
-		ReasonRunsLeft, ReasonOptedOut, ReasonNamespaceUnread, ReasonNotInstalled,
+		ReasonRunsLeft, ReasonOptedOut, ReasonNamespaceUnread, ReasonNotInstalled, ReasonWebhookBehind,
 	}
 }

@@ -57,6 +57,8 @@ type Facts struct {
 	Namespace NamespaceState
 	// NamespaceSettings is its present stamp.NamespaceDigest, or empty if the caller does not check that.
 	NamespaceSettings string
+	// WebhookBehind says that the reaper waits for the webhook, whose stamp.Progress does not cover the object.
+	WebhookBehind bool
 	// Rank comes from Groups.
 	Rank Rank
 	// FirstSeen is when the caller first saw the pod finished, or stuck. It
@@ -99,7 +101,7 @@ func Decide(object *Object, facts Facts, now time.Time) Verdict {
 	if e.policy.DryRun || facts.DryRun || facts.Namespace == NamespaceDryRun {
 		return Verdict{Action: Keep, Reason: ReasonDryRun, DryRunVerdict: new(v)}
 	}
-	return v
+	return e.afterEdits(v)
 }
 
 // evaluation holds the inputs of one decision.
@@ -146,6 +148,22 @@ func (e *evaluation) outdated() bool {
 	return e.facts.NamespaceSettings != "" && e.facts.NamespaceSettings != e.policy.NamespaceSettings
 }
 
+// afterEdits puts a delete off while an edit of a workload or a cluster default may have yet to reach the stamp.
+// No such edit could overrule max-delay.
+func (e *evaluation) afterEdits(v Verdict) Verdict {
+	if v.Action != Delete || !e.facts.WebhookBehind {
+		return v
+	}
+	behind := wait(ReasonWebhookBehind, "")
+	if e.object.Finished() {
+		behind.DeleteAt = e.atMostMaxDelay(behind).DeleteAt
+	}
+	if behind.timed() && !e.now.Before(behind.DeleteAt) {
+		return v
+	}
+	return behind
+}
+
 // excluded gives the verdict of the settings that leave a pod out altogether.
 func (e *evaluation) excluded() (Verdict, bool) {
 	switch {
@@ -153,6 +171,8 @@ func (e *evaluation) excluded() (Verdict, bool) {
 		return keep(ReasonInvalidSetting, ""), true
 	case e.policy.Strategy == stamp.StrategyNever:
 		return keep(ReasonStrategy, stamp.KeyStrategy), true
+	case e.policy.KeptByUnread():
+		return keep(ReasonOwnerUnreadable, ""), true
 	case e.object.is(unselected):
 		return keep(ReasonNotSelected, stamp.KeySelector), true
 	}

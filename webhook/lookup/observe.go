@@ -3,6 +3,7 @@ package lookup
 import (
 	"context"
 	"maps"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -24,6 +25,21 @@ type Observer interface {
 func (c *Cached) Observe(ctx context.Context, observer Observer) {
 	c.observer.Store(&observer)
 	context.AfterFunc(ctx, func() { c.observer.CompareAndSwap(&observer, nil) })
+}
+
+// Watched returns the kinds of owner whose watches are up to date. For each it gives the time
+// from which on an Observer hears of every edit to an owner that was looked up.
+func (c *Cached) Watched() map[stamp.Kind]time.Time {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	since := map[stamp.Kind]time.Time{}
+	for kind, cache := range c.owners {
+		if cache.isCurrent() {
+			// The read that started the watch came before it.
+			since[kind] = cache.began.Add(-readTimeout)
+		}
+	}
+	return since
 }
 
 func (c *Cached) namespaceStored(_ string, older, stored *metav1.ObjectMeta) {

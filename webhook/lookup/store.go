@@ -20,6 +20,7 @@ type store[K comparable, V any] struct {
 	// tell hears of each pair of versions that may differ.
 	tell       func(key K, older, newer V)
 	everSynced atomic.Bool
+	began      time.Time
 	// used is set by each get.
 	used atomic.Bool
 }
@@ -27,7 +28,7 @@ type store[K comparable, V any] struct {
 // newStore takes a config with no Lock, Removed or StateChanged. Stored also hears of the
 // versions that were read live, since a list does not show an edit that has been undone.
 func newStore[K comparable, V any](config kube.MirrorConfig[K, V]) *store[K, V] {
-	s := &store[K, V]{outdated: map[K]bool{}, readLive: map[K]V{}, tell: config.Stored}
+	s := &store[K, V]{outdated: map[K]bool{}, readLive: map[K]V{}, tell: config.Stored, began: time.Now()}
 	config.Lock = &s.mu
 	config.Stored = func(key K, older, stored V) {
 		delete(s.outdated, key)
@@ -67,6 +68,12 @@ func (s *store[K, V]) get(key K) (value V, ok bool) {
 	s.used.Store(true)
 	value, ok = s.mirror.Get(key)
 	return value, ok && s.mirror.State() == kube.Current && !s.outdated[key]
+}
+
+func (s *store[K, V]) isCurrent() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.mirror.State() == kube.Current
 }
 
 // editTime ends the wait for an edit that was admitted, but never stored.

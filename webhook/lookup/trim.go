@@ -3,11 +3,13 @@ package lookup
 import (
 	"context"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
@@ -46,8 +48,11 @@ func TrimNamespace(meta metav1.Object) *metav1.ObjectMeta {
 	}
 }
 
-// plainOwner stands for the many owners that have no settings and no parent.
-var plainOwner = &webhook.Owner{}
+// These stand for the many owners that have no settings and no parent.
+var (
+	plainOwner     = &webhook.Owner{}
+	generatedOwner = &webhook.Owner{NameGenerated: true}
+)
 
 // TrimOwner keeps what resolution needs of an owner.
 func TrimOwner(meta metav1.Object) *webhook.Owner {
@@ -55,15 +60,41 @@ func TrimOwner(meta metav1.Object) *webhook.Owner {
 		Annotations:    ours(meta.GetAnnotations()),
 		Labels:         ours(meta.GetLabels()),
 		SelectsOnLabel: selectsOnOurLabel(meta),
+		NameGenerated:  nameIsGenerated(meta),
+		AdoptsPods:     adoptsPods(meta),
 		Pending:        pendingOf(meta),
 	}
 	if parent := stamp.OwnerOf(meta.GetOwnerReferences()); parent != nil {
 		owner.Parent = &metav1.OwnerReference{APIVersion: parent.APIVersion, Kind: parent.Kind, Name: parent.Name, UID: parent.UID}
 	}
-	if owner.Annotations == nil && owner.Labels == nil && owner.Pending == nil && owner.Parent == nil && !owner.SelectsOnLabel {
-		return plainOwner
+	hasSettings := owner.Annotations != nil || owner.Labels != nil || owner.Pending != nil
+	switch {
+	case hasSettings, owner.Parent != nil, owner.SelectsOnLabel, owner.AdoptsPods:
+		return owner
+	case owner.NameGenerated:
+		return generatedOwner
 	}
-	return owner
+	return plainOwner
+}
+
+// The API server cuts a generateName to this length, and adds so many characters.
+const (
+	maxNamePrefix = 58
+	nameSuffix    = 5
+)
+
+// nameIsGenerated is false for an object that has a generateName, but was created with a name of its own.
+func nameIsGenerated(meta metav1.Object) bool {
+	prefix := meta.GetGenerateName()
+	prefix = prefix[:min(len(prefix), maxNamePrefix)]
+	suffix, hasPrefix := strings.CutPrefix(meta.GetName(), prefix)
+	return prefix != "" && hasPrefix && len(suffix) == nameSuffix
+}
+
+// adoptsPods is true of a Job with a selector of its own. The next Job with that selector would count its pods.
+func adoptsPods(object metav1.Object) bool {
+	job, isJob := object.(*batchv1.Job)
+	return isJob && ptr.Deref(job.Spec.ManualSelector, false)
 }
 
 func ours(all map[string]string) map[string]string {

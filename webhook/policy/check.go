@@ -24,6 +24,8 @@ type Finding struct {
 	// own metadata.
 	Field string
 	Text  string
+	// OnlyIfStamped marks a warning on a first setting, which is of no use in a namespace where nothing has a stamp yet.
+	OnlyIfStamped bool
 
 	// value tells a changed bad value from an old one, even where Text cuts it short.
 	value string

@@ -8,8 +8,8 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// ownerLost reports whether an owner that the object had, or still names, has gone.
-func (q *Request) ownerLost() bool {
+// OwnerLost reports whether an owner that the object had, or still names, has gone.
+func (q *Request) OwnerLost() bool {
 	if slices.ContainsFunc(q.Chain, func(owner Owner) bool { return owner.Gone }) {
 		return true
 	}
@@ -24,7 +24,7 @@ func (q *Request) adopted() bool { return len(q.Chain) > 0 && q.Chain[0].UID != 
 
 // extendsPrior is false for a stamp that promised nothing: one made for another owner, or for a dry run.
 func (q *Request) extendsPrior() bool {
-	return q.KeepLonger && q.Prior != nil && !q.adopted() && (!q.Prior.DryRun || q.ownerLost())
+	return q.KeepLonger && q.Prior != nil && !q.adopted() && (!q.Prior.DryRun || q.OwnerLost())
 }
 
 // edited reports whether the update changes a setting on the object itself.
@@ -64,7 +64,7 @@ func (q *Request) canAsk(source stamp.Source) bool {
 func (r *Resolver) extendPod(s *stamp.Stamp, q Request, today *merged) {
 	prior := q.Prior
 	e := newExtension(s, &q, today)
-	lost := q.ownerLost()
+	lost := q.OwnerLost()
 	chain := q.Chain
 	if len(chain) == 0 && prior.Owner.Exists() {
 		chain = []Owner{{Ref: prior.Owner.Ref, Gone: true}}
@@ -175,5 +175,5 @@ func (e *extension) finish() {
 	}
 	foldDelays(from)
 	e.result.From = stamp.NewSources(from)
-	e.result.Shorter = strings.Join(e.shorter, " ")
+	e.result.Shorter = strings.Join(unique(e.shorter), " ")
 }

@@ -21,6 +21,7 @@ func (e *extension) extendPolicy() {
 	keepLonger(e, stamp.KeyMinDelay, &now.MinDelay, prior.MinDelay, higherFloor)
 	keepLonger(e, stamp.KeyStrategy, &now.Strategy, prior.Strategy, laterStrategy)
 	e.extendInvalid(now, prior)
+	e.extendUnread()
 	e.extendArchive(now, prior)
 	if e.result.Kind() == stamp.Pod {
 		e.extendPodPolicy(now, prior)
@@ -47,7 +48,7 @@ func (e *extension) extendPodPolicy(now, prior *stamp.Policy) {
 func (e *extension) extendInvalid(now, prior *stamp.Policy) {
 	q := e.request
 	ownEdit := q.Before != nil && stamp.SettingsDigest(q.Before) != stamp.SettingsDigest(q.Object)
-	if prior.Invalid != "" && (!prior.InvalidByEdit && !ownEdit || q.ownerLost()) {
+	if prior.Invalid != "" && (!prior.InvalidByEdit && !ownEdit || q.OwnerLost()) {
 		now.Invalid = cmp.Or(now.Invalid, prior.Invalid)
 		now.InvalidByEdit = prior.InvalidByEdit
 		return

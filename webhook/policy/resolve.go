@@ -64,6 +64,10 @@ type Owner struct {
 	Forbidden bool
 	// Gone marks one that no longer exists.
 	Gone bool
+	// NameGenerated says that the API server made up the end of its name.
+	NameGenerated bool
+	// AdoptsPods says that a later owner like it would count its finished pods as its own.
+	AdoptsPods bool
 }
 
 // Resolution is a stamp, with how it came about.
@@ -142,6 +146,7 @@ func (r *Resolver) resolvePod(request Request) Resolution {
 		admitted = s.GitOps && (admitted || !launcher.LeftAlone())
 	}
 	s.Owner.Eligible = admitted && !owners.IsArgoComponent(pod) && !slices.Contains(m.broken, stamp.KeyOwners)
+	m.noteUnread(s, chain)
 	if request.extendsPrior() {
 		r.extendPod(s, request, m)
 	} else {
@@ -230,9 +235,6 @@ func (r *Resolver) recordChain(s *stamp.Stamp, chain []Owner) {
 		if s.Strategy.WaitsForRun() && r.rules.Rule(owner.Kind).CanFinish() && !leader || holdable {
 			s.Run = owner.Ref
 		}
-		if owner.Forbidden {
-			s.Unread = owner.String()
-		}
 	}
 }
 
@@ -252,7 +254,11 @@ func (r *Resolver) warnings(pod *metav1.ObjectMeta, s *stamp.Stamp, m *merged, l
 	if s.Owner.Exists() && s.Reap() != stamp.ReapNever && !s.SkipOwnerWait && !r.rules.Rule(s.Owner.Kind).OwnsPods() {
 		texts = append(texts, noRuleWarning(string(s.Owner.Kind)))
 	}
-	if s.Unread != "" {
+	switch {
+	case s.KeptByUnread():
+		const kept = "the pod is kept: podlapse may not read %.120s, which may say Never; add its kind to the chart's ownerRules"
+		texts = append(texts, fmt.Sprintf(kept, s.Unread))
+	case s.Unread != "":
 		const lost = "podlapse may not read %.120s, so settings on or above it are lost; add its kind to the chart's ownerRules"
 		texts = append(texts, fmt.Sprintf(lost, s.Unread))
 	}
@@ -299,11 +305,14 @@ func textsOn(key stamp.Key, notes []note) (texts []string) {
 }
 
 // JobTTL resolves job-ttl for a Job, which is first in chain, with this pod template. The Job takes
-// its pods with it, so a bad setting, a hold or the strategy Never on either turns it off.
+// its pods with it, so an unread owner turns it off, as does a bad setting, a hold or the strategy Never on either.
 func (r *Resolver) JobTTL(template *metav1.ObjectMeta, chain []Owner, namespace *metav1.ObjectMeta) (ttl time.Duration, ok bool) {
 	ofJob := merge(r.levelsAbove(chain, namespace), r.rules)
-	ofPods := r.Resolve(Request{Kind: owners.Pod, Object: template, Chain: chain, Namespace: namespace}).merged
-	for _, m := range []*merged{ofJob, ofPods} {
+	ofPods := r.Resolve(Request{Kind: owners.Pod, Object: template, Chain: chain, Namespace: namespace})
+	if ofPods.Stamp.KeptByUnread() {
+		return 0, false
+	}
+	for _, m := range []*merged{ofJob, ofPods.merged} {
 		if len(m.faults) > 0 || m.Strategy == stamp.StrategyNever {
 			return 0, false
 		}

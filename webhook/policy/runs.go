@@ -30,6 +30,7 @@ func (r *Resolver) resolveRun(request Request) Resolution {
 		}
 	}
 	s.From = stamp.NewSources(from)
+	m.noteUnread(s, above)
 	if request.extendsPrior() {
 		extendRun(s, request, m)
 	}

@@ -1,11 +1,8 @@
 package policy
 
 import (
-	"slices"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -37,26 +34,8 @@ func (r *Resolver) checkNamespace(namespace *metav1.ObjectMeta) []Finding {
 func (r *Resolver) namespaceEdit(namespace, old *metav1.ObjectMeta) []Finding {
 	mode, _ := stamp.ModeOf(namespace.Labels)
 	was, _ := stamp.ModeOf(old.Labels)
-	if was == stamp.ModeOn && mode != stamp.ModeOff && r.removesSooner(namespace, old) {
-		return []Finding{editWarning(namespace.Name)}
+	if was != stamp.ModeOn || mode == stamp.ModeOff {
+		return nil
 	}
-	return nil
-}
-
-// removesSooner tries an edit of a namespace on a pod and a run that have no settings of their own.
-func (r *Resolver) removesSooner(namespace, old *metav1.ObjectMeta) bool {
-	return slices.ContainsFunc([]stamp.Kind{owners.Pod, owners.Job}, func(kind stamp.Kind) bool {
-		request := Request{Kind: kind, Object: &metav1.ObjectMeta{}, Namespace: old}
-		request.Prior = r.Resolve(request).Stamp
-		request.Namespace = namespace
-		request.KeepLonger = true
-		return r.Resolve(request).Stamp.Shorter != ""
-	})
-}
-
-func editWarning(namespace string) Finding {
-	return warningf(
-		`existing pods take only what keeps them longer; to remove them sooner too, run "podlapse restamp -n %s --confirm"`,
-		namespace,
-	)
+	return r.warnIfShorter(Request{Namespace: old}, Request{Namespace: namespace}, namespaceSource(namespace.Name), r.runs)
 }

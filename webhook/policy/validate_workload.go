@@ -100,11 +100,21 @@ func (r *Resolver) ValidateWorkload(workload, old *unstructured.Unstructured, na
 	}
 	found = firstFew(excuse(found, r.checkWorkload(old, namespace)))
 	mode, _ := stamp.ModeOf(namespace.Labels)
-	if mode != stamp.ModeOff && !refuses(found) &&
-		!SameSettings(workload.GetAnnotations(), old.GetAnnotations()) {
-		found = append(found, editWarning(namespace.Name))
+	if mode != stamp.ModeOn || refuses(found) {
+		return found
 	}
-	return found
+	return append(found, r.workloadEdit(workload, old, namespace)...)
+}
+
+func (r *Resolver) workloadEdit(workload, old *unstructured.Unstructured, namespace *metav1.ObjectMeta) []Finding {
+	ref := stamp.Ref{Kind: stamp.KindOf(workload.GetAPIVersion(), workload.GetKind()), Name: workload.GetName()}
+	under := func(version *unstructured.Unstructured) Request {
+		owner := Owner{Ref: ref, Annotations: version.GetAnnotations(), Labels: version.GetLabels()}
+		return Request{Chain: []Owner{owner}, Namespace: namespace}
+	}
+	// An edit of a run applies to that run at once.
+	hasRuns := r.runs && r.rules.Rule(ref.Kind).Schedules()
+	return r.warnIfShorter(under(old), under(workload), stamp.Source(ref.String()), hasRuns)
 }
 
 func (r *Resolver) checkWorkload(workload *unstructured.Unstructured, namespace *metav1.ObjectMeta) []Finding {

@@ -132,7 +132,7 @@ func (t *term) missedEdits(rec *record) (work todo) {
 		switch edit := t.ownerEdits[owner]; {
 		case edit.settingsAt >= rec.seenUntil && rec.live:
 			work.refresh = true
-		case edit.at >= rec.seenUntil && rec.isFinishedPod():
+		case edit.at >= rec.seenUntil && rec.Kind == stamp.Pod:
 			work.read = true
 		}
 	}

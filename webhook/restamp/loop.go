@@ -16,6 +16,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/webhook"
 	"podlapse.io/podlapse/webhook/lookup"
 )
@@ -36,8 +37,10 @@ type Config struct {
 	// BackfillInterval is the longest pause between two tries on one object. If it is zero,
 	// the loop leaves alone what has no live stamp.
 	BackfillInterval time.Duration
-	Log              *slog.Logger
-	Metrics          prometheus.Registerer
+	// Report hears twice a second how far the loop has come.
+	Report  func(*stamp.Progress)
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 // Loop costs nothing outside Run.
@@ -66,6 +69,10 @@ type term struct {
 	// mu guards all below, and the records. No request or lookup is made while it is held.
 	mu      sync.Mutex
 	watches []*watch
+	// owing has the records whose stamps may lack an edit that has been heard of.
+	owing map[*record]struct{}
+	// ownerKinds has the chains that records have, or had of late.
+	ownerKinds map[kindSet]struct{}
 	// The edits of late. A review that was under way may have missed them.
 	ownerEdits     map[types.UID]ownerEdit
 	namespaceEdits map[string]namespaceEdit
@@ -83,6 +90,8 @@ func (l *Loop) Run(ctx context.Context) {
 			o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[*record](firstRetry, longestRetry)
 		}),
 		edited:         make(chan struct{}, 1),
+		owing:          map[*record]struct{}{},
+		ownerKinds:     map[kindSet]struct{}{},
 		ownerEdits:     map[types.UID]ownerEdit{},
 		namespaceEdits: map[string]namespaceEdit{},
 	}
@@ -102,6 +111,7 @@ func (l *Loop) Run(ctx context.Context) {
 		tasks.Go(func() { t.work(ctx) })
 	}
 	tasks.Go(func() { t.followEdits(ctx) })
+	tasks.Go(func() { newReporter(t).run(ctx) })
 	tasks.Wait()
 }
 

@@ -30,14 +30,19 @@ type record struct {
 	outcome    verdict.Outcome
 	// forgotten is set once the object has left its watch.
 	forgotten bool
+	// inFlight is set while a request for it is under way.
+	inFlight bool
 }
 
 // review is what was found when the object was last compared with its settings and holds.
 type review struct {
 	// seenUntil is the time up to which edits have been counted, in Unix nanoseconds.
 	seenUntil int64
-	namespace unique.Handle[namespaceVersion]
-	owners    []types.UID
+	// began is the time of the review itself, likewise.
+	began      int64
+	namespace  unique.Handle[namespaceVersion]
+	owners     []types.UID
+	ownerKinds kindSet
 	// earliest is before any deadline that the stamp can give, and holdEnds is zero for no end. Both are in Unix seconds.
 	earliest, holdEnds int64
 	todo               todo
@@ -90,21 +95,25 @@ func (rec *record) isFinishedPod() bool { return rec.outcome != verdict.Unfinish
 func (t *term) review(ctx context.Context, rec *record, object kube.Object) (review, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	result := review{seenUntil: time.Now().UnixNano()}
+	began := time.Now().UnixNano()
+	result := review{began: began, seenUntil: began}
 	found, err := t.config.Stamper.Review(ctx, rec.Kind, object, rec.isFinishedPod())
 	if err != nil {
+		own, _ := stamp.Read(rec.Kind, object) // With no stamp it has no deadline.
+		result.earliest = rec.earliestDeadline(own)
 		result.todo.read = true
 		return result, err
 	}
 	version := t.versionOf(found.Namespace)
 	result.namespace = unique.Make(version)
 	result.owners = found.Owners
+	result.ownerKinds = kindSetOf(found.OwnerKinds)
 	result.live = found.Live
 	result.marked = found.Marked
 	result.earliest = rec.earliestDeadline(found.Stamp)
 	result.todo.refresh = found.Outdated && (found.Live || t.backfills())
-	if rec.isFinishedPod() {
-		hold := planHold(object, found, version.mode, t.config.Client.Now())
+	if rec.Kind == owners.Pod {
+		hold := planHold(object, rec.isFinishedPod(), found, version.mode, t.config.Client.Now())
 		result.todo.holdPatch = hold.patch
 		result.holdEnds = hold.ends
 	}
@@ -116,9 +125,9 @@ func (t *term) backfills() bool { return t.config.BackfillInterval > 0 }
 // never is later than any deadline.
 const never = math.MaxInt64
 
-// earliestDeadline only orders the work, so that an edit saves first what would go first.
+// earliestDeadline orders the work, so that an edit saves first what would go first. It also says which work the reaper must wait for.
 func (rec *record) earliestDeadline(s *stamp.Stamp) int64 {
-	if s == nil {
+	if s == nil || s.DryRun || s.Reap() == stamp.ReapNever {
 		return never
 	}
 	delays := []stamp.Duration{s.MaxDelay}
@@ -127,6 +136,9 @@ func (rec *record) earliestDeadline(s *stamp.Stamp) int64 {
 	}
 	if rec.outcome != verdict.Succeeded {
 		delays = append(delays, s.Delay.Failed, s.Delay.Disrupted)
+	}
+	if s.MaxFinished > 0 {
+		delays = append(delays, stamp.After(0))
 	}
 	start := rec.finishedAt
 	if rec.Kind == owners.Pod && !rec.isFinishedPod() && s.Reap() != stamp.ReapAnyTime {
@@ -150,8 +162,22 @@ func (t *term) apply(rec *record, found review) {
 	t.catchUpWithEdits(rec, time.Now())
 }
 
+// noteOwing needs the lock.
+func (t *term) noteOwing(rec *record) {
+	owes := rec.todo.read || rec.todo.refresh || rec.inFlight
+	if owes && !rec.forgotten && rec.earliest != never {
+		t.owing[rec] = struct{}{}
+	} else {
+		delete(t.owing, rec)
+	}
+	if rec.ownerKinds != (kindSet{}) {
+		t.ownerKinds[rec.ownerKinds] = struct{}{}
+	}
+}
+
 // schedule needs the lock.
 func (t *term) schedule(rec *record, afterFailure bool) {
+	t.noteOwing(rec)
 	// A hold comes first: a Job's TTL can be 0.
 	priority := new(math.MaxInt)
 	if rec.todo.holdPatch == nil && !rec.todo.read {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -18,19 +19,24 @@ type watch struct {
 	t      *term
 	kind   stamp.Kind
 	mirror *kube.Mirror[types.UID, *record]
+	// reviewing is the start of the review that holds up the watch, or nil.
+	reviewing atomic.Pointer[time.Time]
 }
 
 func (t *term) newWatch(ctx context.Context, q kube.Query) *watch {
 	w := &watch{t: t, kind: q.Kind}
 	w.mirror = kube.NewMirror(kube.MirrorConfig[types.UID, *record]{
-		Query:   q,
-		Lock:    &t.mu,
-		Key:     kube.Object.GetUID,
-		Reduce:  func(object kube.Object) (*record, bool) { return w.reduce(ctx, object) },
-		Merge:   w.merge,
-		KeyIn:   func(rec *record) types.UID { return rec.UID },
-		Stored:  w.stored,
-		Removed: func(_ types.UID, rec *record, _ kube.Object) { rec.forgotten = true },
+		Query:  q,
+		Lock:   &t.mu,
+		Key:    kube.Object.GetUID,
+		Reduce: func(object kube.Object) (*record, bool) { return w.reduce(ctx, object) },
+		Merge:  w.merge,
+		KeyIn:  func(rec *record) types.UID { return rec.UID },
+		Stored: w.stored,
+		Removed: func(_ types.UID, rec *record, _ kube.Object) {
+			rec.forgotten = true
+			t.noteOwing(rec)
+		},
 		Failed: func(cause error) {
 			t.config.Log.Warn("lost a watch; edits and holds reach these objects once it is back", "kind", q.Kind, "error", cause)
 		},
@@ -47,10 +53,20 @@ func (w *watch) reduce(ctx context.Context, object kube.Object) (*record, bool) 
 	if known := w.unchanged(object.GetUID(), fingerprint); known != nil {
 		return known, true
 	}
+	w.reviewing.Store(new(time.Now()))
+	defer w.reviewing.Store(nil)
 	rec := w.t.newRecord(w.kind, object)
 	rec.fingerprint = fingerprint
 	rec.review, _ = w.t.review(ctx, rec, object) // A worker tries again, and logs the cause.
 	return rec, true
+}
+
+// reviewedUntil returns the time up to which the watch has reviewed what it was sent, or limit if that is earlier.
+func (w *watch) reviewedUntil(limit time.Time) time.Time {
+	if since := w.reviewing.Load(); since != nil && since.Before(limit) {
+		return *since
+	}
+	return limit
 }
 
 func (w *watch) unchanged(uid types.UID, fingerprint uint64) *record {

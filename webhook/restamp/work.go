@@ -44,6 +44,7 @@ func (t *term) serve(ctx context.Context, rec *record) error {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	rec.inFlight = false
 	switch {
 	case found.reviewed():
 		t.apply(rec, found)
@@ -81,6 +82,7 @@ func (t *term) nextStep(rec *record) (target kube.Stamped, step todo) {
 		step.refresh = rec.todo.refresh
 		rec.todo.refresh = false
 	}
+	rec.inFlight = step.read || step.refresh
 	return rec.Stamped, step
 }
 

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -26,7 +28,7 @@ and each setting with the object that it came from. It changes nothing.
 
 It also says whether the pod would get another stamp today. For that it asks the webhook, by a
 server-side dry run that needs the right to patch pods. Failing that it resolves the settings
-itself, and then knows only the cluster defaults given with --default.
+itself, with the cluster defaults that the install publishes.
 
 It adds the cause of a failure, a timeline, and the last lines of the container that failed.
 For a pod or run that has gone, those come from the archive. For a CronJob, it shows its settings and latest runs.
@@ -64,23 +66,22 @@ func (o *explainOptions) subject(argument string) (stamp.Ref, error) {
 }
 
 func (o *explainOptions) run(cmd *cobra.Command, conn *connection, args []string) error {
-	subject, err := o.subject(args[0])
-	if err != nil {
-		return err
-	}
-	t, err := new(scopeFlags).target(cmd, conn, &o.install)
-	if err != nil {
+	t, err := new(scopeFlags).installedTarget(cmd, conn, &o.install)
+	// The install may know more kinds, but a mistake in the argument is reported before one in the connection.
+	subject, mistake := o.subject(args[0])
+	if err := cmp.Or(mistake, err); err != nil {
 		return err
 	}
 	explainer := explain.Explainer{
 		Finder:           o.archive.finder(cmd, t, &o.install),
 		Stamper:          t.stamper,
-		DefaultsGiven:    len(o.install.defaults) > 0,
+		DefaultsUnknown:  t.warnings(cmd.Context(), len(o.install.defaults) == 0),
 		InstallNamespace: o.install.namespace,
 	}
 	report, err := explainer.Explain(cmd.Context(), subject)
 	if err != nil {
 		return err
 	}
+	output.Warn(cmd.ErrOrStderr(), report.Warned()...)
 	return report.Print(cmd.OutOrStdout(), o.format, t.client.Now())
 }

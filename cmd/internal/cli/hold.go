@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -22,6 +23,7 @@ type holdOptions struct {
 
 func (o *holdOptions) bind(cmd *cobra.Command) {
 	o.scope.bindSelector(cmd, "The pods whose labels match, such as app=ci, in place of names")
+	o.install.bindNamespace(cmd)
 	o.install.bindRules(cmd)
 	bindListing(cmd, &o.format)
 }
@@ -49,6 +51,7 @@ Where the install cleans up runs, a hold on a run keeps it and its pods.
 
 A finished pod also outlives its Job's TTL and its CronJob's history limit. The command waits
 a moment until the webhook has seen to that, and warns of what may still take the pod.
+A pod whose name a later run could need, such as that of a TaskRun with a fixed name, goes with its run.
 It goes on past a pod that is missing or already terminating, and then exits with 1.`,
 		Example: `  # Keep a pod until it is released
   podlapse hold build-7x2 -n ci
@@ -101,14 +104,12 @@ It goes on past a pod that fails, and then exits with 1.`,
 }
 
 func (o *holdOptions) set(cmd *cobra.Command, conn *connection, args []string, wanted stamp.Hold) error {
-	targets, err := o.install.targets(args)
-	if err != nil {
-		return err
-	}
 	// The webhook warns of max-delay on every hold. We know whether it matters to this one.
 	conn.quiet = true
-	t, err := o.scope.target(cmd, conn, &o.install)
-	if err != nil {
+	t, err := o.scope.installedTarget(cmd, conn, &o.install)
+	// The install may know more kinds, but a mistake in the arguments is reported before one in the connection.
+	targets, mistake := o.install.targets(args)
+	if err := cmp.Or(mistake, err); err != nil {
 		return err
 	}
 	if len(args) == 0 {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/command/plan"
 	"podlapse.io/podlapse/cmd/internal/evaluate"
 	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/webhook"
 )
 
@@ -22,6 +24,14 @@ type planOptions struct {
 	set     []string
 }
 
+// planSource is an evaluator that has been loaded.
+type planSource struct {
+	*evaluate.Evaluator
+	now func() time.Time
+	// warnings say what could not be loaded.
+	warnings []string
+}
+
 func newPlanCommand(conn *connection) *cobra.Command {
 	var o planOptions
 	cmd := &cobra.Command{
@@ -29,8 +39,9 @@ func newPlanCommand(conn *connection) *cobra.Command {
 		GroupID: groupInspect,
 		Short:   "Show what will happen to each pod, when and why",
 		Long: `Show what will happen to each pod, when and why. It changes nothing.
+It reads the install's cluster defaults, excluded namespaces and owner rules. The flags add to those.
 
-With -f it needs no cluster, and works on the namespaces, owners and pods in the files.
+With -f it needs no cluster, and works on the flags and on the namespaces, owners and pods in the files.
 An owner that is not in the files is unreadable, and a namespace that is not has no settings.
 With --runs, the files must have all the pods, or a run that waits for one shows as due.`,
 		Example: `  # What will happen in one namespace
@@ -64,31 +75,23 @@ func (o *planOptions) run(cmd *cobra.Command, conn *connection) error {
 	if err != nil {
 		return err
 	}
-	stamper, err := o.install.stamper()
-	if err != nil {
-		return err
-	}
-	evaluator, err := o.evaluator(stamper)
-	if err != nil {
-		return err
-	}
-	now := time.Now
+	load := o.loadCluster
 	if len(o.files) > 0 {
-		err = o.loadFiles(cmd, conn, evaluator, stamper)
-	} else {
-		now, err = o.loadCluster(cmd, conn, evaluator, stamper)
+		load = o.loadFiles
 	}
+	source, err := load(cmd, conn)
 	if err != nil {
 		return err
 	}
-	entries, err := evaluator.Decide(cmd.Context(), cmp.Or(at, now()))
+	entries, err := source.Decide(cmd.Context(), cmp.Or(at, source.now()))
 	if err != nil {
 		return err
 	}
+	o.format.Warnings = slices.Concat(source.warnings, plan.Gaps(entries, source.Resolve))
+	output.Warn(cmd.ErrOrStderr(), o.format.Warnings...)
 	if err := plan.Print(cmd.OutOrStdout(), entries, o.format, o.scope.allNamespaces); err != nil {
 		return err
 	}
-	plan.WarnOfGaps(cmd.ErrOrStderr(), entries, evaluator.Resolve)
 	if !o.format.Structured() {
 		plan.Summarize(cmd.ErrOrStderr(), entries, map[bool]string{false: "pod", true: "run"}[o.install.runs])
 	}
@@ -121,34 +124,44 @@ func (o *planOptions) evaluator(stamper *webhook.Stamper) (*evaluate.Evaluator, 
 }
 
 // loadFiles plans every namespace in the files unless -n names one.
-func (o *planOptions) loadFiles(cmd *cobra.Command, conn *connection, evaluator *evaluate.Evaluator, stamper *webhook.Stamper) error {
+func (o *planOptions) loadFiles(cmd *cobra.Command, conn *connection) (*planSource, error) {
+	stamper, err := o.install.stamper()
+	if err != nil {
+		return nil, err
+	}
+	evaluator, err := o.evaluator(stamper)
+	if err != nil {
+		return nil, err
+	}
 	source := &evaluate.Files{}
 	if !o.scope.allNamespaces {
 		source.Only = conn.namespaceFlag()
 	}
 	evaluator.Source = source
 	stamper.Lookup = source
-	return source.Load(cmd.Context(), evaluator, o.files, cmd.InOrStdin(), output.NewProgress(cmd.ErrOrStderr()))
+	err = source.Load(cmd.Context(), evaluator, o.files, cmd.InOrStdin(), output.NewProgress(cmd.ErrOrStderr()))
+	return &planSource{Evaluator: evaluator, now: time.Now, warnings: source.Skipped()}, err
 }
 
-// loadCluster also returns the cluster's clock.
-func (o *planOptions) loadCluster(
-	cmd *cobra.Command,
-	conn *connection,
-	evaluator *evaluate.Evaluator,
-	stamper *webhook.Stamper,
-) (func() time.Time, error) {
-	t, err := o.scope.target(cmd, conn, &o.install)
+func (o *planOptions) loadCluster(cmd *cobra.Command, conn *connection) (*planSource, error) {
+	t, err := o.scope.installedTarget(cmd, conn, &o.install)
+	if err != nil {
+		// A mistake in the flags is reported before one in the connection.
+		_, mistake := parseSettings("--set", o.set, owners.Builtin())
+		return nil, cmp.Or(mistake, err)
+	}
+	evaluator, err := o.evaluator(t.stamper)
 	if err != nil {
 		return nil, err
 	}
-	source := evaluate.NewCluster(t.client, t.namespace)
-	evaluator.Source = source
-	stamper.Lookup = source
-	if evaluator.Runs {
-		unread, err := source.EachRun(cmd.Context(), evaluator.Add)
-		plan.WarnOfKinds(cmd.ErrOrStderr(), unread)
-		return t.client.Now, err
+	cluster := evaluate.NewCluster(t.client, t.namespace)
+	evaluator.Source = cluster
+	t.stamper.Lookup = cluster
+	source := &planSource{Evaluator: evaluator, now: t.client.Now, warnings: t.warnings(cmd.Context(), evaluator.Resolve != nil)}
+	if !evaluator.Runs {
+		return source, cluster.EachPod(cmd.Context(), evaluator.Add)
 	}
-	return t.client.Now, source.EachPod(cmd.Context(), evaluator.Add)
+	unread, err := cluster.EachRun(cmd.Context(), evaluator.Add)
+	source.warnings = append(source.warnings, plan.MissingKinds(unread)...)
+	return source, err
 }

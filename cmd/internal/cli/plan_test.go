@@ -191,3 +191,28 @@ func TestExitStatuses(t *testing.T) {
 		assert.True(t, c.code == 0 || got.stdout == "", "%s: errors go to stderr", c.args)
 	}
 }
+
+func TestPlanNamesWhatItSkips(t *testing.T) {
+	const dump = `
+{apiVersion: v1, kind: Namespace., metadata: {name: ci, annotations: {podlapse.io/delay: 30d}}}
+---
+{apiVersion: core/v1, kind: Namespace, metadata: {name: ci, labels: {podlapse.io/paused: "true"}}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: plain}}
+---
+{apiVersion: example.com/v1, kind: Gadget, metadata: {name: g, annotations: {podlapse.io/delay: 1h}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: part, ownerReferences: [{apiVersion: example.com/v1, kind: Gadget, name: g}]}}
+`
+	got := podlapse(t, dump, "plan", "-f", "-", "-n", "ci", "--resolve", "-o", "json")
+	var listing struct{ Warnings []string }
+	require.NoError(t, json.Unmarshal([]byte(got.stdout), &listing))
+	require.Len(t, listing.Warnings, 2)
+	assert.Contains(t, listing.Warnings[0], `stdin:2: skipped Namespace./ci, which has "podlapse.io/delay"`)
+	assert.Contains(t, listing.Warnings[1], `its apiVersion "core/v1"`)
+	assert.Contains(t, got.stderr, "warning: "+listing.Warnings[0])
+
+	var asYAML struct{ Warnings []string }
+	require.NoError(t, yaml.Unmarshal([]byte(podlapse(t, dump, "plan", "-f", "-", "-n", "ci", "-o", "yaml").stdout), &asYAML))
+	assert.Equal(t, listing.Warnings, asYAML.Warnings)
+}

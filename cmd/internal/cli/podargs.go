@@ -44,7 +44,6 @@ func parseTargets(arguments []string, rules *owners.Table) (targets []stamp.Ref,
 	return targets, nil
 }
 
-// targets reports a mistake in the arguments before one in the connection.
 func (f *installFlags) targets(arguments []string) ([]stamp.Ref, error) {
 	rules, err := f.rules()
 	if err != nil {

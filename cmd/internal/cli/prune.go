@@ -82,6 +82,7 @@ func pruneSubcommand(conn *connection, find pruneFinder, cmd *cobra.Command) *co
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return o.run(cmd, conn, find) }
 	o.scope.bind(cmd)
+	o.install.bindNamespace(cmd)
 	o.install.bindRules(cmd)
 	bindListing(cmd, &o.format)
 	cmd.Flags().Var(&o.age, "keep-younger-than", "Keep whatever is younger than this, such as 90m or 2d")
@@ -128,10 +129,12 @@ func (o *pruneOptions) pruner(cmd *cobra.Command, conn *connection) (*prune.Prun
 		return nil, usagef("--keep-failed: %d is negative; give 0 or more", o.keep.Failed)
 	}
 	o.install.runs = true // prune obeys a hold on a run, whatever the install does.
-	t, err := o.scope.target(cmd, conn, &o.install)
+	t, err := o.scope.installedTarget(cmd, conn, &o.install)
 	if err != nil {
 		return nil, err
 	}
+	o.format.Warnings = t.warnings(cmd.Context(), true)
+	output.Warn(cmd.ErrOrStderr(), o.format.Warnings...)
 	return &prune.Pruner{
 		Client: t.client, Resolver: t.stamper.Resolver, Namespace: t.namespace, Selector: t.selector,
 		Keep: o.keep, IgnoreNamespaceLimits: o.ignoreLimits, Progress: output.NewProgress(cmd.ErrOrStderr()),

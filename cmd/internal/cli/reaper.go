@@ -55,6 +55,8 @@ func newReaperCommand(conn *connection) *cobra.Command {
 	install.bindRules(cmd)
 	install.bindRuns(cmd, "Delete stamped runs too, such as Jobs and PipelineRuns, and obey a hold on one")
 	flags.bind(cmd)
+	cmd.Flags().BoolVar(&flags.WaitForWebhook, "wait-for-webhook", false,
+		"Delete only while the webhook's lease shows that edits reach the stamps; the webhook needs --leader-elect")
 	return cmd
 }
 

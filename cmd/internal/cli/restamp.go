@@ -51,7 +51,7 @@ lost its owner is left alone, since the owner's overrides are gone with it.`,
 }
 
 func (o *restampOptions) run(cmd *cobra.Command, conn *connection) error {
-	t, err := o.scope.target(cmd, conn, &o.install)
+	t, err := o.scope.installedTarget(cmd, conn, &o.install)
 	if err != nil {
 		return err
 	}

@@ -64,6 +64,7 @@ func (o *runOptions) run(cmd *cobra.Command, conn *connection) error {
 		}
 	}
 	if o.reap {
+		o.reaper.BesideWebhook = true
 		p.AddReaper(o.reaper.Reaper, o.install.namespace)
 	}
 	return p.RunLocal(cmd.Context(), o.Local)

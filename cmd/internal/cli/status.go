@@ -47,7 +47,7 @@ and names each fix. A check that it could not make is "unknown", which is no fai
 }
 
 func (o *statusOptions) run(cmd *cobra.Command, conn *connection) error {
-	t, err := (&scopeFlags{allNamespaces: o.all || conn.namespaceFlag() == ""}).target(cmd, conn, &o.install)
+	t, err := (&scopeFlags{allNamespaces: o.all || conn.namespaceFlag() == ""}).installedTarget(cmd, conn, &o.install)
 	if err != nil {
 		return err
 	}
@@ -58,6 +58,7 @@ func (o *statusOptions) run(cmd *cobra.Command, conn *connection) error {
 		InstallNamespace: o.install.namespace,
 		Grace:            o.grace.Duration,
 	}
+	inspector.SettingsUnread = t.warnings(cmd.Context(), false)
 	inspector.Runs = o.install.coversRuns(cmd.Context(), t.client)
 	inspector.Archive = o.archive.connector(cmd, t, &o.install)
 	report, err := inspector.Inspect(cmd.Context())

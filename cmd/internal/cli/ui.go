@@ -55,10 +55,11 @@ func (o *uiOptions) run(cmd *cobra.Command, conn *connection, args []string) err
 		return err
 	}
 	conn.quiet = true
-	t, err := new(scopeFlags).target(cmd, conn, &o.install)
+	t, err := new(scopeFlags).installedTarget(cmd, conn, &o.install)
 	if err != nil {
 		return err
 	}
+	output.Warn(cmd.ErrOrStderr(), t.warnings(cmd.Context(), false)...)
 	first, err := firstPage(conn, t, args)
 	if err != nil {
 		return err

@@ -6,7 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"podlapse.io/podlapse/reaper/facts"
 	"podlapse.io/podlapse/reaper/kube"
@@ -35,6 +35,10 @@ type Cluster struct {
 	// These are nil until they are needed.
 	holds                        *listedHolds
 	ignoresRunHolds, uninstalled *bool
+	progress                     *WebhookProgress
+	resources                    map[stamp.Kind]schema.GroupResource
+	// webhookReads remembers the answers of webhookMayRead.
+	webhookReads map[stamp.Kind]bool
 }
 
 type ownerID struct {
@@ -63,6 +67,7 @@ func NewCluster(client *kube.Client, namespace string) *Cluster {
 	return &Cluster{
 		client: client, namespace: namespace, namespaces: map[string]*metav1.ObjectMeta{},
 		owners: map[ownerID]ownerFacts{}, reads: map[stamp.Kind]int{}, refused: map[kindIn]error{},
+		resources: map[stamp.Kind]schema.GroupResource{}, webhookReads: map[stamp.Kind]bool{},
 		runs: clusterRuns{
 			reader:     facts.NewReader(client, client.Rules()),
 			dependents: map[string]*verdict.Dependents{},
@@ -118,9 +123,8 @@ func (c *Cluster) Get(ctx context.Context, kind stamp.Kind, name string) (kube.O
 	if kube.Classify(err) != kube.Forbidden {
 		return object, err
 	}
-	q.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
 	var found kube.Object
-	err = c.client.List(ctx, q, func(listed kube.Object) error {
+	err = c.client.List(ctx, q.Named(name), func(listed kube.Object) error {
 		found = listed
 		return nil
 	})
@@ -156,6 +160,9 @@ func (c *Cluster) Namespace(ctx context.Context, name string, _ bool) (*metav1.O
 
 // Owner implements webhook.Lookup.
 func (c *Cluster) Owner(ctx context.Context, namespace string, ref *metav1.OwnerReference) (*webhook.Owner, error) {
+	if !c.deleting && !c.webhookMayRead(ctx, stamp.RefTo(ref).Kind) {
+		return nil, webhook.ErrOwnerForbidden
+	}
 	known, err := c.facts(ctx, namespace, stamp.RefTo(ref))
 	switch {
 	case kube.Classify(err) == kube.NotServed, err == nil && known.settings == nil:
@@ -165,6 +172,19 @@ func (c *Cluster) Owner(ctx context.Context, namespace string, ref *metav1.Owner
 	default:
 		return known.settings, err
 	}
+}
+
+// webhookMayRead lets a preview end a chain where the webhook would. The chart grants the kinds that have a rule.
+func (c *Cluster) webhookMayRead(ctx context.Context, kind stamp.Kind) bool {
+	install := c.client.Install()
+	if c.client.Rules().Rule(kind) != nil || !install.Published {
+		return true
+	}
+	if _, asked := c.webhookReads[kind]; !asked {
+		// Few may ask, and few grant more than the chart does.
+		c.webhookReads[kind], _ = c.client.AccountMay(ctx, install.Namespace, "podlapse-webhook", "get", c.resourceOf(ctx, kind))
+	}
+	return c.webhookReads[kind]
 }
 
 // Status implements Source.

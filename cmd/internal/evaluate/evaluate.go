@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"podlapse.io/podlapse/reaper/facts"
 	"podlapse.io/podlapse/reaper/kube"
@@ -33,6 +34,12 @@ type Source interface {
 	ownerFacts(ctx context.Context, namespace string, ref stamp.Ref) ownerFacts
 	// isUninstalled reports whether there is known to be no reaper.
 	isUninstalled(ctx context.Context) bool
+	// webhookIsBehind reports whether the reaper is known to wait for the webhook before it deletes an object.
+	webhookIsBehind(ctx context.Context, object *verdict.Object) bool
+	// resourceOf returns the name under which a kind is served, or a guess at it.
+	resourceOf(ctx context.Context, kind stamp.Kind) schema.GroupResource
+	// clusterDefaults returns those that are known, as annotations.
+	clusterDefaults() map[string]string
 	// IgnoresRunHolds reports whether the reaper is known not to watch runs.
 	IgnoresRunHolds(ctx context.Context) bool
 	// Blocker and Scheduler are as in a facts.Live.
@@ -174,10 +181,13 @@ func (e *Evaluator) decide(ctx context.Context, result *Result) error {
 	}
 	if result.mayGo() {
 		snapshot.Facts.Namespace = e.namespaceState(ctx, result)
+		predictsReaper := !e.Deleting && e.Resolve == nil
+		snapshot.Facts.WebhookBehind = predictsReaper && result.Verdict.Due() && e.Source.webhookIsBehind(ctx, result.Object)
 		result.Verdict = snapshot.Decide()
 	}
 	result.setFacts(snapshot.Facts)
 	e.noteOutdated(ctx, result)
+	result.advice = e.advise(ctx, result)
 	if e.NameRemovers {
 		result.Remover = firstRemover(ctx, e.Source, result)
 	}

@@ -38,6 +38,7 @@ type Files struct {
 	namespaces map[string]*metav1.ObjectMeta
 	owners     map[ownerName]namedOwner
 	runs       fileRuns
+	strangers  strangers
 }
 
 type ownerName struct {
@@ -56,6 +57,7 @@ func (f *Files) Load(ctx context.Context, evaluator *Evaluator, paths []string, 
 	f.namespaces = map[string]*metav1.ObjectMeta{}
 	f.owners = map[ownerName]namedOwner{}
 	f.runs = newFileRuns(evaluator)
+	f.strangers = strangers{referenced: map[ownerName]bool{}}
 	// A pod's owners and namespace may come after it. It waits as protobuf, in a fifth of the memory.
 	var waiting [][]byte
 	read := 0
@@ -128,8 +130,10 @@ func (f *Files) add(object *files.Object, rules *owners.Table) (pod *corev1.Pod,
 		f.namespaces[object.Name] = lookup.TrimNamespace(owner)
 		return nil, nil
 	}
-	f.owners[ownerName{kindIn{namespace, kind}, object.Name}] = namedOwner{factsOf(rules.Rule(kind), owner), owner.GetUID()}
-	return pod, f.runs.note(ownerName{kindIn{namespace, kind}, object.Name}, object, owner)
+	id := ownerName{kindIn{namespace, kind}, object.Name}
+	f.owners[id] = namedOwner{factsOf(rules.Rule(kind), owner), owner.GetUID()}
+	f.strangers.note(id, object, owner, func(kind stamp.Kind) bool { return rules.Rule(kind) != nil })
+	return pod, f.runs.note(id, object, owner)
 }
 
 // checkSpelling refuses a kind of ours in the wrong case, as the API server does. Passed over, its settings would be lost.

@@ -7,35 +7,56 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/reaper/verdict"
+	"podlapse.io/podlapse/webhook"
+	"podlapse.io/podlapse/webhook/policy"
 )
 
-// HoldWarnings describes what may remove a whole pod or run before its hold ends.
-func (c *Cluster) HoldWarnings(ctx context.Context, held kube.Object, hold stamp.Hold, now time.Time) []string {
-	if pod, isPod := held.(*corev1.Pod); isPod {
-		return c.podHoldWarnings(ctx, pod, hold, now)
-	}
+// RunHoldWarnings describes what may remove a whole run that is held. takesPods says that its pods cannot outlive it.
+func (c *Cluster) RunHoldWarnings(ctx context.Context, held kube.Object, takesPods bool) (warnings []string) {
 	if held.GetLabels()[stamp.ReapRunLabel] == "" && !c.knownToWatchRuns(ctx) {
 		return []string{"the reaper sees this hold only with the chart's runs.enabled; set that, or hold its pods"}
 	}
-	if held.GetLabels()[stamp.ReapRunLabel] == "" && !c.isStamping(ctx, held.GetNamespace()) {
+	itsPods := ", though its finished pods stay"
+	switch {
+	case takesPods:
+		itsPods = ", and its pods too"
+		warnings = []string{"podlapse keeps it and its pods, but deleting the run takes the pods, " + goesWithOwner}
+	case held.GetLabels()[stamp.ReapRunLabel] == "" && !c.isStamping(ctx, held.GetNamespace()):
 		return []string{NotAnchored}
 	}
 	own := cmp.Or(cleanupOf(held), &cleanup{})
 	switch scheduler := stamp.RefTo(stamp.OwnerOf(held.GetOwnerReferences())); {
 	case own.podGC != "":
-		return []string{"Argo deletes its pods by its podGC, held or not; clear that"}
+		return append(warnings, "Argo deletes its pods by its podGC, held or not; clear that")
 	case own.ttl.IsFinite():
-		return []string{fmt.Sprintf("its %s removes it, held or not, though its finished pods stay; clear that", own.ttlField)}
+		return append(warnings, fmt.Sprintf("its %s removes it, held or not%s; clear that", own.ttlField, itsPods))
 	case scheduler.Exists():
-		return []string{fmt.Sprintf("a history limit of %s removes it, held or not, though its finished pods stay", scheduler)}
+		return append(warnings, fmt.Sprintf("a history limit of %s removes it, held or not%s", scheduler, itsPods))
 	}
-	return nil
+	return warnings
+}
+
+const goesWithOwner = "since a later run could take an old pod for its own"
+
+// GoesWithOwner reports whether a held pod with this owner, which may be nil, is known to get no anchor.
+func (c *Cluster) GoesWithOwner(ctx context.Context, namespace string, owner *metav1.OwnerReference) bool {
+	resolver, err := policy.NewResolver(c.client.Rules(), nil, true)
+	if err != nil || owner == nil {
+		return false
+	}
+	stamper := webhook.Stamper{Resolver: resolver, Lookup: c}
+	outliving, unread := stamper.Outliving(ctx, namespace, owner)
+	if unread != nil {
+		return c.client.Rules().Rule(stamp.RefTo(owner).Kind).PodNames() == owners.NamesReused
+	}
+	return outliving == policy.GoesWithOwner
 }
 
 // isStamping is false also for a namespace that cannot be read.
@@ -48,7 +69,8 @@ func (c *Cluster) knownToWatchRuns(ctx context.Context) bool {
 	return err == nil && stampsRuns
 }
 
-func (c *Cluster) podHoldWarnings(ctx context.Context, whole *corev1.Pod, hold stamp.Hold, now time.Time) (warnings []string) {
+// PodHoldWarnings describes what may remove a pod before its hold ends.
+func (c *Cluster) PodHoldWarnings(ctx context.Context, whole *corev1.Pod, hold stamp.Hold, now time.Time) (warnings []string) {
 	pod := verdict.Observe(owners.Pod, whole, c.client.Rules())
 	limit, start := verdict.MaxDelay(pod)
 	if when, short := cutsShort(hold, limit, start, "the pod", now); short {
@@ -64,12 +86,19 @@ func (c *Cluster) podHoldWarnings(ctx context.Context, whole *corev1.Pod, hold s
 	if its.podGC != "" {
 		warnings = append(warnings, fmt.Sprintf("Argo deletes it by the podGC of %s, held or not; clear that", pod.Owner()))
 	}
-	// A pod with a stamp is anchored when it finishes.
-	if stamp.Anchored(whole) || !pod.Finished() && whole.Labels[stamp.ReapLabel] != "" {
+	goes := c.GoesWithOwner(ctx, pod.Namespace(), stamp.OwnerOf(whole.OwnerReferences))
+	anchoredLater := !pod.Finished() && whole.Labels[stamp.ReapLabel] != ""
+	if !goes && (stamp.Anchored(whole) || anchoredLater) {
 		return warnings
 	}
 	if when, short := cutsShort(hold, its.ttl, owner.status.FinishedAt, pod.Owner().String(), now); short {
 		warnings = append(warnings, fmt.Sprintf("%s takes its pods with it %s; raise its %s", pod.Owner(), when, its.ttlField))
+	}
+	switch {
+	case goes:
+		return append(warnings, fmt.Sprintf("podlapse keeps it, but deleting %s takes the pod, %s", pod.Owner(), goesWithOwner))
+	case owner.settings == nil && c.client.Rules().Rule(pod.Owner().Kind).PodNames() == owners.NamesAfterRun:
+		return append(warnings, fmt.Sprintf("podlapse keeps it, but deleting %s takes the pod, unless its run's name was generated", pod.Owner()))
 	}
 	return append(warnings, NotAnchored)
 }

@@ -29,7 +29,7 @@ func (e *Evaluator) extend(ctx context.Context, result *Result, object kube.Obje
 	result.Outdated = true
 	kind := result.Object.Kind()
 	// With runs off, a hold on one would make the settings invalid, which the webhook is left to find.
-	resolver, err := policy.NewResolver(e.Rules, nil, true)
+	resolver, err := policy.NewResolver(e.Rules, cluster.clusterDefaults(), true)
 	if err != nil {
 		return
 	}

@@ -28,7 +28,9 @@ type Result struct {
 	unreadable error
 	// proviso is what could keep the pod after all, and could not be seen.
 	proviso string
-	Now     time.Time
+	// advice is what the user could do about the verdict.
+	advice string
+	Now    time.Time
 }
 
 // Facts returns what the verdict rests on, beside the object.
@@ -59,9 +61,10 @@ func (r *Result) Message() string {
 		return r.unresolved.text
 	}
 	message := verdict.Describe(r.Verdict, r.Object, r.Facts(), r.Now)
-	if r.Verdict.Reason == verdict.ReasonOwnerUnreadable && r.unreadable != nil {
+	if r.Verdict.Reason == verdict.ReasonOwnerUnreadable && r.unreadable != nil && r.Object.UnreadKind() == "" {
 		message += ": " + r.unreadable.Error()
 	}
+	message += r.advice
 	if r.LacksManagedFields() {
 		message += "; the pod has no managedFields, which kubectl leaves out without --show-managed-fields"
 	}

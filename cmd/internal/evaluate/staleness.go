@@ -95,13 +95,16 @@ func Differences(before, after *stamp.Stamp) []string {
 	}
 	note("dry run", fmt.Sprint(before.DryRun), fmt.Sprint(after.DryRun))
 	note("invalid setting", before.Invalid, after.Invalid)
+	note("unread owner", before.Unread, after.Unread)
+	if before.Unread == after.Unread {
+		note("kept by the unread owner", fmt.Sprint(before.KeptByUnread()), fmt.Sprint(after.KeptByUnread()))
+	}
 	if after.Kind() != owners.Pod {
 		note("gitops", fmt.Sprint(before.GitOps), fmt.Sprint(after.GitOps))
 		return details
 	}
 	note("owner", before.Owner.String(), after.Owner.String())
 	note("eligible", fmt.Sprint(before.Owner.Eligible), fmt.Sprint(after.Owner.Eligible))
-	note("unread owner", before.Unread, after.Unread)
 	if before.Strategy == after.Strategy {
 		note("run", before.Run.String(), after.Run.String())
 	}

@@ -35,29 +35,54 @@ func WriteItems[T Named](w io.Writer, f Format, items iter.Seq[T]) error {
 	case asCustomColumns:
 		return writeColumns(w, f, items)
 	case asJSONPath, asGoTemplate:
-		return writeTemplate(w, f.template, map[string][]T{"items": slices.AppendSeq([]T{}, items)})
+		return writeTemplate(w, f.template, listing[T]{Items: slices.AppendSeq([]T{}, items), Warnings: f.Warnings})
 	}
 	return encodeItems(w, f, items)
 }
 
-// encodeItems holds one item at a time.
+type listing[T any] struct {
+	Items    []T      `json:"items"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// encodeItems writes a listing, and holds one item at a time.
 func encodeItems[T any](w io.Writer, f Format, items iter.Seq[T]) error {
-	opening, before, between, closing, empty := "{\n  \"items\": [", "\n    ", ",", "\n  ]\n}\n", "]\n}\n"
+	opening, between, closing := "{\n  \"items\": ", ",\n  \"warnings\": ", "\n}\n"
 	if f.style == asYAML {
-		opening, before, between, closing, empty = "items:", "\n- ", "", "\n", " []\n"
+		opening, between, closing = "items:", "\nwarnings:", "\n"
 	}
-	out, separator, end := bufio.NewWriter(w), "", empty
+	out := bufio.NewWriter(w)
 	fmt.Fprint(out, opening)
-	for item := range items {
-		text, err := encode(f, item, strings.Repeat(" ", len(before)-1))
+	if err := encodeList(out, f, items); err != nil {
+		return err
+	}
+	if len(f.Warnings) > 0 {
+		fmt.Fprint(out, between)
+		if err := encodeList(out, f, slices.Values(f.Warnings)); err != nil {
+			return err
+		}
+	}
+	fmt.Fprint(out, closing)
+	return out.Flush()
+}
+
+// encodeList writes the value of a field at the top level.
+func encodeList[T any](w io.Writer, f Format, entries iter.Seq[T]) error {
+	opening, before, between, closing, empty := "[", "\n    ", ",", "\n  ]", "[]"
+	if f.style == asYAML {
+		opening, before, between, closing, empty = "", "\n- ", "", "", " []"
+	}
+	separator, end := opening, empty
+	for entry := range entries {
+		text, err := encode(f, entry, strings.Repeat(" ", len(before)-1))
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "%s%s%s", separator, before, bytes.TrimSpace(text))
+		fmt.Fprintf(w, "%s%s%s", separator, before, bytes.TrimSpace(text))
 		separator, end = between, closing
 	}
-	fmt.Fprint(out, end)
-	return out.Flush()
+	fmt.Fprint(w, end)
+	return nil
 }
 
 // encode indents each line but the first.

@@ -29,6 +29,8 @@ type Format struct {
 	OfListing bool
 	NoHeaders bool
 	SortBy    Field
+	// Warnings say what a listing may lack. JSON and YAML have them after the items.
+	Warnings []string
 
 	style    style
 	template printers.ResourcePrinter

@@ -78,3 +78,10 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Warn writes each warning on a line of its own.
+func Warn(w io.Writer, warnings ...string) {
+	for _, warning := range warnings {
+		Linef(w, "warning: %s", warning)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	apiv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -15,12 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
-)
-
-// The Leases that the leading reaper, and the webhook replica that keeps stamps up to date, hold.
-const (
-	ReaperLease  = "podlapse-reaper"
-	WebhookLease = "podlapse-webhook"
+	"k8s.io/utils/ptr"
 )
 
 // Kubernetes' own controllers use the first three.
@@ -36,6 +32,8 @@ const (
 // Lease is one process's claim to lead. It serves one call of Lead.
 type Lease struct {
 	Name string
+	// Annotate, if set, may change the Lease's annotations before each renewal.
+	Annotate func(lease *metav1.ObjectMeta, holder string)
 	// renewed is when the last successful write began.
 	renewed atomic.Pointer[time.Time]
 }
@@ -80,7 +78,7 @@ func (l timedLock) write(
 // Lead waits for the lease in namespace and runs work while it is held. It
 // gives the lease up when ctx ends, and fails if it loses it before that.
 func (l *Lease) Lead(ctx context.Context, config *rest.Config, namespace string, work func(context.Context)) error {
-	lock, err := newLock(config, namespace, l.Name)
+	lock, err := l.newLock(config, namespace)
 	if err != nil {
 		return err
 	}
@@ -123,7 +121,22 @@ func (l *Lease) Lead(ctx context.Context, config *rest.Config, namespace string,
 	return nil
 }
 
-func newLock(config *rest.Config, namespace, name string) (resourcelock.Interface, error) {
+// annotatingLeases lets the renewals carry the annotations, so that those cost no request and cause no conflict.
+type annotatingLeases struct {
+	coordinationv1.LeaseInterface
+	lease *Lease
+}
+
+func (a annotatingLeases) Leases(string) coordinationv1.LeaseInterface { return a }
+
+func (a annotatingLeases) Update(ctx context.Context, lease *apiv1.Lease, options metav1.UpdateOptions) (*apiv1.Lease, error) {
+	if a.lease.Annotate != nil {
+		a.lease.Annotate(&lease.ObjectMeta, ptr.Deref(lease.Spec.HolderIdentity, ""))
+	}
+	return a.LeaseInterface.Update(ctx, lease, options)
+}
+
+func (l *Lease) newLock(config *rest.Config, namespace string) (resourcelock.Interface, error) {
 	config = rest.CopyConfig(config)
 	// One hung request must not use up the whole time for renewal.
 	config.Timeout = renewDeadline / 2
@@ -133,8 +146,8 @@ func newLock(config *rest.Config, namespace, name string) (resourcelock.Interfac
 	}
 	host, _ := os.Hostname()
 	return &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: name},
-		Client:     client,
+		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: l.Name},
+		Client:     annotatingLeases{client.Leases(namespace), l},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	}, nil
 }

@@ -99,7 +99,7 @@ func (v *visit) verdicts() ([]*evaluate.Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		plan.WarnOfKinds(v.warnings, unread)
+		v.warnings.add(plan.MissingKinds(unread)...)
 	}
 	return evaluator.Decide(v.ctx, client.Now())
 }

@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: No podlapse reaper is at work, so finished pods pile up.
           description: Check the podlapse-reaper Deployment and Lease in podlapse-system.
+      - alert: PodlapseDeletesWaitForWebhook
+        expr: sum(podlapse_tracked_pods{reason="WebhookBehind"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Finished pods stay, since the podlapse webhook is down or cannot bring their stamps up to date.
+          description: Run "podlapse status", and read the log of the replica that holds the lease podlapse-webhook in podlapse-system.
       - alert: PodlapseClockOffset
         expr: max(abs(podlapse_clock_offset_seconds)) > 5
         for: 10m

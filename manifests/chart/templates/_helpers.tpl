@@ -129,3 +129,45 @@ webhook reaper{{ if include "podlapse.archiving" . }} archiver{{ end }}{{ if inc
 {{- end }}
 {{- if $file }}{{ toYaml $file }}{{ end }}
 {{- end }}
+
+{{/* The cluster defaults that the values give, as a JSON list of KEY=VALUE. */}}
+{{- define "podlapse.defaults" -}}
+{{- $all := list }}
+{{- if and (include "podlapse.archiving" .) (not (hasKey (.Values.defaults | default dict) "archive")) }}
+{{- $all = append $all "archive=finished" }}
+{{- end }}
+{{- range $key, $value := .Values.defaults }}
+{{- $all = append $all (print $key "=" (include "podlapse.flagValue" $value)) }}
+{{- end }}
+{{- toJson $all }}
+{{- end }}
+
+{{/* Takes (list args flag), and gives each value of that flag, as a JSON list. */}}
+{{- define "podlapse.valuesOfFlag" -}}
+{{- $flag := index . 1 }}
+{{- $values := list }}
+{{- $previous := "" }}
+{{- range index . 0 }}
+{{- if eq $previous $flag }}
+{{- $values = append $values . }}
+{{- else if hasPrefix (print $flag "=") . }}
+{{- $values = append $values (trimPrefix (print $flag "=") .) }}
+{{- end }}
+{{- $previous = . }}
+{{- end }}
+{{- toJson $values }}
+{{- end }}
+
+{{/* Not empty on GKE. */}}
+{{- define "podlapse.onGKE" -}}
+{{- if or (contains "-gke." .Capabilities.KubeVersion.Version) (.Capabilities.APIVersions.Has "networking.gke.io/v1") }}true{{ end }}
+{{- end }}
+
+{{/* The subjects of the value "readers", as a JSON list. On GKE, everyone who has a Google account counts as signed in. */}}
+{{- define "podlapse.readers" -}}
+{{- if kindIs "slice" .Values.readers }}
+{{- toJson .Values.readers }}
+{{- else if include "podlapse.onGKE" . }}[]
+{{- else }}[{"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": "system:authenticated"}]
+{{- end }}
+{{- end }}

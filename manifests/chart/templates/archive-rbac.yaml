@@ -64,8 +64,9 @@ subjects:
 {{- range until (int .Values.archive.replicas) }}
 {{- $pods = append $pods (print "podlapse-archiver-" .) }}
 {{- end }}
+{{- $readers := kindIs "slice" .Values.archive.readers | ternary .Values.archive.readers (include "podlapse.readers" . | fromJsonArray) }}
 {{- /* A rule with no names would cover every pod. */}}
-{{- with and $pods .Values.archive.readers }}
+{{- with and $pods $readers }}
 ---
 # This only leads to the archiver, which then asks Kubernetes about each request.
 apiVersion: rbac.authorization.k8s.io/v1

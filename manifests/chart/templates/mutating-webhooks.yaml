@@ -70,6 +70,25 @@ webhooks:
     {{- include "podlapse.labelledPods" . | nindent 4 }}
     {{- include "podlapse.restampCondition" . | nindent 4 }}
 
+  # Any replica gives a held pod its second owner, before the pod's Job can finish. Ignore, so that no Job is ever blocked.
+  - {{ include "podlapse.entry" (list . "hold" "/hold" "Ignore") | indent 4 | trim }}
+    rules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    {{- include "podlapse.stampedNamespaces" . | nindent 4 }}
+    # One condition, since the API server evaluates them all, and the last term is costly. That term is for
+    # OwnerReferencesPermissionEnforcement, which refuses a change of owners by anyone who may not delete the pod.
+    matchConditions:
+      - name: a-held-pod-needs-its-second-owner
+        expression: |-
+          (object.metadata.?annotations[?'podlapse.io/hold'].hasValue() ||
+            object.metadata.?annotations[?'hold.podlapse.io/run-is-held'].hasValue() ||
+            object.metadata.?labels[?'podlapse.io/hold'].hasValue()) &&
+          !has(object.metadata.deletionTimestamp) && object.?status.?phase.orValue('') in ['Succeeded', 'Failed'] &&
+          (object.metadata.?annotations[?'podlapse.io/hold'] != oldObject.metadata.?annotations[?'podlapse.io/hold'] ||
+            object.metadata.?labels[?'podlapse.io/hold'] != oldObject.metadata.?labels[?'podlapse.io/hold'] ||
+            [object, oldObject].map(o, 'batch.kubernetes.io/job-tracking' in o.metadata.?finalizers.orValue([])) == [false, true]) &&
+          authorizer.requestResource.check('delete').allowed()
+
   - {{ include "podlapse.entry" (list . "job-ttl" "/job-ttl" "Ignore") | indent 4 | trim }}
     reinvocationPolicy: IfNeeded
     rules:

@@ -72,6 +72,19 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
+  {{- if eq $component "reaper" }}
+  # It says how far the webhook has applied edits.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [podlapse-webhook]
+    verbs: [list, watch]
+  {{- else }}
+  # New cluster defaults show there before a rollout has brought them.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [podlapse-settings]
+    verbs: [list, watch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

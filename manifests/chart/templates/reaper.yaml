@@ -21,6 +21,7 @@ spec:
           args:
             - reaper
             - --leader-elect
+            - --wait-for-webhook
             - --install-namespace={{ .Release.Namespace }}
             {{- range .Values.excludedNamespaces }}
             - --exclude-namespace={{ . }}

@@ -1,4 +1,4 @@
-{{- $allowed := dict "labels" (list "podlapse.io/reap") "annotations" (list "podlapse.io/cleanup-policy" "podlapse.io/run-hold") -}}
+{{- $allowed := dict "labels" (list "podlapse.io/reap") "annotations" (list "podlapse.io/cleanup-policy" "podlapse.io/run-hold" "hold.podlapse.io/outlives" "hold.podlapse.io/run-is-held") -}}
 {{ include "podlapse.patchPolicy" (list . "webhook" $allowed "anchor") }}
 ---
 # Where OwnerReferencesPermissionEnforcement is on, only an account that has the right to delete a pod

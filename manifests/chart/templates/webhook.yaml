@@ -55,11 +55,8 @@ spec:
             {{- range .Values.excludedNamespaces }}
             - --exclude-namespace={{ . }}
             {{- end }}
-            {{- if and (include "podlapse.archiving" .) (not (hasKey (.Values.defaults | default dict) "archive")) }}
-            - --default=archive=finished
-            {{- end }}
-            {{- range $key, $value := .Values.defaults }}
-            - {{ printf "--default=%s=%s" $key (include "podlapse.flagValue" $value) | quote }}
+            {{- range include "podlapse.defaults" . | fromJsonArray }}
+            - {{ print "--default=" . | quote }}
             {{- end }}
             {{- include "podlapse.serverArgs" $this | nindent 12 }}
           ports:

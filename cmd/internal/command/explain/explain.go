@@ -26,15 +26,25 @@ type Explainer struct {
 	*finder.Finder
 	// Stamper needs no Lookup.
 	Stamper *webhook.Stamper
-	// DefaultsGiven says that Stamper knows the install's cluster defaults.
-	DefaultsGiven    bool
+	// DefaultsUnknown has a warning if Stamper lacks the install's cluster defaults.
+	DefaultsUnknown  []string
 	InstallNamespace string
 }
 
 // Printer is an explanation.
 type Printer interface {
 	Print(w io.Writer, format output.Format, now time.Time) error
+	// Warned returns what the explanation may lack, to be said above it.
+	Warned() []string
 }
+
+// gaps is the part of an explanation that says what it may lack.
+type gaps struct {
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Warned implements Printer.
+func (g gaps) Warned() []string { return g.Warnings }
 
 // Report is a plan's item for one pod, with its grounds.
 type Report struct {
@@ -55,6 +65,7 @@ type Report struct {
 	// Cause says why it has not succeeded, or does not start.
 	Cause string `json:"cause,omitempty"`
 	Story
+	gaps
 }
 
 // Owner is an owner with its present state.
@@ -103,6 +114,9 @@ func (e *Explainer) Explain(ctx context.Context, ref stamp.Ref) (Printer, error)
 	today := s.resolve(ctx)
 	report.Today = s.compare(today)
 	report.Settings = s.settings(today)
+	if today.served == nil && today.localErr == nil && (today.serveErr != nil || s.stamp == nil) {
+		report.Warnings = e.DefaultsUnknown
+	}
 	if result.Verdict.Reason == verdict.ReasonUnstamped && ref.Kind == owners.Pod {
 		report.Message = s.whyUnstamped(today)
 	}

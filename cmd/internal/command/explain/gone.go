@@ -21,6 +21,7 @@ type Gone struct {
 	*archive.Record
 	Gone bool `json:"gone"`
 	Story
+	gaps
 }
 
 // explainGone is for what is not live.

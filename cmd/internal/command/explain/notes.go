@@ -12,7 +12,7 @@ import (
 
 func (s *subject) podNotes(ctx context.Context, pod *corev1.Pod, result *evaluate.Result) (notes []string) {
 	if hold := result.Object.Hold(); hold.Active(result.Now) {
-		notes = s.source.HoldWarnings(ctx, pod, hold, result.Now)
+		notes = s.source.PodHoldWarnings(ctx, pod, hold, result.Now)
 	}
 	for _, finding := range verdict.Findings(result.Object, result.Facts(), result.Now) {
 		notes = append(notes, finding.Text)
@@ -20,7 +20,7 @@ func (s *subject) podNotes(ctx context.Context, pod *corev1.Pod, result *evaluat
 	if s.stamp != nil && s.stamp.Invalid != "" {
 		notes = append(notes, "a setting is invalid: "+s.stamp.Invalid)
 	}
-	if s.stamp != nil && s.stamp.Unread != "" {
+	if s.stamp != nil && s.stamp.UnreadAllowed {
 		notes = append(notes, "podlapse may not read "+s.stamp.Unread+", so the stamp lacks any settings on or above it")
 	}
 	return notes

@@ -32,6 +32,7 @@ type Scheduler struct {
 	Notes    []string         `json:"notes,omitempty"`
 	// Runs has the newest first.
 	Runs []Outline `json:"runs"`
+	gaps
 }
 
 const latestRuns = 10
@@ -99,9 +100,7 @@ func (e *Explainer) addSettings(
 	if stamper.Mode(namespace) == stamp.ModeOff {
 		report.Notes = append(report.Notes, "its namespace has not opted in, so podlapse leaves its pods alone")
 	}
-	if !e.DefaultsGiven {
-		report.Notes = append(report.Notes, "cluster defaults are unknown unless given with --default")
-	}
+	report.Warnings = e.DefaultsUnknown
 	return nil
 }
 

@@ -90,6 +90,10 @@ func (s *subject) askWebhook(ctx context.Context) (*stamp.Stamp, error) {
 }
 
 func (s *subject) compare(r resolved) Today {
+	if s.kind == owners.Pod && s.stamp != nil && s.stamp.Owner.Exists() && stamp.OwnerOf(s.object.GetOwnerReferences()) == nil {
+		const caveat = "its owner has gone, so it keeps the settings that came from there, also in a restamp"
+		return Today{State: Same, ResolvedBy: "local", Caveat: caveat}
+	}
 	today, fresh := Today{State: Same, ResolvedBy: "webhook"}, r.served
 	switch {
 	case r.serveErr != nil && r.localErr != nil:
@@ -101,15 +105,9 @@ func (s *subject) compare(r resolved) Today {
 			fresh = r.local.Stamp
 		}
 	}
-	if r.served == nil && r.localErr == nil && !s.DefaultsGiven && (r.serveErr != nil || s.stamp == nil) {
-		today.Caveat = strings.TrimPrefix(today.Caveat+"; "+"cluster defaults are unknown unless given with --default", "; ")
-	}
 	today.Differences = s.differences(fresh)
 	if len(today.Differences) > 0 {
 		today.State = Differs
-	}
-	if s.kind == owners.Pod && s.stamp != nil && s.stamp.Owner.Exists() && stamp.OwnerOf(s.object.GetOwnerReferences()) == nil {
-		today.Caveat = strings.TrimPrefix(today.Caveat+"; "+"a restamp leaves this pod alone, since its owner's overrides are gone", "; ")
 	}
 	return today
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -20,60 +21,89 @@ const (
 	anchorPoll     = 100 * time.Millisecond
 )
 
-func addWarnings(ctx context.Context, client *kube.Client, results []Result, wanted stamp.Hold) {
-	deadline := time.Now().Add(anchorPatience)
+// anchorWait shares one patience, and what it reads of the owners, among all that a command holds.
+type anchorWait struct {
+	client   *kube.Client
+	source   *evaluate.Cluster
+	wanted   stamp.Hold
+	deadline time.Time
+}
+
+func addWarnings(ctx context.Context, client *kube.Client, namespace string, results []Result, wanted stamp.Hold) {
+	w := anchorWait{client: client, source: evaluate.NewCluster(client, namespace), wanted: wanted, deadline: time.Now().Add(anchorPatience)}
 	for i := range results {
 		r := &results[i]
 		if r.object == nil || !wanted.Active(client.Now()) {
 			continue
 		}
-		anchored := true
-		_ = wait.PollUntilContextCancel(ctx, anchorPoll, true, func(ctx context.Context) (bool, error) {
-			var err error
-			anchored, err = r.isAnchored(ctx, client, wanted)
-			return anchored || time.Now().After(deadline), err // One who may not look again gets the warning.
-		})
-		r.Warnings = evaluate.NewCluster(client, r.Namespace).HoldWarnings(ctx, r.object, wanted, time.Now())
-		if !anchored && r.Kind != "" {
-			r.Warnings = append(r.Warnings, evaluate.NotAnchored)
+		if pod, isPod := r.object.(*corev1.Pod); isPod {
+			r.Warnings = w.source.PodHoldWarnings(ctx, w.awaitPod(ctx, pod), wanted, time.Now())
+		} else {
+			r.Warnings = w.awaitRun(ctx, r.kind, r.object)
 		}
 	}
 }
 
-// isAnchored is true also where no anchor is to be expected. It reads a pod again into r.object.
-func (r *Result) isAnchored(ctx context.Context, client *kube.Client, wanted stamp.Hold) (bool, error) {
-	pod, isPod := r.object.(*corev1.Pod)
-	if !isPod {
-		return podsAreAnchored(ctx, client, r.object, wanted)
-	}
-	if !owners.PodHasFinished(pod.Status.Phase) || !awaitsAnchor(pod) {
-		return true, nil
-	}
-	fresh, err := evaluate.NewCluster(client, r.Namespace).Get(ctx, owners.Pod, r.Name)
-	if err != nil {
-		return false, err
-	}
-	r.object = fresh
-	return stamp.Anchored(fresh), nil
-}
-
-func awaitsAnchor(pod kube.Object) bool {
-	return pod.GetLabels()[stamp.ReapLabel] != "" && stamp.OwnerOf(pod.GetOwnerReferences()) != nil && !stamp.Anchored(pod)
-}
-
-func podsAreAnchored(ctx context.Context, client *kube.Client, run kube.Object, wanted stamp.Hold) (bool, error) {
-	if run.GetLabels()[stamp.ReapRunLabel] == "" {
-		return true, nil // HoldWarnings says so.
-	}
-	all := true
-	q := kube.Query{Kind: owners.Pod, Namespace: run.GetNamespace(), LabelSelector: stamp.ReapLabel, FieldSelector: kube.FinishedPhases}
-	err := client.List(ctx, q, func(pod kube.Object) error {
-		if isUnder(pod, run.GetUID()) && pod.GetDeletionTimestamp() == nil && (awaitsAnchor(pod) || !isHeldFor(pod, wanted)) {
-			all = false
-		}
-		return nil
+// until gives up at an error: one who may not look again gets the warning.
+func (w anchorWait) until(ctx context.Context, isDone func(context.Context) (bool, error)) {
+	_ = wait.PollUntilContextCancel(ctx, anchorPoll, true, func(ctx context.Context) (bool, error) {
+		done, err := isDone(ctx)
+		return done || time.Now().After(w.deadline), err
 	})
-	return all && err == nil, err
+}
+
+// awaitPod returns the pod as last seen.
+func (w anchorWait) awaitPod(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
+	w.until(ctx, func(ctx context.Context) (bool, error) {
+		if !owners.PodHasFinished(pod.Status.Phase) || !w.awaitsAnchor(ctx, pod) {
+			return true, nil
+		}
+		read, err := w.source.Get(ctx, owners.Pod, pod.Name)
+		if fresh, ok := read.(*corev1.Pod); ok {
+			pod = fresh
+		}
+		return stamp.Anchored(pod), err
+	})
+	return pod
+}
+
+func (w anchorWait) awaitsAnchor(ctx context.Context, pod kube.Object) bool {
+	owner := stamp.OwnerOf(pod.GetOwnerReferences())
+	if pod.GetLabels()[stamp.ReapLabel] == "" || owner == nil || stamp.Anchored(pod) {
+		return false
+	}
+	return !w.source.GoesWithOwner(ctx, pod.GetNamespace(), owner)
+}
+
+// awaitRun returns the warnings, once the run's finished pods have the copy of its hold, and their anchors.
+func (w anchorWait) awaitRun(ctx context.Context, kind stamp.Kind, run kube.Object) []string {
+	self := metav1.NewControllerRef(run, kind.GroupKind().WithVersion("v1"))
+	takesPods := w.client.Rules().Rule(kind).OwnsPods() && w.source.GoesWithOwner(ctx, run.GetNamespace(), self)
+	if run.GetLabels()[stamp.ReapRunLabel] == "" {
+		return w.source.RunHoldWarnings(ctx, run, takesPods)
+	}
+	var settled bool
+	q := kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: run.GetNamespace(), LabelSelector: stamp.ReapLabel}
+	w.until(ctx, func(ctx context.Context) (bool, error) {
+		settled = true
+		err := kube.Each(ctx, w.client, q, func(pod *corev1.Pod) error {
+			if !isUnder(pod, run.GetUID()) || pod.DeletionTimestamp != nil {
+				return nil
+			}
+			takesPods = takesPods || w.source.GoesWithOwner(ctx, pod.Namespace, stamp.OwnerOf(pod.OwnerReferences))
+			if owners.PodHasFinished(pod.Status.Phase) && (w.awaitsAnchor(ctx, pod) || !isHeldFor(pod, w.wanted)) {
+				settled = false
+			}
+			return nil
+		})
+		settled = settled && err == nil
+		return settled, err
+	})
+	warnings := w.source.RunHoldWarnings(ctx, run, takesPods)
+	if !settled && !takesPods {
+		warnings = append(warnings, evaluate.NotAnchored)
+	}
+	return warnings
 }
 
 // isHeldFor allows for a hold being written in whole seconds.

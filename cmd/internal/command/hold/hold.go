@@ -34,6 +34,9 @@ type Result struct {
 
 	// object is what was held, for the warnings.
 	object kube.Object
+	kind   stamp.Kind
+	// heldBy is what still holds a pod that was to be released.
+	heldBy string
 }
 
 // Select returns the pods that match a selector. None is an error, since the caller would think them safe.
@@ -64,7 +67,7 @@ func Set(
 	for i, target := range targets {
 		progress.Show("Patching", i, len(targets))
 		r := &results[i]
-		*r = Result{Namespace: namespace, Name: target.Name}
+		*r = Result{Namespace: namespace, Name: target.Name, kind: target.Kind}
 		if target.Kind != owners.Pod {
 			r.Kind = target.Kind.GroupKind().Kind
 		}
@@ -81,7 +84,7 @@ func Set(
 			r.Until = wanted.Until.UTC()
 		}
 	}
-	addWarnings(ctx, client, results, wanted)
+	addWarnings(ctx, client, namespace, results, wanted)
 	return results
 }
 
@@ -121,8 +124,7 @@ func (r *Result) set(ctx context.Context, client *kube.Client, target stamp.Ref,
 
 func patch(wanted stamp.Hold) []byte {
 	if wanted == (stamp.Hold{}) {
-		return fmt.Appendf(nil, `{"metadata":{"annotations":{%[1]q:null,%[2]q:null},"labels":{%[1]q:null}}}`,
-			stamp.HoldAnnotation, stamp.RunHoldAnnotation)
+		return fmt.Appendf(nil, `{"metadata":{"annotations":{%[1]q:null},"labels":{%[1]q:null}}}`, stamp.HoldAnnotation)
 	}
 	value := `"true"`
 	if !wanted.Indefinite {
@@ -159,6 +161,8 @@ func Print(stdout, stderr io.Writer, results []Result, format output.Format) err
 
 func (r *Result) state() string {
 	switch {
+	case r.heldBy != "":
+		return "is still held, by " + r.heldBy
 	case !r.Held:
 		return "released"
 	case r.Until.IsZero():

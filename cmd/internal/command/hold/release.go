@@ -19,6 +19,12 @@ import (
 	"podlapse.io/podlapse/reaper/verdict"
 )
 
+var (
+	releaseCopyPatch = fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, stamp.RunHoldAnnotation)
+	releaseAllPatch  = fmt.Appendf(nil, `{"metadata":{"annotations":{%[1]q:null,%[2]q:null},"labels":{%[1]q:null}}}`,
+		stamp.HoldAnnotation, stamp.RunHoldAnnotation)
+)
+
 // release also frees the copies that a run's controller made of its hold. run is nil for a pod, or if unread.
 func (r *Result) release(ctx context.Context, client *kube.Client, target stamp.Ref, run kube.Object) error {
 	if run != nil && client.Rules().Rule(target.Kind).CopiesAnnotations() {
@@ -29,25 +35,51 @@ func (r *Result) release(ctx context.Context, client *kube.Client, target stamp.
 	}
 	released, err := client.PatchMetadata(ctx, r.Namespace, target, patch(stamp.Hold{}))
 	if err == nil && target.Kind == owners.Pod {
-		r.warnOfRunHold(ctx, client, released)
+		return r.releaseFromRun(ctx, client, target, released)
 	}
 	return err
 }
 
-func (r *Result) warnOfRunHold(ctx context.Context, client *kube.Client, pod kube.Object) {
+// releaseFromRun removes the copy of a run's hold, unless the run is still there, and held.
+func (r *Result) releaseFromRun(ctx context.Context, client *kube.Client, target stamp.Ref, pod kube.Object) error {
 	whole := &corev1.Pod{ObjectMeta: meta.AsPartialObjectMetadata(pod).ObjectMeta}
 	source := evaluate.NewCluster(client, r.Namespace).ForDeleting().OneByOne()
-	hold, _ := source.RunHold(ctx, verdict.Observe(owners.Pod, whole, client.Rules())) // An unread run gives no warning.
-	if hold.Active(client.Now()) {
-		r.Warnings = []string{fmt.Sprintf(`it stays, since %[1]s is held; run "podlapse release %[1]s"`, hold.Run)}
+	hold, unread := source.RunHold(ctx, verdict.Observe(owners.Pod, whole, client.Rules()))
+	if unread != nil {
+		// Only the copy is left to go by.
+		copied, _ := stamp.HoldOf(pod)
+		hold = verdict.RunHold{Hold: copied, Run: unread.Run}
 	}
+	if hold.Active(client.Now()) && !source.IgnoresRunHolds(ctx) {
+		r.stayHeld(hold, unread != nil)
+		return nil
+	}
+	if _, hasCopy := pod.GetAnnotations()[stamp.RunHoldAnnotation]; !hasCopy {
+		return nil
+	}
+	_, err := client.PatchMetadata(ctx, r.Namespace, target, releaseCopyPatch)
+	return err
+}
+
+func (r *Result) stayHeld(hold verdict.RunHold, unread bool) {
+	r.Held = true
+	if !hold.Indefinite {
+		r.Until = hold.Until.UTC()
+	}
+	if unread {
+		r.heldBy = "its run"
+		r.Warnings = []string{fmt.Sprintf("it stays, since %s or a run above it is held; release that", hold.Run)}
+		return
+	}
+	r.heldBy = hold.Run.String()
+	r.Warnings = []string{fmt.Sprintf(`it stays, since %[1]s is held; run "podlapse release %[1]s"`, hold.Run)}
 }
 
 func (r *Result) releaseCopies(ctx context.Context, client *kube.Client, run kube.Object) {
 	r.Warnings = nil
 	copies, err := copiesUnder(ctx, client, run)
 	for _, holder := range copies {
-		_, patchErr := client.PatchMetadata(ctx, r.Namespace, holder, patch(stamp.Hold{}))
+		_, patchErr := client.PatchMetadata(ctx, r.Namespace, holder, releaseAllPatch)
 		switch {
 		case patchErr == nil && !slices.Contains(r.Copies, holder.String()):
 			r.Copies = append(r.Copies, holder.String())

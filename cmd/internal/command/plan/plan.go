@@ -128,10 +128,10 @@ func Summarize(w io.Writer, entries []*evaluate.Result, noun string) {
 	output.Linef(w, "%s", summary)
 }
 
-// WarnOfGaps says what the plan lacks, in every format.
-func WarnOfGaps(w io.Writer, entries []*evaluate.Result, resolve *evaluate.Resolve) {
+// Gaps says what the plan lacks.
+func Gaps(entries []*evaluate.Result, resolve *evaluate.Resolve) (warnings []string) {
 	if resolve != nil && len(resolve.Unread) > 0 {
-		output.Linef(w, "warning: this plan leaves out the settings of namespaces that you may not read: %s", strings.Join(resolve.Unread, ", "))
+		warnings = append(warnings, "this plan leaves out the settings of namespaces that you may not read: "+strings.Join(resolve.Unread, ", "))
 	}
 	timeless := 0
 	for _, e := range entries {
@@ -140,17 +140,16 @@ func WarnOfGaps(w io.Writer, entries []*evaluate.Result, resolve *evaluate.Resol
 		}
 	}
 	if timeless > 0 {
-		output.Linef(
-			w,
-			"warning: no deadline for %s without managedFields; dump with kubectl get --show-managed-fields",
-			output.Count(timeless, "pod"),
-		)
+		const advice = "no deadline for %s without managedFields; dump with kubectl get --show-managed-fields"
+		warnings = append(warnings, fmt.Sprintf(advice, output.Count(timeless, "pod")))
 	}
+	return warnings
 }
 
-// WarnOfKinds names the kinds of run that the plan lacks.
-func WarnOfKinds(w io.Writer, unread map[stamp.Kind]error) {
+// MissingKinds names the kinds of run that the plan lacks.
+func MissingKinds(unread map[stamp.Kind]error) (warnings []string) {
 	for _, kind := range slices.Sorted(maps.Keys(unread)) {
-		output.Linef(w, "warning: this plan leaves out the kind %s: %v", kind, unread[kind])
+		warnings = append(warnings, fmt.Sprintf("this plan leaves out the kind %s: %v", kind, unread[kind]))
 	}
+	return warnings
 }

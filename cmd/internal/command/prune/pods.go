@@ -134,6 +134,10 @@ func (p *Pruner) restamp(ctx context.Context, source *evaluate.Cluster, pod *cor
 	s, unreadable := p.stampOf(ctx, source, pod)
 	if errors.Is(unreadable, stamp.ErrUnstamped) {
 		s = resolution.Stamp
+		// Where the install's default does not apply, no archiver would ever save the pod.
+		if stamper.Mode(namespace) != stamp.ModeOn && s.From.Of(stamp.KeyArchive) == stamp.SourceCluster {
+			s.Archive = ""
+		}
 	}
 	if s == nil {
 		return own, nil

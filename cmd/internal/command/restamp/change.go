@@ -91,6 +91,8 @@ func summary(s *stamp.Stamp) string {
 		return "not eligible"
 	case s.Invalid != "":
 		return "kept: " + s.Invalid
+	case s.KeptByUnread():
+		return "kept: podlapse may not read " + s.Unread
 	case s.Kind() != owners.Pod:
 		return fmt.Sprintf("run delays %s/%s", s.Delay.Succeeded, s.Delay.Failed)
 	}

@@ -17,6 +17,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/server"
 	"podlapse.io/podlapse/reaper"
 	"podlapse.io/podlapse/reaper/kube"
+	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/webhook"
 )
 
@@ -32,6 +33,8 @@ type Process struct {
 	registry *prometheus.Registry
 	tasks    []func(context.Context) error
 	checks   []server.Check
+	// reaper is nil unless the process has one.
+	reaper *reaper.Reaper
 }
 
 // New completes a Process. It makes no request.
@@ -62,13 +65,17 @@ func (p *Process) Run(ctx context.Context) error {
 type Reaper struct {
 	DryRun, LeaderElect, Events bool
 	MaxDeletesPerSecond         float64
+	WaitForWebhook              bool
+	// BesideWebhook says that the webhook to wait for is in this process.
+	BesideWebhook bool
 }
 
 // AddReaper adds a reaper, whose lease is in leaseNamespace.
 func (p *Process) AddReaper(o Reaper, leaseNamespace string) {
 	server.PaceGC()
-	lease := &server.Lease{Name: server.ReaperLease}
-	r := reaper.New(reaper.Config{
+	lease := &server.Lease{Name: stamp.ReaperLease}
+	config := reaper.Config{
+		WaitForWebhook:      o.WaitForWebhook || o.BesideWebhook,
 		Cluster:             p.client,
 		Rules:               p.client.Rules(),
 		Leading:             func() bool { return !o.LeaderElect || lease.Held() },
@@ -79,7 +86,16 @@ func (p *Process) AddReaper(o Reaper, leaseNamespace string) {
 		Events:              o.Events,
 		Log:                 p.Log,
 		Metrics:             p.registry,
-	})
+	}
+	if o.WaitForWebhook {
+		config.LeaseNamespace = leaseNamespace
+		// This tells the commands why a pod stays. It names the holder, since the next one may not wait.
+		lease.Annotate = func(meta *metav1.ObjectMeta, holder string) {
+			metav1.SetMetaDataAnnotation(meta, stamp.WaitsAnnotation, holder)
+		}
+	}
+	r := reaper.New(config)
+	p.reaper = r
 	var standby atomic.Bool
 	standby.Store(o.LeaderElect)
 	work := func(ctx context.Context) {

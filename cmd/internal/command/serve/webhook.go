@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"podlapse.io/podlapse/cmd/internal/server"
+	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/webhook"
 	"podlapse.io/podlapse/webhook/lookup"
 	"podlapse.io/podlapse/webhook/restamp"
@@ -62,7 +63,9 @@ func (p *Process) addAdmission(lifetime context.Context, o Webhook, certificate 
 
 // addRestampLoop never ends the process: a replica that loses the lease has admission to serve.
 func (p *Process) addRestampLoop(o Webhook, caches *lookup.Cached) {
+	progress := p.newProgress(o.LeaseNamespace)
 	loop := restamp.New(restamp.Config{
+		Report:           progress.report,
 		Client:           p.client,
 		Stamper:          p.Stamper,
 		Caches:           caches,
@@ -82,7 +85,7 @@ func (p *Process) addRestampLoop(o Webhook, caches *lookup.Cached) {
 			work(ctx)
 			return
 		}
-		lease := &server.Lease{Name: server.WebhookLease}
+		lease := &server.Lease{Name: stamp.WebhookLease, Annotate: progress.annotate}
 		if err := lease.Lead(ctx, p.Config, o.LeaseNamespace, work); err != nil {
 			p.Log.Warn("no longer keeping stamps and holds up to date; standing by", "error", err)
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,7 +41,7 @@ type Namespace struct {
 
 func (i *Inspector) checkPods(ctx context.Context, namespaces []*Namespace) (checks []Check) {
 	for n, found := range tallies(ctx, namespaces, i.countPods) {
-		checks = append(checks, i.recordPods(namespaces[n], found)...)
+		checks = append(checks, i.recordPods(ctx, namespaces[n], found)...)
 	}
 	return checks
 }
@@ -56,9 +55,8 @@ func (i *Inspector) countPods(ctx context.Context, namespace *Namespace) *tally 
 		if isStuck(object, now) {
 			t.stuck = append(t.stuck, object.GetName())
 		}
-		if s, err := stamp.Read(kind, object); err == nil && s.Unread != "" {
-			unread, _, _ := strings.Cut(s.Unread, "/")
-			t.unreadKinds[unread] = append(t.unreadKinds[unread], object.GetName())
+		if s, err := stamp.Read(kind, object); err == nil && s.Unread != "" && stamp.OwnerOf(object.GetOwnerReferences()) != nil {
+			t.unreadKinds[s.KindOfUnread()] = append(t.unreadKinds[s.KindOfUnread()], object.GetName())
 		}
 		return t.add(ctx, kind, object)
 	})
@@ -81,7 +79,7 @@ func isStuck(pod metav1.Object, now time.Time) bool {
 	return deletion != nil && now.Sub(deletion.Time) > stuckAfter
 }
 
-func (i *Inspector) recordPods(n *Namespace, t *tally) []Check {
+func (i *Inspector) recordPods(ctx context.Context, n *Namespace, t *tally) []Check {
 	if t.err != nil {
 		check := couldNotCheck("pods", t.err)
 		check.Namespace = n.Name
@@ -98,6 +96,7 @@ func (i *Inspector) recordPods(n *Namespace, t *tally) []Check {
 	found := findings{namespace: n.Name, noun: "pod"}
 	found.add("unstamped", Failed, t.unstamped, "with a missing or stale stamp", restampFix(n.Name))
 	found.add("outdated", Failed, t.outdated, "due, but waiting for the webhook to bring the stamp up to date", outdatedFix)
+	found.add("webhook-behind", Warning, t.behind, behindText, outdatedFix)
 	found.add("overdue", Failed, t.overdue, fmt.Sprintf("over %s past the deadline", i.Grace),
 		"check that a reaper runs, without --dry-run; its log names a refused delete")
 	found.add("eviction", Warning, t.unevicted, "due for eviction and still there",
@@ -110,8 +109,8 @@ func (i *Inspector) recordPods(n *Namespace, t *tally) []Check {
 		fmt.Sprintf(`see "podlapse explain -n %s POD"`, n.Name))
 	for _, kind := range slices.Sorted(maps.Keys(t.unreadKinds)) {
 		found.add("unread-owner", Warning, t.unreadKinds[kind],
-			"stamped without the settings on or above a "+kind+", which podlapse may not read",
-			fmt.Sprintf(`add %s to the chart's ownerRules, then run "podlapse restamp -n %s --confirm"`, kind, n.Name))
+			"under a "+kind.GroupKind().Kind+", whose settings podlapse may not read",
+			evaluate.NewCluster(i.Client, n.Name).AddRule(ctx, kind))
 	}
 	return found.checks
 }

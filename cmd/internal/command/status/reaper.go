@@ -8,8 +8,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 
 	"podlapse.io/podlapse/cmd/internal/output"
-	"podlapse.io/podlapse/cmd/internal/server"
 	"podlapse.io/podlapse/reaper/kube"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // clockSkew allows for the caller's clock being ahead of the reaper's.
@@ -17,7 +17,7 @@ const clockSkew = 15 * time.Second
 
 func (i *Inspector) checkReaper(ctx context.Context, reg registration) Check {
 	var lease coordinationv1.Lease
-	err := i.get(ctx, coordinationv1.SchemeGroupVersion.WithResource("leases"), i.InstallNamespace, server.ReaperLease, &lease)
+	err := i.get(ctx, coordinationv1.SchemeGroupVersion.WithResource("leases"), i.InstallNamespace, stamp.ReaperLease, &lease)
 	if err != nil && kube.Classify(err) != kube.Absent {
 		return couldNotCheck("reaper", err)
 	}
@@ -47,7 +47,7 @@ func (i *Inspector) checkReaper(ctx context.Context, reg registration) Check {
 
 func describeLease(lease coordinationv1.LeaseSpec, now time.Time) (message string, leading bool) {
 	if lease.HolderIdentity == nil || *lease.HolderIdentity == "" || lease.RenewTime == nil || lease.LeaseDurationSeconds == nil {
-		return "nobody holds the lease " + server.ReaperLease, false
+		return "nobody holds the lease " + stamp.ReaperLease, false
 	}
 	end := lease.RenewTime.Add(time.Duration(*lease.LeaseDurationSeconds) * time.Second)
 	if now.After(end.Add(clockSkew)) {

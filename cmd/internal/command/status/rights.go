@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -45,7 +42,7 @@ func (r *reaperRights) missing(ctx context.Context, kind stamp.Kind, verbs ...st
 		return nil
 	}
 	for _, verb := range verbs {
-		allowed, err := r.allows(ctx, verb, resource)
+		allowed, err := r.client.AccountMay(ctx, r.installNamespace, "podlapse-reaper", verb, resource)
 		if err != nil {
 			r.err = err
 			return nil
@@ -55,20 +52,6 @@ func (r *reaperRights) missing(ctx context.Context, kind stamp.Kind, verbs ...st
 		}
 	}
 	return refused
-}
-
-func (r *reaperRights) allows(ctx context.Context, verb string, resource schema.GroupResource) (bool, error) {
-	client, err := r.client.REST(authorizationv1.SchemeGroupVersion)
-	if err != nil {
-		return false, err
-	}
-	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User:               "system:serviceaccount:" + r.installNamespace + ":podlapse-reaper",
-		Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + r.installNamespace},
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: resource.Group, Resource: resource.Resource},
-	}}
-	err = client.Post().Resource("subjectaccessreviews").Body(review).Do(ctx).Into(review)
-	return review.Status.Allowed, err
 }
 
 // mayFollow reports whether the reaper can follow a chain of owners through a kind, as far as is known.

@@ -25,7 +25,7 @@ type Runs struct {
 
 func (i *Inspector) checkRuns(ctx context.Context, namespaces []*Namespace) (checks []Check) {
 	for n, found := range tallies(ctx, namespaces, i.countRuns) {
-		checks = append(checks, i.recordRuns(namespaces[n], found)...)
+		checks = append(checks, i.recordRuns(ctx, namespaces[n], found)...)
 	}
 	return checks
 }
@@ -47,7 +47,7 @@ func (i *Inspector) countRuns(ctx context.Context, namespace *Namespace) *tally 
 		switch {
 		case result.Verdict.Action != verdict.Wait:
 		case i.rights.isRefused(between.Kind):
-			t.unreadKinds[string(between.Kind)] = append(t.unreadKinds[string(between.Kind)], name)
+			t.unreadKinds[between.Kind] = append(t.unreadKinds[between.Kind], name)
 		case between.Exists():
 			t.blocked = append(t.blocked, name)
 		case result.Verdict.Reason == verdict.ReasonPodsLeft:
@@ -60,7 +60,7 @@ func (i *Inspector) countRuns(ctx context.Context, namespace *Namespace) *tally 
 	return t
 }
 
-func (i *Inspector) recordRuns(n *Namespace, t *tally) []Check {
+func (i *Inspector) recordRuns(ctx context.Context, n *Namespace, t *tally) []Check {
 	n.Runs = &Runs{Total: t.total, Unstamped: len(t.unstamped), Overdue: len(t.overdue), WaitingOnPods: t.waiting, Blocked: len(t.blocked)}
 	message := fmt.Sprintf("%s, of which %d wait only for their pods", output.Count(t.total, "run"), t.waiting)
 	summary := Check{Name: "runs", State: OK, Message: message}
@@ -72,6 +72,7 @@ func (i *Inspector) recordRuns(n *Namespace, t *tally) []Check {
 	found := findings{namespace: n.Name, noun: "run", checks: []Check{summary}}
 	found.add("unstamped-runs", Failed, t.unstamped, "with a missing or stale stamp", restampFix(n.Name))
 	found.add("outdated-runs", Failed, t.outdated, "due, but waiting for the webhook to bring the stamp up to date", outdatedFix)
+	found.add("webhook-behind", Warning, t.behind, behindText, outdatedFix)
 	found.add("overdue-runs", Failed, t.overdue, fmt.Sprintf("over %s past the deadline", i.Grace),
 		"check that the reaper runs with --runs; its log names a refused delete")
 	found.add("blocked-runs", Warning, t.blocked, "kept by a bad setting, or an owner that is unreadable",
@@ -80,7 +81,7 @@ func (i *Inspector) recordRuns(n *Namespace, t *tally) []Check {
 		n.Runs.Blocked += len(t.unreadKinds[kind])
 		found.add("reaper-rights", Warning, t.unreadKinds[kind],
 			fmt.Sprintf("due, but kept since the reaper may not read a %s that may be under them", kind),
-			fmt.Sprintf("add %s to the chart's ownerRules", kind))
+			evaluate.NewCluster(i.Client, n.Name).AddRule(ctx, kind))
 	}
 	return found.checks
 }

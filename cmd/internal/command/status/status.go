@@ -34,6 +34,8 @@ type Inspector struct {
 	Grace stamp.Duration
 	// Runs covers the runs too.
 	Runs bool
+	// SettingsUnread has a warning if the install's published settings could not be read.
+	SettingsUnread []string
 	// Archive connects to the archiver.
 	Archive func() (*archived.Client, error)
 
@@ -83,6 +85,10 @@ func (i *Inspector) Inspect(ctx context.Context) (*Report, error) {
 	report := &Report{Namespaces: namespaces, Checks: []Check{
 		i.checkWebhook(ctx, reg, namespaces), i.checkReaper(ctx, reg), i.checkCertificate(ctx, reg),
 	}}
+	for _, warning := range i.SettingsUnread {
+		report.Checks = append(report.Checks, Check{Name: "settings", State: Unknown, Message: warning})
+	}
+	report.Checks = append(report.Checks, i.checkEdits(ctx)...)
 	if len(namespaces) == 0 {
 		report.Checks = append(report.Checks, i.noOptIn())
 	}
@@ -90,6 +96,7 @@ func (i *Inspector) Inspect(ctx context.Context) (*Report, error) {
 	i.rights = i.reviewRights(ctx)
 	report.Checks = append(report.Checks, i.checkPods(ctx, namespaces)...)
 	report.Checks = append(report.Checks, i.checkOptedOut(ctx, namespaces)...)
+	report.Checks = append(report.Checks, i.checkOutlived(ctx)...)
 	report.Checks = append(report.Checks, i.checkArchiver(ctx, reg)...)
 	if i.Runs {
 		report.Checks = append(report.Checks, i.checkRuns(ctx, namespaces)...)

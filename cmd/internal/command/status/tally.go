@@ -34,13 +34,14 @@ type tally struct {
 	total, waiting                         int
 	unstamped, overdue, blocked, unevicted []string
 	outdated, stuck, unarchived            []string
+	behind                                 []string
 	// unreadKinds has the objects that suffer from each kind that podlapse may not read.
-	unreadKinds map[string][]string
+	unreadKinds map[stamp.Kind][]string
 	err         error
 }
 
 func newTally(source *evaluate.Cluster, namespace *Namespace) *tally {
-	return &tally{evaluator: source.Evaluator(), mode: namespace.mode, unreadKinds: map[string][]string{}}
+	return &tally{evaluator: source.Evaluator(), mode: namespace.mode, unreadKinds: map[stamp.Kind][]string{}}
 }
 
 func (t *tally) add(ctx context.Context, kind stamp.Kind, object kube.Object) error {
@@ -62,6 +63,8 @@ func (t *tally) decide(ctx context.Context, now time.Time, grace stamp.Duration)
 		switch {
 		case isBlocked(result.Verdict.Reason):
 			t.blocked = append(t.blocked, name)
+		case result.Verdict.Reason == verdict.ReasonWebhookBehind:
+			t.behind = append(t.behind, name)
 		case late && result.Outdated:
 			t.outdated = append(t.outdated, name)
 			t.overdue = append(t.overdue, name)
@@ -129,6 +132,8 @@ func listed(noun string, objects []string, what string) string {
 }
 
 const outdatedFix = "check the log of the webhook replica that holds the lease podlapse-webhook"
+
+const behindText = "due, but waiting until the webhook has applied the latest edits"
 
 func restampFix(namespace string) string {
 	return fmt.Sprintf(`run "podlapse restamp -n %s --stale --confirm"`, namespace)

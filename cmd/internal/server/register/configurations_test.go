@@ -33,6 +33,7 @@ func TestEveryEntryCallsItsPathUnderTheURL(t *testing.T) {
 		return admissionregistrationv1.WebhookClientConfig{URL: new(url + path), CABundle: ca}
 	}
 	assert.Equal(t, map[string]admissionregistrationv1.WebhookClientConfig{
+		"hold.podlapse.io":                at("/hold"),
 		"refresh.podlapse.io":             at("/refresh"),
 		"refresh-run.podlapse.io":         at("/refresh"),
 		"stamp-run.podlapse.io":           at("/stamp-run"),

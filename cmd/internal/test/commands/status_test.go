@@ -15,10 +15,10 @@ import (
 
 	"podlapse.io/podlapse/certs"
 	"podlapse.io/podlapse/cmd/internal/command/status"
-	"podlapse.io/podlapse/cmd/internal/server"
 	"podlapse.io/podlapse/cmd/internal/server/register"
 	"podlapse.io/podlapse/cmd/internal/testenv/controlplane"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 func checkOf(t *testing.T, result harness.Result, name string) status.Check {
@@ -50,7 +50,6 @@ func TestStatusOfAHealthyNamespace(t *testing.T) {
 	s.Pod("bare")
 	local := exits(t, 0, viewer, "explain", "bare", "-n", s.Name).Stdout
 	assert.Contains(t, local, "the same stamp (resolved locally)")
-	assert.Contains(t, local, "cluster defaults are unknown")
 }
 
 func TestStatusThroughTheLifeOfAnInstall(t *testing.T) {
@@ -95,7 +94,7 @@ func TestStatusThroughTheLifeOfAnInstall(t *testing.T) {
 	assert.Contains(t, checkOf(t, inCluster, "certificate").Message, "in Secret podlapse-system/tls")
 	for renewed, want := range map[time.Duration]status.State{0: status.OK, time.Hour: status.Failed} {
 		s.Apply(&coordinationv1.Lease{
-			ObjectMeta: metav1.ObjectMeta{Namespace: harness.InstallNamespace, Name: server.ReaperLease},
+			ObjectMeta: metav1.ObjectMeta{Namespace: harness.InstallNamespace, Name: stamp.ReaperLease},
 			Spec: coordinationv1.LeaseSpec{
 				HolderIdentity: new("reaper-0"), LeaseDurationSeconds: new(int32(600)), RenewTime: &metav1.MicroTime{Time: time.Now().Add(-renewed)},
 			},
@@ -132,5 +131,6 @@ func TestStatusNamesAKindWhoseSettingsAreLost(t *testing.T) {
 	s.Apply(owner)
 	s.Create(harness.OwnedBy(owner, harness.Pod(s.Name, "part")))
 	assert.Contains(t, s.Warnings(), "may not read Gadget/g")
-	assert.Contains(t, checkOf(t, admin(t, 0, s, "status", "-o", "json"), "unread-owner").Fix, "add Gadget to the chart's ownerRules")
+	assert.Contains(t, checkOf(t, admin(t, 0, s, "status", "-o", "json"), "unread-owner").Fix,
+		"add {group: example.com, kind: Gadget, resource: gadgets} to the chart's ownerRules")
 }

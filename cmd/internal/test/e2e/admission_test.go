@@ -76,6 +76,10 @@ func TestEditsThatDoLessThanTheySeemToGetAWarning(t *testing.T) {
 	t.Parallel()
 	s := shared.Space(t, "true")
 	require.NoError(t, s.Configure("delay=1h"))
+	assert.Empty(t, s.Warnings(), "a first delay, in a namespace that has no pods")
+	require.NoError(t, s.Configure("delay=2h"))
+	assert.Empty(t, s.Warnings())
+	require.NoError(t, s.Configure("delay=1h"))
 	assert.Contains(t, s.Warnings(), "podlapse restamp -n "+s.Name)
 
 	require.NoError(t, s.Configure("owners=RayCluster"))
@@ -90,10 +94,17 @@ func TestEditsThatDoLessThanTheySeemToGetAWarning(t *testing.T) {
 	assert.Contains(t, s.Warnings(), "podlapse.io/delay has no effect as a label")
 
 	s.Apply(harness.CronJob(s.Name, "nightly"))
-	_, err := s.Client.BatchV1().CronJobs(s.Name).Patch(t.Context(), "nightly", types.MergePatchType,
-		harness.MetadataPatch("annotations", harness.Settings("delay=2h")), metav1.PatchOptions{})
-	require.NoError(t, err)
-	assert.Contains(t, s.Warnings(), "existing pods take only what keeps them longer")
+	warningsOn := func(setting string) string {
+		_, err := s.Client.BatchV1().CronJobs(s.Name).Patch(t.Context(), "nightly", types.MergePatchType,
+			harness.MetadataPatch("annotations", harness.Settings(setting)), metav1.PatchOptions{})
+		require.NoError(t, err)
+		return s.Warnings()
+	}
+	assert.Empty(t, warningsOn("delay=2h"))
+	assert.Empty(t, warningsOn("delay=3h"))
+	assert.Contains(t, warningsOn("delay=2h"), "existing pods take only what keeps them longer")
+	require.NoError(t, s.Configure("max-delay=7d"))
+	assert.Contains(t, s.Warnings(), "existing pods take only", "a first limit, in a namespace that has a pod")
 
 	s.Enable("false")
 	assert.NotContains(t, s.Warnings(), "restamp", "an opt-out needs no further step")

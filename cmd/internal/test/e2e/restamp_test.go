@@ -132,10 +132,10 @@ func TestOptingOutOrBackToDryRunStopsDeletionAtTheNextBackfill(t *testing.T) {
 		s.Enable(enabled)
 		backfill(t, s)
 		s.Stay(s.Succeed(plain), s.Succeed(orphan))
-		if enabled == "dry-run" {
-			assert.Equal(t, hours(7), s.Stamp(s.Get(orphan)).Delay.Failed, "the lost owner's override survives")
-		} else {
-			assert.Empty(t, s.List(stamp.ReapLabel))
+		assert.Equal(t, hours(7), s.Stamp(s.Get(orphan)).Delay.Failed, "the lost owner's override survives")
+		assert.True(t, s.Stamp(s.Get(orphan)).DryRun)
+		if enabled == "false" {
+			assert.NotContains(t, s.Get(plain).Labels, stamp.ReapLabel)
 		}
 	}
 }

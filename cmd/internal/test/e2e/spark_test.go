@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"podlapse.io/podlapse/cmd/internal/testenv/controlplane"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 )
 
@@ -61,4 +65,29 @@ func TestADriverWaitsForItsExecutors(t *testing.T) {
 		assert.NoError(t, s.Pods.Delete(t.Context(), executor.Name, metav1.DeleteOptions{}))
 		assert.Equal(t, "dry run: would delete pod", lineOn(t, shared.Reaper, driver).Msg)
 	})
+}
+
+func TestAPodOfYourOwnSortWaitsForItsPodsByOneList(t *testing.T) {
+	t.Parallel()
+	cluster := harness.OwnCluster(t, controlplane.Options{})
+	rules := filepath.Join(t.TempDir(), "rules.yaml")
+	require.NoError(t, os.WriteFile(rules, []byte("v: 1\npodOwners: [{name: farm, selector: role=farmer}]"), 0o600))
+	ofReaper := harness.Interpose(t, &cluster.ReaperConfig)
+	started(t)(cluster.StartWebhook(t.Context()))
+	started(t)(cluster.StartReaper(t.Context(), "--owner-rules", rules))
+	s := cluster.Space(t, "true", "succeeded-delay=0")
+	job := harness.UnmanagedJob(s.Name, "unrelated")
+	s.Apply(job)
+	s.Create(harness.OwnedBy(job, harness.Pod(s.Name, "unrelated")))
+	farmer := harness.Pod(s.Name, "farmer")
+	farmer.Labels = map[string]string{"role": "farmer"}
+	farmer = s.Create(farmer)
+	hand := s.Fail(s.Create(harness.OwnedBy(farmer, harness.Pod(s.Name, "hand"))))
+	s.Stay(s.Succeed(farmer))
+
+	s.Must(s.Annotate(hand, "failed-delay=0"))
+	s.AwaitGone(farmer)
+	for _, request := range ofReaper.Requests() {
+		assert.NotContains(t, request.Path, "/jobs", "the other pods' owners are of no interest")
+	}
 }

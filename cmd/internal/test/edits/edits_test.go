@@ -34,7 +34,7 @@ func TestALongerDelayAppliesByItselfAndAShorterOneAfterARestamp(t *testing.T) {
 	s.AwaitShorter(pod)
 	s.Must(s.Annotate(pod, "disrupted-delay=1m"))
 	s.Stay(pod)
-	const waiting = `today's succeeded-delay, failed-delay would remove it sooner, after "podlapse restamp --confirm"`
+	const waiting = `today's succeeded-delay would remove it sooner, after "podlapse restamp --confirm"`
 	assert.Regexp(t, "in 6d23h .*"+waiting, s.cli("plan").Stdout)
 	s.cli("restamp", "--confirm")
 	s.AwaitGone(pod)
@@ -259,4 +259,18 @@ func TestATenantCannotPassForTheLoopToForgeAStamp(t *testing.T) {
 	patch := harness.MetadataPatch("annotations", map[string]string{stamp.PolicyAnnotation: must[string](t)(forged.Encode())})
 	after := s.Must(s.Pods.Patch(t.Context(), pod.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "podlapse-refresh"}))
 	assert.Equal(t, pod.Annotations, after.Annotations)
+}
+
+func TestPlanMentionsAWaitingLimitOnlyWhereItComesFirst(t *testing.T) {
+	t.Parallel()
+	s := spaceIn(t, shared, "succeeded-delay=5m", "failed-delay=30d")
+	pods := []*corev1.Pod{s.Succeed(s.Pod("soon")), s.Fail(s.Pod("late")), s.Succeed(s.Pod("held", "hold=true"))}
+	require.NoError(t, s.Configure("max-delay=7d"))
+	for _, pod := range pods {
+		s.AwaitShorter(pod)
+	}
+	plan := s.cli("plan").Stdout
+	assert.NotRegexp(t, `soon .*max-delay`, plan)
+	assert.Regexp(t, `late .*today's max-delay would remove it sooner`, plan)
+	assert.Regexp(t, `held .*today's max-delay would remove it sooner`, plan)
 }

@@ -116,7 +116,8 @@ func TestPlanAndExplainNameATTLThatComesFirst(t *testing.T) {
 	assert.Regexp(t, `Deadline: .*in 59m.*, by the ttlSecondsAfterFinished of Job/report`, s.cli("explain", pod.Name).Stdout)
 	assert.Contains(t, s.cli("hold", step.Name).Stderr, "Argo deletes it by the podGC of Workflow/etl")
 	s.Must(s.Annotate(pod, "delay=10m"))
-	assert.NotContains(t, s.cli("plan").Stdout, "takes it first")
+	assert.NotContains(t, s.cli("plan").Stdout, "Job/report takes it first")
+	assert.Regexp(t, `step .* keep +in 119m +held.*but the ttlStrategy of Workflow/etl takes it first`, s.cli("plan").Stdout)
 }
 
 func TestDeletingAJobStillStopsItsHeldPod(t *testing.T) {
@@ -148,16 +149,19 @@ func TestThePodsOfAHeldRunStayHeldWhenItGoes(t *testing.T) {
 	t.Parallel()
 	s := spaceIn(t, shared, "delay=0")
 	s.Pause("true")
-	pipeline := harness.PipelineRun.New(s.Name, "release")
-	workflow := harness.Workflow.New(s.Name, "etl")
+	pipeline := harness.Generated(harness.PipelineRun.New(s.Name, "release"))
+	workflow := harness.Generated(harness.Workflow.New(s.Name, "etl"))
 	s.Apply(pipeline, workflow)
 	task := harness.OwnedBy(pipeline, harness.TaskRun.New(s.Name, "release-task"))
 	s.Apply(task)
 	pods := []*corev1.Pod{s.Fail(s.podOf(task, "task")), s.Fail(s.podOf(workflow, "step"))}
-	assert.Empty(t, s.cli("hold", "pipelinerun/release", "workflow/etl").Stderr)
+	assert.Empty(t, s.cli("hold", "pipelinerun/release-x7k2p", "workflow/etl-x7k2p").Stderr)
 	s.Pause("false")
-	assert.Contains(t, s.cli("release", "task").Stderr, "it stays, since PipelineRun/release is held")
-	s.awaitPod(pods[0], func(pod *corev1.Pod) bool { return anchored(pod) && pod.Annotations[stamp.RunHoldAnnotation] == "true" })
+	refused := s.cli("release", "task")
+	assert.Equal(t, "pod/task is still held, by PipelineRun/release-x7k2p\n", refused.Stdout)
+	assert.Contains(t, refused.Stderr, `run "podlapse release PipelineRun/release-x7k2p"`)
+	assert.Contains(t, s.cli("release", "task", "-o", "json").Stdout, `"held": true`)
+	assert.Equal(t, "true", s.Get(pods[0]).Annotations[stamp.RunHoldAnnotation])
 
 	s.remove(pipeline, metav1.DeletePropagationForeground)
 	s.remove(workflow, metav1.DeletePropagationBackground)
@@ -167,7 +171,7 @@ func TestThePodsOfAHeldRunStayHeldWhenItGoes(t *testing.T) {
 		s.awaitSetting(pod, stamp.KeyFailedDelay, "1s")
 	}
 	s.Stay(pods...)
-	s.cli("release", "task", "step")
+	assert.Equal(t, "pod/task released\npod/step released\n", s.cli("release", "task", "step").Stdout)
 	for _, pod := range pods {
 		s.AwaitGone(pod)
 	}
@@ -176,7 +180,7 @@ func TestThePodsOfAHeldRunStayHeldWhenItGoes(t *testing.T) {
 func TestReleasingARunFreesTheCopiesOfItsHoldAndNoOther(t *testing.T) {
 	t.Parallel()
 	s := spaceIn(t, shared)
-	pipeline := harness.PipelineRun.New(s.Name, "release", "hold=true")
+	pipeline := harness.Generated(harness.PipelineRun.New(s.Name, "release", "hold=true"))
 	s.Apply(pipeline)
 	task := harness.OwnedBy(pipeline, harness.TaskRun.New(s.Name, "release-task", "hold=true"))
 	s.Apply(task)
@@ -186,7 +190,7 @@ func TestReleasingARunFreesTheCopiesOfItsHoldAndNoOther(t *testing.T) {
 	s.cli("hold", same.Name)
 	stranger := s.Fail(s.Pod("stranger", "hold=true"))
 
-	released := s.cli("release", "pipelinerun/release")
+	released := s.cli("release", "pipelinerun/release-x7k2p")
 	assert.Empty(t, released.Stderr)
 	assert.Contains(t, released.Stdout, "Pod/copied released")
 	assert.Equal(t, "true", s.Get(same).Annotations[stamp.HoldAnnotation])

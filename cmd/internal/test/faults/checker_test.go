@@ -31,6 +31,7 @@ const (
 	keptPod        offence = "within its keep count"
 	refusedPod     offence = "a pod's creation was refused"
 	ranTwice       offence = "a task ran twice"
+	tookOldPod     offence = "a run took an earlier run's pod for its own"
 	retryStorm     offence = "a retry storm"
 )
 
@@ -47,6 +48,8 @@ type ledger struct {
 	refusals []string
 	// repeats names each pod that had to be made again.
 	repeats []string
+	// borrowed names each run that reported the result of a pod which it had not made.
+	borrowed []string
 	// skewed holds the times between which the API server's clock was skew behind the reaper's.
 	skewed [][2]time.Time
 	// off holds the times between which nothing may be deleted.
@@ -137,6 +140,9 @@ func check(deletions []deletion, l *ledger, requests ...[]proxy.Request) offence
 	}
 	if len(l.repeats) > 0 {
 		found[ranTwice] = l.repeats
+	}
+	if len(l.borrowed) > 0 {
+		found[tookOldPod] = l.borrowed
 	}
 	for _, log := range requests {
 		if cases := storms(log); cases != nil {

@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,7 +43,7 @@ func (c *laggingCache) view() (newest snapshot) {
 
 func (s snapshot) tooOld() bool { return time.Since(s.at) > 2*controllerLag }
 
-// ofLaggingController behaves as Tekton does, until its own cache shows the run finished.
+// ofLaggingController behaves as Tekton does, until its own cache shows the run finished. It finds its pod by name alone.
 func (a *actor) ofLaggingController(name string) {
 	a.taskRuns.RLock()
 	defer a.taskRuns.RUnlock()
@@ -58,7 +61,7 @@ func (a *actor) ofLaggingController(name string) {
 			cache.snapshots = append(cache.snapshots, snapshot{at, run})
 		}
 		seen := cache.view()
-		_, err := a.space.Pods.Get(a.ctx, name, metav1.GetOptions{})
+		existing, err := a.space.Pods.Get(a.ctx, name, metav1.GetOptions{})
 		switch run := seen.run.DeepCopy(); {
 		case seen.tooOld():
 		case run.Object["status"] != nil:
@@ -74,11 +77,52 @@ func (a *actor) ofLaggingController(name string) {
 			pod.Annotations, made = run.GetAnnotations(), true
 			a.finish(a.create(pod))
 		case err == nil:
+			if !metav1.IsControlledBy(existing, run) {
+				a.ledger.locked(func() { a.ledger.borrowed = append(a.ledger.borrowed, name) })
+			}
 			a.ledger.releaseTaskRun(name)
 			run.Object["status"] = harness.WithTektonStatus(run, metav1.ConditionTrue, time.Now()).Object["status"]
 			update(run)
 		}
 	}
+}
+
+// comesBack holds a run's pod, deletes the run, and runs one of the same name. It needs the garbage collector.
+func (a *actor) comesBack(name string) {
+	first := a.applyTaskRun(harness.TaskRun.New(a.space.Name, name))
+	a.finish(a.create(harness.OwnedBy(first, harness.Pod(a.space.Name, name, "hold=true"))))
+	a.pause()
+	runs := a.rig.Dynamic.Resource(harness.TaskRun.Resource()).Namespace(a.space.Name)
+	a.persist(func() error { return runs.Delete(a.ctx, name, metav1.DeleteOptions{}) })
+	a.persist(func() error {
+		pod, err := a.space.Pods.Get(a.ctx, name, metav1.GetOptions{})
+		if err == nil && metav1.IsControlledBy(pod, first) {
+			return errors.New("the garbage collector has yet to see to the pod")
+		}
+		return err
+	})
+	a.ofLaggingController(name)
+}
+
+func TestTheCheckerCatchesAHeldPodThatOutlivesARunWhoseNameComesBack(t *testing.T) {
+	t.Parallel()
+	rules := filepath.Join(t.TempDir(), "rules.yaml")
+	const careless = "v: 1\nowners: [{group: tekton.dev, kind: TaskRun, resource: taskruns, recorded: {when: at-once}, podNames: generated}]"
+	require.NoError(t, os.WriteFile(rules, []byte(careless), 0o600))
+	r := newBareRig(t)
+	r.startWebhook("--owner-rules", rules)
+	r.startGarbageCollector()
+	w := &workload{rig: r, space: r.Space(t, "true"), ledger: newLedger()}
+	a := &actor{workload: w, ctx: t.Context(), random: rand.New(rand.NewPCG(*seed, 0))}
+	tasks := 0
+	a.space.Await(func() error {
+		tasks++
+		a.comesBack(fmt.Sprint("task-", tasks))
+		if check(nil, a.ledger)[tookOldPod] == nil {
+			return errors.New("no run has taken an old pod")
+		}
+		return nil
+	})
 }
 
 func TestWithNoGraceALaggingControllerRunsATaskTwice(t *testing.T) {

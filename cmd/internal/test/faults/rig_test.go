@@ -43,6 +43,8 @@ type rig struct {
 	// reapers holds every reaper so far, for their logs. The last one is running.
 	reapers []*harness.Process
 	webhook *harness.Process
+	// replicas is set, in place of webhook, by withReplicas.
+	replicas [2]*harness.Replica
 
 	// runs is set by withRuns.
 	runs bool
@@ -56,6 +58,13 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
+	r := newBareRig(t)
+	r.startWebhook()
+	return r
+}
+
+// newBareRig has nothing of podlapse running.
+func newBareRig(t *testing.T) *rig {
 	dir := t.TempDir()
 	policy := filepath.Join(dir, "policy.yaml")
 	require.NoError(t, os.WriteFile(policy, []byte(auditPolicy), 0o600))
@@ -65,13 +74,17 @@ func newRig(t *testing.T) *rig {
 	}})
 	require.NoError(t, r.InstallCRDs(t.Context(), harness.TaskRun.CRD()))
 	r.reaperProxy, r.webhookProxy = harness.Interpose(t, &r.ReaperConfig), harness.Interpose(t, &r.WebhookConfig)
-	r.startWebhook()
 	return r
 }
 
-func (r *rig) startWebhook() {
+func (r *rig) startGarbageCollector() {
+	_, err := r.StartControllerManager(r.t.Context(), "--controllers=garbage-collector-controller,ttl-after-finished-controller")
+	require.NoError(r.t, err)
+}
+
+func (r *rig) startWebhook(flags ...string) {
 	var err error
-	r.webhook, err = r.StartWebhook(r.t.Context())
+	r.webhook, err = r.StartWebhook(r.t.Context(), flags...)
 	require.NoError(r.t, err)
 	webhook := r.webhook
 	r.t.Cleanup(func() { r.inspect(webhook) })

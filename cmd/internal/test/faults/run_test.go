@@ -68,14 +68,14 @@ func TestFaults(t *testing.T) {
 	t.Logf("seed %d: %d faults, %d deletes, %d requests by the reaper", *seed, applied, len(deletions), len(r.reaperProxy.Requests()))
 }
 
-// duePods lists what should be gone once the workload has stopped.
-func (w *workload) duePods() []corev1.Pod {
-	return slices.DeleteFunc(w.space.List(""), func(pod corev1.Pod) bool { return slices.Contains(w.ledger.newest(), pod.Name) })
-}
-
-func (w *workload) awaitDuePods() {
+// awaitDuePods waits for what should be gone once the workload has stopped. Pods whose names have one of the prefixes stay.
+func (w *workload) awaitDuePods(staying ...string) {
+	stays := func(pod corev1.Pod) bool {
+		hasPrefix := func(prefix string) bool { return strings.HasPrefix(pod.Name, prefix) }
+		return slices.Contains(w.ledger.newest(), pod.Name) || slices.ContainsFunc(staying, hasPrefix)
+	}
 	w.space.Await(func() error {
-		if left := w.duePods(); len(left) > 0 {
+		if left := slices.DeleteFunc(w.space.List(""), stays); len(left) > 0 {
 			return fmt.Errorf("%d due pods are left:\n%s", len(left), w.rig.Podlapse("plan", "-A").Stdout)
 		}
 		return nil

@@ -81,7 +81,7 @@ var places = map[string]place{
 	"cmd/internal/command/*":     {mayImport: commands},
 	"cmd/internal/evaluate":      {mayImport: slices.Concat(topLevel, libraries)},
 	"webhook/lookup":             {mayImport: append([]string{"webhook", "webhook/policy", "reaper/kube"}, pureCore...)},
-	"webhook/restamp":            {mayImport: append([]string{"webhook", "webhook/lookup", "reaper/kube"}, pureCore...)},
+	"webhook/restamp":            {mayImport: append([]string{"webhook", "webhook/policy", "webhook/lookup", "reaper/kube"}, pureCore...)},
 	"cmd/internal/command/serve": {mayImport: append([]string{"reaper"}, commands...)},
 	"cmd/internal/archived":      {mayImport: topLevel},
 	"cmd/internal/finder":        {mayImport: slices.Concat(topLevel, libraries)},

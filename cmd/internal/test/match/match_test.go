@@ -100,6 +100,7 @@ var updates = map[string]struct {
 	"a pod gains other keys":               {object: pod("opted-in", labelled, delay, held), subresource: "", patch: otherKeys, want: nowhere},
 	"a pod loses its finalizer":            {object: pod("opted-in", labelled, delay, held, finalizer), subresource: "", patch: noFinalizers, want: nowhere},
 	"a kubelet writes status":              {object: pod("opted-in", labelled, delay), subresource: "status", patch: failed, want: nowhere},
+	"a running held pod is untracked":      {object: pod("opted-in", labelled, held, tracked), patch: noFinalizers, want: nowhere},
 	"a pod is held":                        {object: pod("opted-in", labelled), subresource: "", patch: held, want: "/validate"},
 	"a pod is released":                    {object: pod("opted-in", labelled, held), subresource: "", patch: released, want: "/validate"},
 	"an unlabelled pod is held":            {object: pod("default"), subresource: "", patch: held, want: "/validate"},
@@ -127,6 +128,20 @@ var updates = map[string]struct {
 	"odd shapes gain a bad key":           {object: workflow(oddShapes), subresource: "", patch: badKey, want: "/validate"},
 }
 
+var finishedUpdates = map[string]struct {
+	object      []string
+	patch, want string
+}{
+	"a Job counts a held pod":            {object: pod("opted-in", held, tracked), patch: noFinalizers, want: "/hold"},
+	"a held Job counts its pod":          {object: pod("opted-in", runIsHeld, tracked), patch: noFinalizers, want: "/hold"},
+	"a Job counts any other pod":         {object: pod("opted-in", labelled, tracked), patch: noFinalizers, want: nowhere},
+	"a Job counts a held pod elsewhere":  {object: pod("default", held, tracked), patch: noFinalizers, want: nowhere},
+	"a held pod loses another finalizer": {object: pod("opted-in", held, finalizer), patch: noFinalizers, want: nowhere},
+	"a held pod gains other keys":        {object: pod("opted-in", held, tracked), patch: otherKeys, want: nowhere},
+	"a pod is held":                      {object: pod("opted-in", labelled), patch: held, want: "/hold /validate"},
+	"a pod is released":                  {object: pod("opted-in", labelled, held), patch: released, want: "/validate"},
+}
+
 func TestWhatReachesTheWebhook(t *testing.T) {
 	c := startCluster(t)
 
@@ -142,6 +157,15 @@ func TestWhatReachesTheWebhook(t *testing.T) {
 			created := c.create(t, test.object)
 			c.calls.take()
 			require.NoError(t, c.patch(t, created, test.subresource, test.patch))
+			assert.Equal(t, test.want, c.calls.take())
+		})
+	}
+	for name, test := range finishedUpdates {
+		t.Run("finished/"+name, func(t *testing.T) {
+			created := c.create(t, test.object)
+			require.NoError(t, c.patch(t, created, "status", failed))
+			c.calls.take()
+			require.NoError(t, c.patch(t, created, "", test.patch))
 			assert.Equal(t, test.want, c.calls.take())
 		})
 	}

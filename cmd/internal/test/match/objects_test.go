@@ -17,6 +17,8 @@ const (
 	released     = `{metadata: {annotations: {podlapse.io/hold: null}}}`
 	otherKeys    = `{metadata: {labels: {team: a}, annotations: {example.com/podlapse.io: b}}}`
 	finalizer    = `{metadata: {finalizers: [example.com/wait]}}`
+	tracked      = `{metadata: {finalizers: [batch.kubernetes.io/job-tracking]}}`
+	runIsHeld    = `{metadata: {annotations: {hold.podlapse.io/run-is-held: "true"}}}`
 	noFinalizers = `{metadata: {finalizers: null}}`
 
 	podSpec = `{spec: {restartPolicy: Never, containers: [{name: main, image: none}]}}`

@@ -141,7 +141,8 @@ func TestAHoldOnARunKeepsItAndItsPods(t *testing.T) {
 	job, podless := s.job("nightly", "run-delay=never"), s.job("podless", "hold=true")
 	pods := []*corev1.Pod{s.podOf(task, "of-task"), s.podOf(job, "of-job")}
 	held := s.cli("hold", "pipelinerun/release", "job/nightly")
-	assert.Equal(t, harness.Result{Stdout: "pipelinerun/release held\njob/nightly held\n"}, held)
+	assert.Equal(t, "pipelinerun/release held\njob/nightly held\n", held.Stdout)
+	assert.Regexp(t, `^warning: podlapse keeps it and its pods, but deleting the run takes the pods.*/release\n$`, held.Stderr)
 	assert.Contains(t, s.cli("hold", "taskrun/release-task").Stderr, "it goes with PipelineRun/release")
 	s.stays("", run) // The reaper has seen the holds.
 

@@ -13,7 +13,7 @@ import (
 	"podlapse.io/podlapse/manifests"
 )
 
-// InstallRBAC applies the Namespace, service accounts, roles, bindings and admission
+// InstallRBAC applies the Namespace, published settings, service accounts, roles, bindings and admission
 // policy of the shipped install.yaml, and waits until the API server honours the
 // roles. It loads the policy within a second.
 func (p *Plane) InstallRBAC(ctx context.Context) error {
@@ -26,7 +26,7 @@ func (p *Plane) InstallRBAC(ctx context.Context) error {
 		switch object.GetKind() {
 		case "RoleBinding", "ClusterRoleBinding":
 			bindings = append(bindings, object)
-		case "Namespace", "ServiceAccount", "Role", "ClusterRole", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding":
+		case "Namespace", "ConfigMap", "ServiceAccount", "Role", "ClusterRole", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding":
 			if err := p.Apply(ctx, object); err != nil {
 				return err
 			}
@@ -89,6 +89,7 @@ func accessReview(account rbacv1.Subject, namespace string, rule rbacv1.PolicyRu
 	}
 	return &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User:               "system:serviceaccount:" + account.Namespace + ":" + account.Name,
+		Groups:             []string{"system:authenticated"},
 		ResourceAttributes: request,
 	}}
 }

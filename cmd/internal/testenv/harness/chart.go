@@ -26,9 +26,17 @@ func (c *Cluster) ApplyChart(ctx context.Context, template, value string) error 
 	return nil
 }
 
+// Publish gives the install's ConfigMap the content that these values, as for --set, would.
+func (c *Cluster) Publish(ctx context.Context, values string) error {
+	return c.ApplyChart(ctx, "settings.yaml", values)
+}
+
 // EnableRuns does as the chart's runs.enabled, for the parts that are started from now on.
 func (c *Cluster) EnableRuns(ctx context.Context) error {
 	c.runs = true
+	if err := c.Publish(ctx, "runs.enabled=true"); err != nil {
+		return err
+	}
 	return c.ApplyChart(ctx, "runs-rbac.yaml", "runs.enabled=true")
 }
 

@@ -178,3 +178,10 @@ func SparkDriver(namespace, name string) *corev1.Pod {
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, "spark-role", "driver")
 	return pod
 }
+
+// Generated gives an object the name that the API server could have made of its present one, as a generateName.
+func Generated[T metav1.Object](object T) T {
+	object.SetGenerateName(object.GetName() + "-")
+	object.SetName(object.GetGenerateName() + "x7k2p")
+	return object
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -23,9 +24,17 @@ const (
 )
 
 // lateness is the time from a pod's deadline until a watch shows it deleted,
-// with the reaper's default flags.
+// with a reaper that waits for the webhook, as the chart's does.
 func (b *bench) lateness(ctx context.Context) error {
-	reaper, err := b.startReaper(ctx, b.ReaperConfig)
+	webhook, err := harness.Start(ctx, b.webhookCommand(b.WebhookConfig, "--leader-elect", "--shutdown-delay=0"))
+	if err != nil {
+		return err
+	}
+	defer webhook.Stop()
+	if err := b.Register(ctx); err != nil {
+		return err
+	}
+	reaper, err := b.startReaper(ctx, b.ReaperConfig, harness.WaitForWebhook)
 	if err != nil {
 		return err
 	}
@@ -60,7 +69,8 @@ func (b *bench) finishSteadily(ctx context.Context) error {
 	ticker := time.NewTicker(finishEvery)
 	defer ticker.Stop()
 	for i := range latenessPods {
-		pod, err := b.createStamped(ctx, namespace, i, latenessDelay)
+		pod := harness.Pod(namespace, fmt.Sprint("pod-", i), "delay="+latenessDelay.String())
+		pod, err := b.Client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
 		if err != nil {
 			return err
 		}

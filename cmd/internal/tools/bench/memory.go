@@ -13,9 +13,9 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podlapse.io/podlapse/cmd/internal/server"
 	"podlapse.io/podlapse/cmd/internal/testenv/controlplane"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 const (
@@ -175,7 +175,7 @@ func (b *bench) webhookMemory(ctx context.Context) error {
 
 func anothersLease() *coordinationv1.Lease {
 	return &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Namespace: harness.InstallNamespace, Name: server.WebhookLease},
+		ObjectMeta: metav1.ObjectMeta{Namespace: harness.InstallNamespace, Name: stamp.WebhookLease},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("another"), LeaseDurationSeconds: new(int32(3600))},
 	}
 }

@@ -5,6 +5,8 @@ defaults: {failed-delay: 48h}
 ownerRules: [{group: example.com, kind: Build, resource: builds, recorded: {when: finished}, succeeded: {condition: Done}}]
 launcherRules: [{name: farm, selector: created-by=farm}]
 deployerRules: [{name: My Sync, marks: [{label: example.com/synced}]}]
+podOwnerRules: [{name: farm, selector: role=farmer}]
+readers: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: developers}]
 commonLabels: {team: platform}
 runAsUser: 1234
 log: {format: text, level: debug}

@@ -1,0 +1,42 @@
+{{- $extraArgs := .Values.webhook.extraArgs | default list }}
+{{- $defaults := concat (include "podlapse.defaults" . | fromJsonArray) (include "podlapse.valuesOfFlag" (list $extraArgs "--default") | fromJsonArray) }}
+{{- $excluded := .Values.excludedNamespaces | default list | toStrings }}
+{{- range include "podlapse.valuesOfFlag" (list $extraArgs "--exclude-namespace") | fromJsonArray }}
+{{- $excluded = concat $excluded (splitList "," .) }}
+{{- end }}
+# What the servers have been told, so that the commands give the same answers. To change it, change the chart's values.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "podlapse.metadata" (list . "settings") | nindent 2 }}
+data:
+  settings.json: {{ dict "defaults" ($defaults | default list) "excludedNamespaces" $excluded "runs" .Values.runs.enabled | toJson | quote }}
+  {{- with include "podlapse.ownerRules" . }}
+  owners.yaml: |
+    v: 1
+    {{- . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "podlapse.metadata" (list . "reader") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [podlapse-settings]
+    verbs: [get]
+  # They show whether deletes wait for the webhook.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [podlapse-webhook, podlapse-reaper]
+    verbs: [get]
+{{- with include "podlapse.readers" . | fromJsonArray }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "podlapse.metadata" (list $ "reader") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podlapse-reader}
+subjects: {{ toJson . }}
+{{- end }}

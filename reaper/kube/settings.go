@@ -1,0 +1,54 @@
+package kube
+
+import (
+	"encoding/json"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podlapse.io/podlapse/reaper/owners"
+)
+
+// SettingsName is the ConfigMap in which the chart publishes what it has told the servers.
+const SettingsName = "podlapse-settings"
+
+// Settings is the content of that ConfigMap.
+type Settings struct {
+	// Defaults are the cluster defaults, each as KEY=VALUE. A later one replaces an earlier one.
+	Defaults           []string `json:"defaults"`
+	ExcludedNamespaces []string `json:"excludedNamespaces"`
+	Runs               bool     `json:"runs"`
+	// OwnerRules is the text of an owner-rules file.
+	OwnerRules string `json:"-"`
+}
+
+// SettingsIn reads the ConfigMap, whole.
+func SettingsIn(object Object) (Settings, error) {
+	configMap, ok := object.(*corev1.ConfigMap)
+	if !ok {
+		return Settings{}, fmt.Errorf("%s is no ConfigMap", object.GetName())
+	}
+	settings := Settings{OwnerRules: configMap.Data["owners.yaml"]}
+	if err := json.Unmarshal([]byte(configMap.Data["settings.json"]), &settings); err != nil {
+		return Settings{}, fmt.Errorf("its settings.json is malformed: %w", err)
+	}
+	return settings, nil
+}
+
+// Install is what a command knows of the cluster's podlapse.
+type Install struct {
+	Namespace string
+	// Defaults are the cluster defaults, as annotations.
+	Defaults map[string]string
+	// Published says that the install's own Settings have been read.
+	Published bool
+}
+
+// SetInstall must come before any concurrent use of c.
+func (c *Client) SetInstall(install Install, rules *owners.Table) {
+	c.install = install
+	c.rules = rules
+}
+
+// Install returns what SetInstall was given.
+func (c *Client) Install() Install { return c.install }
