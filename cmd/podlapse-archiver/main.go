@@ -7,7 +7,7 @@ import (
 
 	_ "gocloud.dev/blob/azureblob"
 	_ "gocloud.dev/blob/gcsblob"
-	_ "gocloud.dev/blob/s3blob"
+
 	// The image has no CA certificates, and the clouds need them.
 	_ "golang.org/x/crypto/x509roots/fallback"
 

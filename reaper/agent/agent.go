@@ -11,13 +11,10 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"podlapse.io/podlapse/reaper/agent/logfiles"
 	"podlapse.io/podlapse/reaper/agent/spool"
@@ -44,9 +41,6 @@ const (
 	senders = 8
 	// maxGone bounds the pods that have gone and wait for the archiver.
 	maxGone = 5000
-	// lingerTime fits in the grace that the chart gives the agent's pod. An upgrade replaces the archiver
-	// at the same time, which can take an image's pull and a volume's move to another node.
-	lingerTime = 590 * time.Second
 )
 
 // Agent is a kube.Sink for the pods of its node.
@@ -59,8 +53,9 @@ type Agent struct {
 	metrics   *metrics
 	copiers   chan *copier
 	sending   chan struct{}
-	// unsent is how much of the spool belongs to pods that are ready to be sent.
-	unsent atomic.Int64
+	// unsent is how much of the spool belongs to pods that are ready to be sent, and gone counts those that have gone.
+	unsent, gone *shares
+	mender       *mender
 
 	// lifetime and tasks are those of the pods' goroutines.
 	lifetime context.Context
@@ -70,9 +65,10 @@ type Agent struct {
 	// mu guards all below, and each pod's status.
 	mu     sync.Mutex
 	pods   map[types.UID]*pod
-	gone   int
 	list   uint32
 	synced bool
+	// stopping says that the agent is lingering.
+	stopping bool
 	// sawRunningPod and sawItsFolder show together whether LogDir is the kubelet's.
 	sawRunningPod, sawItsFolder bool
 }
@@ -85,7 +81,7 @@ func New(config Config) (*Agent, error) {
 	}
 	watcher, err := folder.Watch()
 	if err != nil {
-		return nil, fmt.Errorf("watch the log folder: %w; the node may have used up fs.inotify.max_user_instances", err)
+		config.Log.Info("cannot watch the log folder; polling it instead", "error", err)
 	}
 	// A folder of its own, since the agent removes what it does not recognise there.
 	config.SpoolDir = filepath.Join(config.SpoolDir, "podlapse-agent")
@@ -95,6 +91,7 @@ func New(config Config) (*Agent, error) {
 	a := &Agent{
 		config: config, folder: folder, watcher: watcher, spool: spool.New(config.SpoolBytes), archivers: newArchivers(config),
 		copiers: make(chan *copier, min(runtime.GOMAXPROCS(0), 2)), sending: make(chan struct{}, senders), pods: map[types.UID]*pod{},
+		unsent: newShares(), gone: newShares(), mender: newMender(config.SpoolDir),
 	}
 	a.lifetime, a.end = context.WithCancel(context.Background())
 	a.metrics = newMetrics(a)
@@ -104,7 +101,7 @@ func New(config Config) (*Agent, error) {
 	return a, nil
 }
 
-// Run works until ctx ends, and then for as long as pods are about to be sent, since the spool may go with the agent.
+// Run works until ctx ends, and then lingers.
 func (a *Agent) Run(ctx context.Context) {
 	var watches sync.WaitGroup
 	watches.Go(func() { a.watcher.Run(a.lifetime, listener{a}) })
@@ -114,13 +111,9 @@ func (a *Agent) Run(ctx context.Context) {
 		a.config.Client.Follow(a.lifetime, kube.Query{Kind: stamp.Pod, Form: kube.Whole, FieldSelector: onNode}, a)
 	})
 	watches.Go(func() { a.archivers.mirror.Run(a.lifetime, a.config.Client) })
+	watches.Go(func() { a.archivers.keepChecking(a.lifetime) })
 	<-ctx.Done()
-	err := wait.PollUntilContextTimeout(a.lifetime, 100*time.Millisecond, lingerTime, true, func(context.Context) (bool, error) {
-		return a.census().ending == 0, nil
-	})
-	if err != nil {
-		a.config.Log.Error("stopping with pods that the archiver has not taken", "pods", a.census().ending)
-	}
+	a.linger()
 	a.end()
 	watches.Wait()
 	a.tasks.Wait()
@@ -136,34 +129,7 @@ func (a *Agent) Ready() error {
 	case a.sawRunningPod && !a.sawItsFolder:
 		return fmt.Errorf("%s has no folder of any pod that runs on this node; it must be the kubelet's podLogsDir", a.config.LogDir)
 	}
-	return nil
-}
-
-// census counts the pods that have yet to be sent.
-type census struct {
-	all int
-	// ending are those that are terminating or waiting, and waiting those that have finished or gone.
-	ending, waiting int
-	oldestWaiting   time.Duration
-}
-
-func (a *Agent) census() (c census) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, p := range a.pods {
-		if p.sent {
-			continue
-		}
-		c.all++
-		if p.status.Covered {
-			c.ending++
-		}
-		if p.status.Covered && p.status.isOver() {
-			c.waiting++
-			c.oldestWaiting = max(c.oldestWaiting, time.Since(p.status.EndedAt))
-		}
-	}
-	return c
+	return a.archivers.fault()
 }
 
 // listener passes the events of the log folder on to the pods.
@@ -177,10 +143,11 @@ func (l listener) Changed(uid types.UID) {
 	}
 }
 
-func (l listener) Written(uid types.UID) {
+func (l listener) Written(uid types.UID, container string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if p := l.pods[uid]; p != nil && !p.written.Swap(true) {
+	if p := l.pods[uid]; p != nil && !p.written.Has(container) {
+		p.written.Insert(container)
 		p.notify()
 	}
 }

@@ -9,9 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"sync"
 	"time"
@@ -29,6 +31,7 @@ import (
 var (
 	errUnwanted = errors.New("the archive does not take the pod")
 	errDamaged  = errors.New("a log did not arrive as it was described")
+	errShutOut  = errors.New("the request did not get through to the archiver")
 )
 
 // archivers are the pods that take deliveries. Each names its own CA, so the API server vouches
@@ -39,22 +42,28 @@ type archivers struct {
 	mirror    *kube.Mirror[types.UID, *archiver]
 	// changed is closed when there is a new one.
 	changed chan struct{}
+	log     *slog.Logger
 }
 
+// archiver has no client while it takes no deliveries.
 type archiver struct {
 	url, ca string
 	client  *http.Client
+	reach   reach
 }
 
 func newArchivers(config Config) *archivers {
-	all := &archivers{namespace: config.InstallNamespace, changed: make(chan struct{})}
+	all := &archivers{namespace: config.InstallNamespace, changed: make(chan struct{}), log: config.Log}
 	all.mirror = kube.NewMirror(kube.MirrorConfig[types.UID, *archiver]{
 		Query: kube.Query{Kind: stamp.Pod, Form: kube.Whole, Namespace: all.namespace, LabelSelector: archive.ArchiverSelector},
 		Lock:  &all.mu,
 		Key:   kube.Object.GetUID,
 		Reduce: func(object kube.Object) (*archiver, bool) {
-			found := archiverIn(object, config.Client.Config())
-			return found, found != nil
+			pod, ok := object.(*corev1.Pod)
+			if !ok || archive.Port(pod, archive.AgentPort) == 0 {
+				return nil, false
+			}
+			return archiverIn(pod, config.Client.Config()), true
 		},
 		Merge: func(older, newer *archiver) *archiver {
 			if older.url == newer.url && older.ca == newer.ca {
@@ -63,9 +72,8 @@ func newArchivers(config Config) *archivers {
 			return newer
 		},
 		Stored: func(_ types.UID, older, stored *archiver) {
-			if older != stored {
-				close(all.changed)
-				all.changed = make(chan struct{})
+			if older != stored && stored.client != nil {
+				all.announceChange()
 			}
 		},
 		Failed: func(cause error) { config.Log.Warn("lost the watch on the archiver's pods", "error", cause) },
@@ -73,17 +81,12 @@ func newArchivers(config Config) *archivers {
 	return all
 }
 
-// archiverIn returns nil for a pod that takes no deliveries now.
-func archiverIn(object kube.Object, credentials *rest.Config) *archiver {
-	pod, ok := object.(*corev1.Pod)
-	if !ok || !archive.IsServing(pod) || pod.Status.PodIP == "" {
-		return nil
-	}
+func archiverIn(pod *corev1.Pod, credentials *rest.Config) *archiver {
 	port := archive.Port(pod, archive.AgentPort)
 	ca := pod.Annotations[archive.CAAnnotation]
 	roots := x509.NewCertPool()
-	if port == 0 || !roots.AppendCertsFromPEM([]byte(ca)) {
-		return nil
+	if !archive.IsServing(pod) || pod.Status.PodIP == "" || !roots.AppendCertsFromPEM([]byte(ca)) {
+		return &archiver{}
 	}
 	transport, err := rest.HTTPWrappersForConfig(credentials, &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
@@ -94,7 +97,7 @@ func archiverIn(object kube.Object, credentials *rest.Config) *archiver {
 		IdleConnTimeout: 5 * time.Second,
 	})
 	if err != nil {
-		return nil
+		return &archiver{}
 	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &archiver{
@@ -109,14 +112,36 @@ func (all *archivers) changes() <-chan struct{} {
 	return all.changed
 }
 
-// pick spreads the work over the replicas.
-func (all *archivers) pick() (*archiver, error) {
+// announceChange needs the lock.
+func (all *archivers) announceChange() {
+	close(all.changed)
+	all.changed = make(chan struct{})
+}
+
+// exist is false after an uninstall. It counts the pods that are not ready too.
+func (all *archivers) exist() bool {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	var ready []*archiver
-	for _, one := range all.mirror.All() {
-		ready = append(ready, one)
+	for range all.mirror.All() {
+		return true
 	}
+	return false
+}
+
+func (all *archivers) ready() (ready []*archiver) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, one := range all.mirror.All() {
+		if one.client != nil {
+			ready = append(ready, one)
+		}
+	}
+	return ready
+}
+
+// pick spreads the work over the replicas.
+func (all *archivers) pick() (*archiver, error) {
+	ready := all.ready()
 	if len(ready) == 0 {
 		return nil, fmt.Errorf("no archiver in namespace %s is ready for agents", all.namespace)
 	}
@@ -149,12 +174,40 @@ func (all *archivers) deliver(ctx context.Context, delivery *archive.Delivery, c
 		return err
 	}
 	request.ContentLength = length
-	response, err := to.client.Do(request)
+	return to.do(request)
+}
+
+// askForRoom returns nil if a pod of the namespace would be taken now. leaving says that the pod goes in any case.
+func (all *archivers) askForRoom(ctx context.Context, namespace string, leaving bool) error {
+	to, err := all.pick()
 	if err != nil {
 		return err
 	}
+	return to.ask(ctx, url.Values{"namespace": {namespace}, "leaving": {strconv.FormatBool(leaving)}})
+}
+
+func (to *archiver) ask(ctx context.Context, question url.Values) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, to.url+"?"+question.Encode(), nil)
+	if err != nil {
+		return err
+	}
+	return to.do(request)
+}
+
+func (to *archiver) do(request *http.Request) error {
+	response, err := to.client.Do(request)
+	if err != nil {
+		to.reach.doubt()
+		return fmt.Errorf("%w: %w", errShutOut, err)
+	}
 	defer response.Body.Close()
-	return refusalIn(response)
+	err = refusalIn(response)
+	if errors.Is(err, errShutOut) {
+		to.reach.doubt()
+	}
+	return err
 }
 
 func refusalIn(response *http.Response) error {
@@ -164,6 +217,8 @@ func refusalIn(response *http.Response) error {
 		return nil
 	case http.StatusGone:
 		return errUnwanted
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return fmt.Errorf("%w: it answered %s: %s", errShutOut, response.Status, bytes.TrimSpace(text))
 	case http.StatusUnprocessableEntity:
 		return fmt.Errorf("%w: %s", errDamaged, bytes.TrimSpace(text))
 	}

@@ -9,7 +9,6 @@ import (
 	"podlapse.io/podlapse/reaper/agent/cri"
 	"podlapse.io/podlapse/reaper/agent/logfiles"
 	"podlapse.io/podlapse/reaper/agent/spool"
-	"podlapse.io/podlapse/reaper/archive"
 )
 
 // serviceLimits keep a pod that runs for months from taking the spool.
@@ -25,8 +24,10 @@ type checkpoint struct {
 	Closed    bool `json:"closed,omitempty"`
 	EndUnseen bool `json:"endUnseen,omitempty"`
 	// Removed says that its files had gone by then, so that their names may be another attempt's.
-	Removed bool       `json:"removed,omitempty"`
-	Joiner  cri.Joiner `json:"joiner"`
+	Removed bool `json:"removed,omitempty"`
+	// WitnessedAt is when its first record was seen, by an agent that had been waiting for that.
+	WitnessedAt time.Time  `json:"witnessedAt,omitzero"`
+	Joiner      cri.Joiner `json:"joiner"`
 	// These two are brought up to date when the checkpoint is saved.
 	Cursor logfiles.Cursor `json:"cursor"`
 	Index  spool.Index     `json:"index"`
@@ -41,6 +42,10 @@ type attempt struct {
 	text         *spool.Log
 	hasSuccessor bool
 	scanned      bool
+	// awaited says that the agent has seen the log before its first record, and has yet to see that.
+	awaited bool
+	// skip is how much of the text is still to be left out.
+	skip int64
 	// unread is what the latest scan found, and unreadSince is zero while that is nothing.
 	unread      int64
 	unreadSince time.Time
@@ -52,17 +57,21 @@ type attempt struct {
 	unsaved, heldOnDisk bool
 }
 
-func (p *pod) newAttempt(saved checkpoint) *attempt {
-	limits := spool.Limits{Text: p.agent.config.MaxLogBytes, Head: p.agent.config.MaxLogBytes / 2}
-	if p.seen.IsService && serviceLimits.Text < limits.Text {
-		limits = serviceLimits
+func (p *pod) limits() spool.Limits {
+	most := p.agent.config.MaxLogBytes
+	if p.seen.IsService && serviceLimits.Text < most {
+		return serviceLimits
 	}
+	return spool.Limits{Text: most, Head: most / 2}
+}
+
+func (p *pod) newAttempt(saved checkpoint) *attempt {
 	a := &attempt{
 		checkpoint: saved,
 		prefix:     filepath.Join(p.spoolDir(), fmt.Sprint(saved.Container, ".", saved.Number)),
 		chain:      p.agent.folder.Chain(p.logDir().Container(saved.Container), saved.Restart, saved.Cursor),
 	}
-	a.text = p.agent.spool.Open(a.prefix, limits, saved.Index)
+	a.text = p.agent.spool.Open(p.Namespace, a.prefix, p.limits(), saved.Index)
 	a.Index = spool.Index{}
 	return a
 }
@@ -89,62 +98,20 @@ func (a *attempt) scan(hasDir bool, now time.Time) error {
 	if unread > 0 && a.unreadSince.IsZero() {
 		a.unreadSince = now
 	}
+	a.witness(now)
 	return nil
+}
+
+func (a *attempt) witness(now time.Time) {
+	isEmpty := a.unread == 0 && len(a.chain.Head) == 0
+	if a.awaited && !isEmpty && a.WitnessedAt.IsZero() {
+		a.WitnessedAt = now
+	}
+	a.awaited = isEmpty
 }
 
 func (a *attempt) discard() {
 	a.chain.Close()
 	a.text.Remove()
 	_ = os.Remove(a.checkpointPath()) // It goes with its pod's folder otherwise.
-}
-
-// describe says what the text of a closed attempt may be called.
-func (a *attempt) describe(content spool.Content, r run) archive.DeliveredLog {
-	log := archive.Log{Container: a.Container, Attempt: a.Number, Size: content.Text, Omitted: content.Omitted}
-	log.SetEnd(r.End)
-	loss := a.knownLoss(content)
-	log.Cause = a.doubt(r)
-	switch {
-	case loss != "" && content.Text == 0:
-		log.State = archive.Unavailable
-		log.Cause = loss
-	case loss != "":
-		log.State = archive.Partial
-		log.Cause = loss
-	case content.Omitted > 0:
-		log.State = archive.Cut
-	case log.Cause != "":
-		log.State = archive.Unverified
-	default:
-		log.State = archive.Saved
-	}
-	return archive.DeliveredLog{Log: log, Packed: content.Packed}
-}
-
-func (a *attempt) knownLoss(content spool.Content) string {
-	switch {
-	case !a.chain.Begun:
-		return "its node removed it before the agent had opened it"
-	case content.Damaged:
-		return fmt.Sprintf("%d bytes are missing, since a file in the agent's spool was damaged", content.Omitted)
-	case content.Squeezed && content.HasEnds():
-		return fmt.Sprintf("%d bytes are missing from its middle, since the agent's spool was full", content.Omitted)
-	case content.Squeezed:
-		return fmt.Sprintf("%d bytes are missing, its start among them, since the agent's spool was full", content.Omitted)
-	case a.chain.Loss != "":
-		return a.chain.Loss
-	case a.Joiner.Damaged > 0:
-		return fmt.Sprintf("its file on the node had torn or malformed records: %d", a.Joiner.Damaged)
-	}
-	return ""
-}
-
-func (a *attempt) doubt(r run) string {
-	if a.EndUnseen {
-		return "its container was not seen to end"
-	}
-	if a.chain.FoundRotated {
-		return archive.StartDoubt(a.Joiner.FirstAt, r.StartedAt)
-	}
-	return ""
 }

@@ -49,6 +49,9 @@ const (
 // turn copies some of an attempt, and reports whether more is ready. An error is the spool's, and loses nothing.
 func (c *copier) turn(a *attempt, s stage) (more bool, err error) {
 	budget := turnBytes
+	if a.chain.IsFleeting() {
+		budget = 1 // The next look comes after one chunk.
+	}
 	for budget > 0 {
 		part, err := a.chain.Part(s != running)
 		if err != nil {
@@ -63,6 +66,7 @@ func (c *copier) turn(a *attempt, s stage) (more bool, err error) {
 		atEnd, err := c.copyPart(a, part, &budget)
 		fault, unread := errors.AsType[readFault](err)
 		switch {
+		case unread && errors.Is(fault.error, logfiles.ErrTruncated):
 		case unread:
 			a.chain.Skip(unreadable(fault))
 		case err != nil:
@@ -133,6 +137,8 @@ func (c *copier) finish(a *attempt, s stage) error {
 // commit adds text to the spool, and only then lets the joiner that made it take the place of the attempt's.
 func (c *copier) commit(a *attempt, joiner cri.Joiner, text []byte) error {
 	c.text = text
+	skipped := min(a.skip, int64(len(text)))
+	text = text[skipped:]
 	if len(text) > 0 {
 		c.member.Reset()
 		c.gzip.Reset(&c.member)
@@ -143,5 +149,6 @@ func (c *copier) commit(a *attempt, joiner cri.Joiner, text []byte) error {
 		}
 	}
 	a.Joiner = joiner
+	a.skip -= skipped
 	return nil
 }

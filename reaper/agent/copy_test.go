@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -172,8 +173,9 @@ func TestWhatALogIsCalled(t *testing.T) {
 		"empty": {func(*rig, *files) string { return "" }, archive.Saved, ""},
 		"quiet at first, and rotated while watched": {func(r *rig, f *files) string {
 			r.step()
-			f.records = 1e6
+			f.passTo(time.Now())
 			text := f.print("late")
+			r.step()
 			f.rotate()
 			return text
 		}, archive.Saved, ""},
@@ -318,7 +320,10 @@ func TestAKubeletThatCountsFromZeroAgainOverwritesNoAttempt(t *testing.T) {
 }
 
 func TestAServiceKeepsLittleMoreThanItsEnd(t *testing.T) {
-	r := rigOf(t, func(r *rig) { r.live.Spec.RestartPolicy = corev1.RestartPolicyAlways })
+	r := rigOf(t, func(r *rig) {
+		r.live.Spec.RestartPolicy = corev1.RestartPolicyAlways
+		r.live.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web", UID: "2"}}
+	})
 	f := r.start(0)
 	first := f.print("starting")
 	for range 40 {
@@ -357,19 +362,25 @@ func TestAPodThatWasDeletedByForceEndsWithItsFiles(t *testing.T) {
 	assert.True(t, r.pod.hasEnded(time.Now().Add(startTime)))
 }
 
-func TestADamagedSpoolCostsOnlyItsSegment(t *testing.T) {
-	r := rigOf(t)
-	f := r.start(0)
-	f.print(slices.Repeat([]string{strings.Repeat("x", 1000)}, 1500)...)
-	last := f.print("the cause")
-	r.step()
-	a := r.pod.attempts[0]
-	require.NoError(t, os.Truncate(a.prefix+".0.gz", 100))
-	a.text.DropDamaged()
-	got := r.finish(0)[0]
-	assert.Equal(t, archive.Partial, got.State)
-	assert.Contains(t, got.Cause, "spool was damaged")
-	assert.True(t, strings.HasSuffix(got.text, last))
+func TestADamagedSpoolCostsOnlyItsSegmentAndOnlyIfTheNodeLacksThat(t *testing.T) {
+	for want, isRemoved := range map[archive.State]bool{archive.Partial: true, archive.Saved: false} {
+		r := rigOf(t)
+		f := r.start(0)
+		first := f.print(slices.Repeat([]string{strings.Repeat("x", 1000)}, 1500)...)
+		last := f.print("the cause")
+		r.step()
+		a := r.pod.attempts[0]
+		require.NoError(t, os.Truncate(a.prefix+".0.gz", 100))
+		a.text.DropDamaged()
+		if isRemoved {
+			f.remove()
+		}
+		got := r.finish(0)[0]
+		assert.Equal(t, want, got.State)
+		assert.Equal(t, isRemoved, strings.Contains(got.Cause, "spool was damaged"))
+		assert.Equal(t, isRemoved, got.text != first+last)
+		assert.True(t, strings.HasSuffix(got.text, last))
+	}
 }
 
 func TestLinksAndOddNamesLeadNowhere(t *testing.T) {

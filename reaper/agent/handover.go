@@ -85,7 +85,7 @@ func (p *pod) reportFailure(ctx context.Context, err error) {
 
 var errBacklog = errors.New("the spool has a backlog")
 
-// seal copies all that is left. While much waits to be sent, it leaves a pod on the node, where nothing is cut.
+// seal copies all that is left. While much of its namespace waits to be sent, it leaves a pod on the node, where nothing is cut.
 func (p *pod) seal() error {
 	if p.sealed {
 		return nil
@@ -94,7 +94,7 @@ func (p *pod) seal() error {
 		return p.lookFault
 	}
 	waitsOnDisk := func(a *attempt) bool { return !a.Closed && a.chain.OnDisk() }
-	if p.agent.unsent.Load() > p.agent.spool.Limit()/4 && slices.ContainsFunc(p.attempts, waitsOnDisk) {
+	if p.agent.unsent.isOver(p.Namespace, p.agent.spool.Limit()/4) && slices.ContainsFunc(p.attempts, waitsOnDisk) {
 		return errBacklog
 	}
 	var packed int64
@@ -115,7 +115,7 @@ func (p *pod) seal() error {
 }
 
 func (p *pod) setUnsent(packed int64) {
-	p.agent.unsent.Add(packed - p.unsent)
+	p.agent.unsent.add(p.Namespace, packed-p.unsent)
 	p.unsent = packed
 }
 
@@ -135,19 +135,31 @@ func (p *pod) findNamespace(ctx context.Context) {
 }
 
 func (p *pod) send(ctx context.Context) error {
+	isMending := slices.ContainsFunc(p.attempts, p.needsMending)
+	if isMending {
+		// The copying would be in vain for a pod that is then refused.
+		if err := p.agent.archivers.askForRoom(ctx, p.Namespace, p.seen.Gone || p.seen.Interrupted); err != nil {
+			return err
+		}
+		if err := p.agent.mender.begin(ctx); err != nil {
+			return err
+		}
+		defer p.agent.mender.end()
+	}
+	contents, err := p.contents(isMending)
+	if err != nil {
+		return err
+	}
 	delivery := &archive.Delivery{
-		Pod: p.seen.Pod, NamespaceUID: p.namespaceUID, EndedAt: p.seen.EndedAt,
+		Pod: p.seen.Pod, NamespaceUID: p.namespaceUID, EndedAt: p.seen.EndedAt, EndUnseen: p.seen.EndUnseen,
 		Interrupted: p.seen.Interrupted, Gone: p.seen.Gone, SawAll: p.sawAll, Waiting: p.seen.Waiting,
 	}
-	var contents []spool.Content
 	var size int64
-	for _, a := range p.attempts {
-		content := a.text.Content()
-		contents = append(contents, content)
-		delivery.Logs = append(delivery.Logs, a.describe(content, p.runOf(a)))
-		size += content.Text
+	for i, a := range p.attempts {
+		delivery.Logs = append(delivery.Logs, a.describe(contents[i], p.runOf(a)))
+		size += contents[i].Text
 	}
-	err := p.agent.archivers.deliver(ctx, delivery, contents)
+	err = p.agent.archivers.deliver(ctx, delivery, contents)
 	if errors.Is(err, errDamaged) || errors.Is(err, spool.ErrChanged) {
 		for _, a := range p.attempts {
 			a.text.DropDamaged()
@@ -159,6 +171,27 @@ func (p *pod) send(ctx context.Context) error {
 		p.log.Debug("handed a pod to the archiver", "bytes", size)
 	}
 	return err
+}
+
+var errJustCut = errors.New("the spool has just cut a log that the node still has")
+
+// contents returns the text of each attempt. hasMender says that it is the pod's turn at mending.
+func (p *pod) contents(hasMender bool) (contents []spool.Content, err error) {
+	for _, a := range p.attempts {
+		// A cut after this fails the delivery.
+		content := a.text.Content()
+		if p.needsMending(a) {
+			if !hasMender {
+				return nil, errJustCut
+			}
+			content, err = p.agent.mender.mend(p, a)
+		}
+		if err != nil {
+			return nil, err
+		}
+		contents = append(contents, content)
+	}
+	return contents, nil
 }
 
 // runOf knows nothing of an attempt whose name a later one has taken.

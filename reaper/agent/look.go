@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"podlapse.io/podlapse/reaper/agent/logfiles"
 	"podlapse.io/podlapse/reaper/archive"
 )
@@ -13,17 +15,17 @@ import (
 // look takes the pod's latest status, and then opens the files that are new. It copies nothing, and so is quick.
 func (p *pod) look() {
 	p.agent.mu.Lock()
-	p.saved = p.saved && p.seen.version == p.status.version
+	if p.seen.version != p.status.version {
+		p.saved = false
+		p.stirredAt = time.Now()
+	}
 	p.seen = p.status
+	maps.DeleteFunc(p.written, func(container string, _ sets.Empty) bool { return !p.isCopyDue(container) })
 	p.agent.mu.Unlock()
 	if p.sealed || p.seen.dropped {
 		return
 	}
-	// While a copy is due anyway, writes need not wake the pod.
-	if !slices.ContainsFunc(p.attempts, func(a *attempt) bool { return !a.unreadSince.IsZero() }) {
-		p.written.Store(false)
-	}
-	p.polled = false
+	p.polled = !p.agent.watcher.Hears()
 	hasDir, err := p.watch(p.logDir())
 	for _, c := range p.seen.Containers {
 		if err == nil || hasDir {
@@ -34,6 +36,13 @@ func (p *pod) look() {
 		p.fail(opRead, "could not look at a pod's log files", err)
 	}
 	p.lookFault = err
+	p.hasLooked = true
+}
+
+// isCopyDue reports whether a container will be looked at anyway, so that its writes need not wake the pod.
+// Any other's next write must, since a file that is truncated before it is first seen shows no sign of that.
+func (p *pod) isCopyDue(container string) bool {
+	return slices.ContainsFunc(p.attempts, func(a *attempt) bool { return a.Container == container && !a.unreadSince.IsZero() })
 }
 
 // watch comes before a folder is listed, so that no change falls between the two.
@@ -60,6 +69,9 @@ func (p *pod) lookAt(container string, hasDir bool) (err error) {
 		if !a.Closed {
 			err = errors.Join(err, a.scan(hasDir, time.Now()))
 		}
+		if a.changedAt.After(p.stirredAt) {
+			p.stirredAt = a.changedAt
+		}
 	}
 	return err
 }
@@ -84,7 +96,7 @@ func (p *pod) adopt(container string) error {
 			// A kubelet counts from 0 again once it has lost a container's last traces.
 			saved.Number = max(saved.Number, known[len(known)-1].Number+1)
 		}
-		p.add(saved)
+		p.add(saved).awaited = p.sawAll || p.hasLooked
 		if len(known) >= archive.MaxAttempts {
 			p.remove(known[1])
 		}
@@ -97,11 +109,13 @@ func isKnown(known []*attempt, restart int32) bool {
 	return slices.ContainsFunc(known, func(a *attempt) bool { return !a.Removed && a.Restart >= restart })
 }
 
-func (p *pod) add(saved checkpoint) {
+func (p *pod) add(saved checkpoint) *attempt {
 	for _, earlier := range p.attemptsOf(saved.Container) {
 		earlier.hasSuccessor = true
 	}
-	p.attempts = append(p.attempts, p.newAttempt(saved))
+	a := p.newAttempt(saved)
+	p.attempts = append(p.attempts, a)
+	return a
 }
 
 func (p *pod) remove(a *attempt) {

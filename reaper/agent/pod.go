@@ -5,10 +5,10 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/reaper/agent/logfiles"
 )
@@ -18,8 +18,12 @@ const (
 	// copied once it has copyBytes unread, or some for copyDelay.
 	copyBytes = 1 << 20
 	copyDelay = 10 * time.Second
-	// pollPause is for a folder that is not watched.
-	pollPause = 100 * time.Millisecond
+	// pollPause is for a folder that is not watched, and fleetingPause for one whose files are being replaced.
+	pollPause     = 100 * time.Millisecond
+	fleetingPause = 5 * time.Millisecond
+	// A pod that has been still for stillTime is polled every stillPause. A kubelet looks for files to rotate every 10 s.
+	stillTime  = 30 * time.Second
+	stillPause = time.Second
 	// failurePause follows a fault of the node's disk.
 	failurePause = time.Second
 	// startTime is how long after its pod has gone a container may yet start.
@@ -41,20 +45,24 @@ type pod struct {
 	agent *Agent
 	log   *slog.Logger
 	wake  chan struct{}
-	// written is set while a write needs no further wake.
-	written atomic.Bool
 
 	// These belong to the Agent's lock.
 	status status
 	list   uint32
 	sent   bool
+	// cameLate says that the agent was lingering already.
+	cameLate bool
+	// written has the containers whose writes need no further wake.
+	written sets.Set[string]
 
 	// All below belongs to the pod's goroutine. seen is status as of the latest look.
 	seen status
 	// attempts are in their order, for each container.
 	attempts []*attempt
-	// sawAll says that the agent has watched from before the pod's start.
-	sawAll bool
+	// sawAll says that the agent has watched from before the pod's start, and hasLooked that it has listed the pod's folders.
+	sawAll, hasLooked bool
+	// stirredAt is when a look last found that the status or a file had changed.
+	stirredAt time.Time
 	// polled says that a folder is not watched, and failed that the latest look or copy met a fault.
 	polled, failed bool
 	lookFault      error
@@ -66,7 +74,7 @@ type pod struct {
 
 func (a *Agent) newPod(ref podRef) *pod {
 	return &pod{
-		podRef: ref, agent: a, wake: make(chan struct{}, 1),
+		podRef: ref, agent: a, wake: make(chan struct{}, 1), written: sets.New[string](),
 		log: a.config.Log.With("namespace", ref.Namespace, "pod", ref.Name, "uid", ref.UID),
 	}
 }
@@ -130,6 +138,10 @@ func (p *pod) pause() time.Duration {
 	switch {
 	case p.sealed:
 		return 0
+	case p.polled && time.Since(p.stirredAt) > stillTime:
+		return stillPause
+	case p.polled && slices.ContainsFunc(p.attempts, func(a *attempt) bool { return a.chain.IsFleeting() }):
+		return fleetingPause
 	case p.polled:
 		return pollPause
 	case p.failed, p.seen.isOver() && !p.hasEnded(time.Now()):

@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
@@ -126,8 +127,12 @@ func (r *rig) finish(restart int32) (results []result) {
 	r.pod.look()
 	require.True(r.t, r.pod.hasEnded(time.Now()))
 	require.NoError(r.t, r.pod.seal())
-	for _, a := range r.pod.attempts {
-		content := a.text.Content()
+	require.NoError(r.t, r.agent.mender.begin(context.Background()))
+	defer r.agent.mender.end()
+	contents, err := r.pod.contents(true)
+	require.NoError(r.t, err)
+	for i, a := range r.pod.attempts {
+		content := contents[i]
 		log := a.describe(content, r.pod.runOf(a))
 		var text []byte
 		if log.Packed > 0 {
@@ -156,6 +161,7 @@ type files struct {
 func (r *rig) start(restart int) *files {
 	f := &files{t: r.t}
 	f.reopen(filepath.Join(r.containerDir(), fmt.Sprint(restart, ".log")))
+	require.NoError(r.t, os.Chtimes(f.file.Name(), started, started))
 	return f
 }
 
@@ -165,10 +171,12 @@ func (f *files) reopen(path string) {
 	require.NoError(f.t, err)
 }
 
+const recordTime = 10 * time.Microsecond
+
 // record returns the next record, and its time as the text has it.
 func (f *files) record(stream, tag, text string) (record, timestamp string) {
 	f.records++
-	at := started.Add(time.Duration(f.records) * 10 * time.Microsecond)
+	at := started.Add(time.Duration(f.records) * recordTime)
 	return fmt.Sprintf("%s %s %s %s\n", at.Format(time.RFC3339Nano), stream, tag, text), at.Format("2006-01-02T15:04:05.000000000Z ")
 }
 
@@ -216,6 +224,19 @@ func (f *files) rotate() {
 	require.NoError(f.t, f.file.Close())
 	f.reopen(f.file.Name())
 }
+
+func (f *files) truncate(size int64) { require.NoError(f.t, f.file.Truncate(size)) }
+
+// replace does as conmon at CRI-O's log_size_max.
+func (f *files) replace() {
+	require.NoError(f.t, os.WriteFile(f.file.Name()+".tmp", nil, 0o600))
+	require.NoError(f.t, os.Rename(f.file.Name()+".tmp", f.file.Name()))
+	require.NoError(f.t, f.file.Close())
+	f.reopen(f.file.Name())
+}
+
+// passTo dates the records that follow.
+func (f *files) passTo(at time.Time) { f.records = int(at.Sub(started) / recordTime) }
 
 func (f *files) remove() {
 	for _, path := range slices.Concat([]string{f.file.Name()}, f.rotated) {

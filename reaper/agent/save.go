@@ -162,8 +162,7 @@ func (a *Agent) restorePod(saved savedPod) *pod {
 	}
 	slices.SortFunc(checkpoints, func(a, b checkpoint) int { return cmp.Compare(a.Number, b.Number) })
 	for _, c := range checkpoints {
-		p.add(c)
-		p.attempts[len(p.attempts)-1].unloadHeld()
+		p.add(c).unloadHeld()
 	}
 	return p
 }

@@ -94,8 +94,8 @@ func (a *Agent) leave(p *pod) {
 		return
 	}
 	p.status.leave(time.Now())
-	a.gone++
-	if a.gone > maxGone && !p.status.dropped {
+	a.gone.add(p.Namespace, 1)
+	if a.gone.isOver(p.Namespace, maxGone) && !p.status.dropped {
 		p.status.dropped = true
 		a.metrics.lost.Inc()
 		p.log.Error("a pod went unsaved, since too many wait for the archiver")
@@ -108,7 +108,7 @@ func (a *Agent) takeUp(restored []*pod) {
 	defer a.mu.Unlock()
 	for _, p := range restored {
 		if p.status.Gone {
-			a.gone++
+			a.gone.add(p.Namespace, 1)
 		}
 		a.start(p)
 	}
@@ -116,6 +116,7 @@ func (a *Agent) takeUp(restored []*pod) {
 
 func (a *Agent) start(p *pod) {
 	a.pods[p.UID] = p
+	p.cameLate = a.stopping
 	a.tasks.Go(func() {
 		sent := p.run(a.lifetime)
 		a.mu.Lock()
@@ -145,6 +146,6 @@ func (a *Agent) takeUpAgain(old *pod) {
 func (a *Agent) forget(p *pod) {
 	delete(a.pods, p.UID)
 	if p.status.Gone {
-		a.gone--
+		a.gone.add(p.Namespace, -1)
 	}
 }

@@ -28,6 +28,8 @@ type status struct {
 	Interrupted bool `json:"interrupted,omitempty"`
 	Finished    bool `json:"finished,omitempty"`
 	Gone        bool `json:"gone,omitempty"`
+	// EndUnseen says that it went while the watch was down, and may have finished before.
+	EndUnseen bool `json:"endUnseen,omitempty"`
 	// EndedAt is when Finished or Gone was first set.
 	EndedAt time.Time `json:"endedAt,omitzero"`
 
@@ -75,7 +77,7 @@ func (s *status) observe(pod *corev1.Pod, now time.Time) {
 	s.Covered = scope.Covers(pod) || s.Covered && pod.DeletionTimestamp != nil
 	s.Interrupted = s.Interrupted || !s.Finished && scope.WasInterrupted(pod)
 	s.Finished = scope.HasFinished(pod)
-	s.IsService = pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+	s.IsService = scope.IsService(pod)
 	s.Grace = time.Duration(*cmp.Or(pod.Spec.TerminationGracePeriodSeconds, new(int64(0)))) * time.Second
 	s.marked = scope.IsMarked(pod)
 	s.dropped = s.dropped || !s.Covered && !isWanted(pod)
@@ -94,6 +96,7 @@ func (s *status) observe(pod *corev1.Pod, now time.Time) {
 func (s *status) leave(now time.Time) {
 	s.Gone = true
 	if pod, err := s.decode(); err == nil && pod.DeletionTimestamp == nil {
+		s.EndUnseen = !s.Finished
 		pod.DeletionTimestamp = new(metav1.NewTime(now))
 		s.observe(pod, now)
 	}

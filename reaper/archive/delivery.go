@@ -18,7 +18,8 @@ const (
 	AgentSelector    = "app.kubernetes.io/name=podlapse,app.kubernetes.io/component=agent"
 	// AgentAccount is the name of the agents' service account.
 	AgentAccount = "podlapse-agent"
-	// AgentPort names the port of an archiver's pod that takes deliveries, at DeliveryPath.
+	// AgentPort names the port of an archiver's pod that takes deliveries, at DeliveryPath. A GET there asks whether
+	// one would be taken: from this agent and, with the parameters "namespace" and "leaving", of such a pod.
 	AgentPort    = "agents"
 	DeliveryPath = "/v1/deliveries"
 	// CAAnnotation, on an archiver's pod, is the CA that vouches for that port as ServerName.
@@ -41,6 +42,8 @@ type Delivery struct {
 	// Interrupted says that it was deleted before it finished.
 	Interrupted bool `json:"interrupted,omitempty"`
 	Gone        bool `json:"gone,omitempty"`
+	// EndUnseen says that it went while the agent was not watching. Pod is then an earlier state, and Interrupted a guess.
+	EndUnseen bool `json:"endUnseen,omitempty"`
 	// Waiting is what its earlier statuses said.
 	Waiting []Waiting `json:"waiting,omitempty"`
 	// SawAll says that the agent has watched from before the pod's start, so a container with no file never ran.

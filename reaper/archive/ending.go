@@ -151,3 +151,12 @@ func (r *Record) FailedLog() (failed Log, found bool) {
 	}
 	return failed, found
 }
+
+// WasStoppedByRestart is true of a sidecar that Tekton has stopped, which it does by swapping the image for one
+// that prints nothing. The sidecar's own log and end are then those of the previous attempt.
+func (r *Record) WasStoppedByRestart(container string) bool {
+	isSidecar := r.Labels["tekton.dev/taskRun"] != "" && strings.HasPrefix(container, "sidecar-")
+	last, _ := r.Log(container, false)
+	_, hasPrevious := r.Log(container, true)
+	return isSidecar && hasPrevious && last.Size == 0
+}

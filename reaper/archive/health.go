@@ -9,6 +9,8 @@ type Health struct {
 	OldestWaitingSeconds int `json:"oldestWaitingSeconds"`
 	// AgentNamespace has the nodes' agents. It is empty if they are off.
 	AgentNamespace string `json:"agentNamespace,omitempty"`
+	// OverdueNodes have an agent that was ready and did not send a pod in time, and has sent none since.
+	OverdueNodes []string `json:"overdueNodes,omitempty"`
 	// Volume is nil for a cloud's bucket.
 	Volume *Volume `json:"volume,omitempty"`
 }

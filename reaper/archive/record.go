@@ -192,6 +192,34 @@ func (r *Record) HasSameLogs(other *Record) bool {
 	})
 }
 
+// WithoutLogs returns a copy that says the same of how the pod ended.
+func (r *Record) WithoutLogs() *Record {
+	bare := *r
+	bare.Logs = nil
+	bare.EarlierLogs = nil
+	return &bare
+}
+
+// KeepEnds gives each attempt whose end is not known the one that an earlier record has of it.
+func (r *Record) KeepEnds(earlier *Record) {
+	for _, logs := range [][]Log{r.Logs, r.EarlierLogs} {
+		for i := range logs {
+			known, _ := earlier.Attempt(logs[i].Container, logs[i].Attempt)
+			if logs[i].ExitCode == nil && known.ExitCode != nil {
+				logs[i].takeEndOf(known)
+			}
+		}
+	}
+}
+
+func (l *Log) takeEndOf(other Log) {
+	l.ExitCode = other.ExitCode
+	l.Reason = other.Reason
+	l.Message = other.Message
+	l.StartedAt = other.StartedAt
+	l.FinishedAt = other.FinishedAt
+}
+
 // CountMissingAttempts sets MissingAttempts on each last attempt that has a number.
 func (r *Record) CountMissingAttempts() {
 	stored := map[string]int32{}
@@ -213,14 +241,18 @@ var ErrLaterFormat = errors.New("the record is of a later format")
 // Decode reads a stored record. It passes over fields that it does not know.
 func Decode(data []byte) (*Record, error) {
 	var r Record
-	if err := json.Unmarshal(data, &r); err != nil {
-		return nil, fmt.Errorf("the record is malformed: %w", err)
+	err := json.Unmarshal(data, &r)
+	if err != nil {
+		// A later format may give its fields other types.
+		_ = json.Unmarshal(data, &struct{ V *int }{V: &r.Version})
 	}
-	if r.Version < Version {
-		return nil, errors.New("the record has no version")
-	}
-	if r.Version > Version {
+	switch {
+	case r.Version > Version:
 		return nil, fmt.Errorf("%w: it has version %d, and this release reads %d", ErrLaterFormat, r.Version, Version)
+	case err != nil:
+		return nil, fmt.Errorf("the record is malformed: %w", err)
+	case r.Version < Version:
+		return nil, errors.New("the record has no version")
 	}
 	return &r, nil
 }

@@ -78,13 +78,18 @@ func HasCRILogs(pod *corev1.Pod) bool {
 	return !slices.ContainsFunc(Statuses(pod), func(s corev1.ContainerStatus) bool { return strings.HasPrefix(s.ContainerID, "docker://") })
 }
 
+// NoLineDoubt is what an empty answer of pods/log leaves open.
+const NoLineDoubt = "the node served no line: either the container printed none, or its log had just been rotated"
+
+// StartWindow is how long after a container's start nothing can have rotated its log.
+const StartWindow = 2 * time.Second
+
 // StartDoubt is empty if a log's first line came so soon after its container's start that no rotation can have come between.
 func StartDoubt(firstLine, startedAt time.Time) string {
-	const window = 2 * time.Second
 	switch late := firstLine.Sub(startedAt); {
 	case firstLine.IsZero() || startedAt.Unix() <= 0:
 		return "its start may have been rotated away, and there is no time to tell by"
-	case late > window:
+	case late > StartWindow:
 		return fmt.Sprintf("its start may have been rotated away: the first line came %s after the container's start", late.Round(time.Second))
 	}
 	return ""

@@ -69,7 +69,7 @@ type Archiver struct {
 	config        Config
 	cluster       cluster
 	metrics       *metrics
-	namespaces    namespaces
+	namespaces    *namespaces
 	follows, held *spool.Budget
 	turnstile     *turnstile
 	// followed wakes the task that tends the jobs in toFollow.
@@ -85,6 +85,7 @@ type Archiver struct {
 	mu              sync.Mutex
 	jobs            map[types.UID]*job
 	fleet           *fleet
+	conduct         conduct
 	schedulers      map[stage]*schedule.Scheduler[*job]
 	toFollow        []*job
 	list            uint32
@@ -100,9 +101,9 @@ type Archiver struct {
 func New(config Config) *Archiver {
 	a := &Archiver{
 		config: config, cluster: cluster{config.Client}, jobs: map[types.UID]*job{}, followed: make(chan struct{}, 1),
-		follows: spool.NewBudget(maxFollows), held: spool.NewBudget(maxHeld), turnstile: newTurnstile(),
+		follows: spool.NewBudget(maxFollows), held: spool.NewBudget(maxHeld), turnstile: newTurnstile(), conduct: newConduct(),
 	}
-	a.namespaces = namespaces{cluster: a.cluster, known: map[string]namespace{}}
+	a.namespaces = newNamespaces(a.cluster.namespace)
 	scheduler := func(reserve int) *schedule.Scheduler[*job] {
 		return schedule.New(schedule.Config[*job]{
 			Clock: clock.RealClock{}, Lock: &a.mu, Workers: Workers, Reserve: reserve, Start: a.start,
@@ -165,7 +166,7 @@ func (a *Archiver) apiConfig(access api.Access) *api.Config {
 // AgentHandler takes pods from the nodes' agents.
 func (a *Archiver) AgentHandler(access api.Access) http.Handler {
 	deliveries := &api.Deliveries{
-		Authenticator: access.Authenticator, AgentNamespace: a.config.AgentNamespace, Receive: a.receive,
+		Authenticator: access.Authenticator, AgentNamespace: a.config.AgentNamespace, Receive: a.receive, CheckRoom: a.checkRoom,
 		Log: a.config.Log, Requests: a.metrics.deliveries,
 	}
 	return deliveries.Handler()

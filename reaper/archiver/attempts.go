@@ -74,6 +74,16 @@ func (all *attempts) at(log archive.Log) archive.Log {
 
 func (all *attempts) set(log archive.Log) { all.logs[attemptName{log.Container, log.Attempt}] = log }
 
+// withEnd gives a log the end that the pod's status has, where its agent saw none.
+func (all *attempts) withEnd(log archive.Log) archive.Log {
+	for _, attempt := range archive.Attempts(archive.StatusOf(archive.Statuses(all.pod), log.Container)) {
+		if log.ExitCode == nil && attempt.Restart+1 == log.Attempt {
+			log.SetEnd(attempt.End)
+		}
+	}
+	return log
+}
+
 // fillIn gives a record its logs. An attempt before the last that has no text is only counted.
 func (all *attempts) fillIn(record *archive.Record) delivery {
 	how := deliveredWhole

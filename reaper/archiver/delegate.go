@@ -3,6 +3,7 @@ package archiver
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -22,11 +23,12 @@ func (a *Archiver) leftUntil(j *job, now time.Time) time.Time {
 	if !j.finished && !j.gone {
 		patience = now.Add(time.Hour)
 	}
+	afterRefusal := a.conduct.refusedAt[sender{j.node, j.namespace}].Add(a.config.AgentWait)
 	switch {
 	case j.delivery != undelivered:
 		return time.Time{}
 	case j.hasCRILogs && a.fleet.readyAgents[j.node] > 0:
-		return patience
+		return slices.MaxFunc([]time.Time{patience, afterRefusal}, time.Time.Compare)
 	case j.gone && a.agentExpectedUntil(j).After(now):
 		return a.agentExpectedUntil(j)
 	case j.finished && !j.interrupted && a.fleet.isAnothers(j.uid):
@@ -42,6 +44,14 @@ func (a *Archiver) agentExpectedUntil(j *job) time.Time {
 		return time.Time{}
 	}
 	return a.fleet.expectedUntil[j.node]
+}
+
+// mendTime is how long a pod whose copy is not whole is kept for an agent that is out of order.
+const mendTime = 24 * time.Hour
+
+// agentMayMend reports whether a pod's node has an agent, ready or not, that may yet send more than its kubelet serves.
+func (a *Archiver) agentMayMend(j *job, now time.Time) bool {
+	return j.hasCRILogs && a.fleet.allAgents[j.node] > 0 && now.Sub(j.endedAt.time()) < mendTime
 }
 
 // queueDelegated has the task run when the wait is over. For a pod that is leaving it runs once before, since its namespace may go too.
@@ -94,17 +104,17 @@ func (a *Archiver) takeOver(ctx context.Context, j *job, v view) (stage, error) 
 		return delegated, nil
 	}
 	if v.hasAgent && v.delivery == undelivered {
-		a.metrics.overdue.Inc()
-		a.config.Log.Warn("a node's agent has not sent a pod in time", "node", j.node, "namespace", j.namespace, "pod", j.name)
+		a.noteOverdue(j)
 		j.work.agentFailed = true
 	}
 	return urgent, nil
 }
 
 // noteDelivery ends the wait for a pod that an agent has handed over.
-func (a *Archiver) noteDelivery(pod podRef, how delivery) {
+func (a *Archiver) noteDelivery(node string, pod podRef, how delivery) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	delete(a.conduct.overdueAt, node)
 	j := a.jobs[pod.uid]
 	if j == nil || j.stage == done {
 		return

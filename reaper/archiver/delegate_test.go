@@ -66,7 +66,7 @@ func TestAJobThatADeliveryEndsInTheQueueStartsNoTask(t *testing.T) {
 	a.setAgent(false, true)
 	a.Put(podThat(deletedAt(5, 30)))
 	j := a.jobs["1"]
-	a.noteDelivery(j.podRef, deliveredWhole)
+	a.noteDelivery(j.node, j.podRef, deliveredWhole)
 	assert.Nil(t, a.start(j, time.Now()))
 	a.Drop(podThat(succeeded, deletedAt(5, 0)))
 	assert.Empty(t, a.jobs)
@@ -85,4 +85,16 @@ func TestADeliveryKeepsTheAttemptsThatOnlyAnEarlierRecordHas(t *testing.T) {
 	last := stored(5)
 	last.MissingAttempts = 1
 	assert.Equal(t, []archive.Log{stored(1), stored(3), stored(4), last}, record.AllLogs())
+}
+
+func TestAnAgentThatWasRefusedIsWaitedForAfresh(t *testing.T) {
+	a := newIdle(t)
+	a.setAgent(false, true)
+	a.Put(podThat(succeeded))
+	j := a.jobs["1"]
+	j.endedAt = second(time.Now().Add(-2 * time.Hour).Unix())
+	a.noteRefusal("node", "another")
+	require.False(t, a.view(j).isLeft)
+	a.noteRefusal("node", j.namespace)
+	assert.True(t, a.view(j).isLeft, "its kubelet's copy would be the worse one")
 }

@@ -28,7 +28,9 @@ type fleet struct {
 	agents   *kube.Mirror[types.UID, agentPod]
 	replicas *kube.Mirror[string, replica]
 	// readyAgents counts those of each node. An agent that is not ready is expected until expectedUntil.
-	readyAgents   map[string]int
+	readyAgents map[string]int
+	// allAgents counts those too that are not ready.
+	allAgents     map[string]int
 	expectedUntil map[string]time.Time
 	// listing counts the mirrors that have neither listed nor failed yet.
 	listing sync.WaitGroup
@@ -48,14 +50,19 @@ type replica struct {
 
 // newFleet calls changed, with the lock held, when a pod may have to be saved by someone else than before.
 func newFleet(config Config, lock sync.Locker, changed func()) *fleet {
-	f := &fleet{self: config.Pod.Name, readyAgents: map[string]int{}, expectedUntil: map[string]time.Time{}}
+	f := &fleet{self: config.Pod.Name, readyAgents: map[string]int{}, allAgents: map[string]int{}, expectedUntil: map[string]time.Time{}}
 	failed := func(cause error) { config.Log.Warn("lost the watch on podlapse's own pods", "error", cause) }
 	if config.AgentNamespace != "" {
 		f.agents = kube.NewMirror(kube.MirrorConfig[types.UID, agentPod]{
 			Query: kube.Query{Kind: stamp.Pod, Form: kube.Whole, Namespace: config.AgentNamespace, LabelSelector: archive.AgentSelector},
 			Lock:  lock, Key: kube.Object.GetUID, Reduce: agentIn, Failed: failed, StateChanged: f.expectList(),
-			Stored: func(_ types.UID, older, stored agentPod) { f.replaceAgent(older, stored, changed) },
+			Stored: func(_ types.UID, older, stored agentPod) {
+				f.countAgent(older, -1)
+				f.countAgent(stored, 1)
+				f.replaceAgent(older, stored, changed)
+			},
 			Removed: func(_ types.UID, gone agentPod, _ kube.Object) {
+				f.countAgent(gone, -1)
 				f.replaceAgent(gone, agentPod{node: gone.node}, changed)
 			},
 		})
@@ -95,6 +102,17 @@ func replicaIn(object kube.Object) (replica, bool) {
 		return replica{}, false
 	}
 	return replica{ready: archive.IsServing(pod), ca: pod.Annotations[archive.CAAnnotation]}, true
+}
+
+// countAgent passes over the zero agentPod.
+func (f *fleet) countAgent(agent agentPod, n int) {
+	if agent.node == "" {
+		return
+	}
+	f.allAgents[agent.node] += n
+	if f.allAgents[agent.node] == 0 {
+		delete(f.allAgents, agent.node)
+	}
 }
 
 func (f *fleet) replaceAgent(older, newer agentPod, changed func()) {

@@ -30,6 +30,7 @@ func (a *Archiver) health(ctx context.Context) archive.Health {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	h.OverdueNodes = a.conduct.overdueNodes(time.Now())
 	if err == nil && n > 0 {
 		err = a.bucketFault
 	}

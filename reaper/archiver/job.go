@@ -128,8 +128,8 @@ type work struct {
 	removedSince time.Time
 	// yieldsUntil is when storing may begin. It belongs to the Archiver's lock.
 	yieldsUntil time.Time
-	// recorded says that the final record is written.
-	recorded bool
+	// recorded says that the final record is written, and isWhole that no log in it could be better.
+	recorded, isWhole bool
 	// agentFailed says that the node's agent was waited for in vain.
 	agentFailed bool
 }

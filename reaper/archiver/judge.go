@@ -48,7 +48,7 @@ func (c *capture) doubt() string {
 	startDoubt := archive.StartDoubt(text.FirstAt(), c.startedAt.time())
 	switch {
 	case text.Size() == 0:
-		return "the node served no line: either the container printed none, or its log had just been rotated"
+		return archive.NoLineDoubt
 	case startDoubt != "":
 		return startDoubt
 	case c.rotation != noneSeen:

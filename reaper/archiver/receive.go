@@ -26,8 +26,8 @@ func (a *Archiver) receive(ctx context.Context, node string, d *archive.Delivery
 	if !scope.Asks(pod) {
 		return api.ErrUnwanted
 	}
-	if !a.config.Store.HasRoomFor(pod.Namespace, d.Gone || d.Interrupted) {
-		return fmt.Errorf("%w: %w", api.ErrBusy, errNoRoom)
+	if err := a.checkRoom(node, pod.Namespace, d.Gone || d.Interrupted); err != nil {
+		return err
 	}
 	namespace, err := a.namespaces.of(ctx, pod.Namespace, pod.CreationTimestamp.Time, known.seenAt)
 	if errors.Is(err, errNothingLeft) && d.NamespaceUID == "" {
@@ -39,13 +39,15 @@ func (a *Archiver) receive(ctx context.Context, node string, d *archive.Delivery
 	} else if err != nil {
 		return err
 	}
-	d.Interrupted = d.Interrupted || known.interrupted
-	ending := status{interrupted: d.Interrupted, outcome: scope.Outcome(pod, d.Interrupted), waiting: d.Waiting}
-	record := recordOf(pod, namespace, ending, d.EndedAt)
+	e := known.endingOf(d, pod)
+	record := recordOf(e, namespace, scope.Outcome(e.pod, e.interrupted), d.EndedAt)
 	if !record.HasValidKeys() {
 		return fmt.Errorf("%w: the pod's names or times make no key", api.ErrInvalid)
 	}
-	how, err := a.storeDelivery(ctx, record, d, pod, logs)
+	how, err := a.storeDelivery(ctx, record, d, e, logs)
+	if errors.Is(err, store.ErrBucket) {
+		a.noteRefusal(node, pod.Namespace)
+	}
 	a.noteBucket(err)
 	if err != nil {
 		return err
@@ -59,14 +61,35 @@ func (a *Archiver) receive(ctx context.Context, node string, d *archive.Delivery
 		a.config.Log.Warn("an agent lacks a log; asking the kubelet", "node", node, "namespace", pod.Namespace, "pod", pod.Name)
 	}
 	a.setWitness(record.Folder())
-	a.noteDelivery(ref, how)
+	a.noteDelivery(node, ref, how)
 	return nil
+}
+
+// checkRoom refuses a node's agent the pods of a namespace that has used its share of the volume.
+func (a *Archiver) checkRoom(node, namespace string, leaving bool) error {
+	if a.config.Store.HasRoomFor(namespace, leaving) {
+		return nil
+	}
+	a.noteRefusal(node, namespace)
+	return fmt.Errorf("%w: %w", api.ErrBusy, errNoRoom)
 }
 
 // sighting is what the archiver knows of a pod from the API server.
 type sighting struct {
 	seenAt            time.Time
 	interrupted, gone bool
+	// last is in protobuf, and nil unless the pod is going.
+	last []byte
+}
+
+// endingOf prefers what the archiver has seen to the guess of an agent that was not watching.
+func (s sighting) endingOf(d *archive.Delivery, pod *corev1.Pod) ending {
+	delivered := ending{pod: pod, waiting: d.Waiting, interrupted: d.Interrupted || s.interrupted, unseen: d.EndUnseen}
+	seen := ending{pod: &corev1.Pod{}, waiting: d.Waiting, interrupted: s.interrupted}
+	if d.EndUnseen && s.last != nil && seen.pod.Unmarshal(s.last) == nil {
+		return seen
+	}
+	return delivered
 }
 
 var errAnotherNodes = fmt.Errorf("%w: the pod ran on another node", api.ErrForbidden)
@@ -104,7 +127,7 @@ func (a *Archiver) watched(node string, pod podRef) (sighting, error) {
 	case j.node != node || j.podRef != pod:
 		return sighting{}, errAnotherNodes
 	}
-	return sighting{seenAt: j.seenAt, interrupted: j.interrupted, gone: j.gone}, nil
+	return sighting{seenAt: j.seenAt, interrupted: j.interrupted, gone: j.gone, last: j.last}, nil
 }
 
 var errBeingWritten = errors.New("the pod is being saved already")
@@ -119,38 +142,48 @@ func (a *Archiver) claim(pod types.UID) (release func(), err error) {
 
 // storeDelivery adds to what the bucket has of the pod, and writes nothing if it adds nothing.
 func (a *Archiver) storeDelivery(
-	ctx context.Context, record *archive.Record, d *archive.Delivery, pod *corev1.Pod, logs io.Reader,
+	ctx context.Context, record *archive.Record, d *archive.Delivery, e ending, logs io.Reader,
 ) (delivery, error) {
-	release, err := a.claim(pod.UID)
+	release, err := a.claim(record.UID)
 	if err != nil {
 		return undelivered, fmt.Errorf("%w: %w", api.ErrBusy, err)
 	}
 	defer release()
-	earlier, err := a.config.Store.Record(ctx, record.Folder())
-	if err != nil && !errors.Is(err, store.ErrUnreadable) {
+	earlier, err := a.readEarlier(ctx, record.Folder())
+	if err != nil {
 		return undelivered, err
 	}
 	if earlier != nil && earlier.Node != record.Node {
 		return undelivered, errAnotherNodes
 	}
-	all := newAttempts(pod, d, earlier)
+	e, err = a.bestEnding(ctx, e, earlier)
+	if err != nil {
+		return undelivered, err
+	}
+	if e.stored != nil {
+		record = e.stored.WithoutLogs()
+	}
+	all := newAttempts(e.pod, d, earlier)
 	for _, delivered := range d.Logs {
 		delivered.Log = all.place(delivered.Log)
 		stored, err := a.storeDelivered(ctx, destinationOf(record), delivered, all.at(delivered.Log), io.LimitReader(logs, delivered.Packed))
 		if err != nil {
 			return undelivered, err
 		}
-		all.set(stored)
+		all.set(all.withEnd(stored))
 	}
 	how := all.fillIn(record)
-	if earlier != nil && earlier.HasSameLogs(record) {
+	if e.stored != nil && e.stored.HasSameLogs(record) {
 		return how, nil
 	}
-	if earlier != nil && !scope.HasFinished(pod) {
+	if earlier != nil {
+		record.KeepEnds(earlier)
+	}
+	if earlier != nil && !scope.HasFinished(e.pod) {
 		// The time is in the keys of its indexes.
 		record.FinishedAt = earlier.FinishedAt
 	}
-	if err := a.addRecord(ctx, record, earlier, pod, d.Interrupted); err != nil {
+	if err := a.addRecord(ctx, record, earlier, e); err != nil {
 		return undelivered, err
 	}
 	if how == deliveredWhole {

@@ -41,18 +41,30 @@ func outlineOf(j *job, sources []source) *corev1.Pod {
 	return pod
 }
 
-// recordOf returns a record that has no logs yet.
-func recordOf(pod *corev1.Pod, namespace types.UID, s status, seenAt time.Time) *archive.Record {
+// reasonDeleted is the reason of a pod that went before it was seen to finish.
+const reasonDeleted = "Deleted"
+
+// recordOf returns a record that has no logs yet. outcome and seenAt count only for an ending that is not stored.
+func recordOf(e ending, namespace types.UID, outcome verdict.Outcome, seenAt time.Time) *archive.Record {
+	if e.stored != nil {
+		return e.stored.WithoutLogs()
+	}
+	pod := e.pod
 	finish, _ := verdict.Observe(owners.Pod, pod, owners.Builtin()).FinishTime(seenAt)
 	r := &archive.Record{
 		Version: archive.Version, Namespace: pod.Namespace, NamespaceUID: namespace, Name: pod.Name, UID: pod.UID,
 		Labels: pod.Labels, Owners: archive.Owners(pod), Node: pod.Spec.NodeName, DefaultContainer: archive.DefaultContainer(pod),
-		Outcome: s.outcome.String(), Reason: pod.Status.Reason, Message: archive.Clip(pod.Status.Message),
-		Waiting:   archive.LastWaits(s.waiting, pod),
+		Outcome: outcome.String(), Reason: pod.Status.Reason, Message: archive.Clip(pod.Status.Message),
+		Waiting:   archive.LastWaits(e.waiting, pod),
 		CreatedAt: pod.CreationTimestamp.UTC(), FinishedAt: cmp.Or(finish, seenAt).UTC().Truncate(time.Second),
 	}
-	if s.interrupted && s.outcome == verdict.Disrupted && r.Reason == "" {
-		r.Reason = "Deleted"
+	switch {
+	case outcome != verdict.Disrupted || r.Reason != "":
+	case e.unseen:
+		r.Reason = reasonDeleted
+		r.Message = "the pod was deleted, and its end was not seen"
+	case e.interrupted:
+		r.Reason = reasonDeleted
 		r.Message = "the pod was deleted before it finished"
 	}
 	for _, status := range archive.Statuses(pod) {

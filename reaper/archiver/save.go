@@ -2,20 +2,13 @@ package archiver
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/cause"
-	"podlapse.io/podlapse/reaper/archiver/eventlog"
-	"podlapse.io/podlapse/reaper/archiver/store"
-	"podlapse.io/podlapse/reaper/kube"
-	"podlapse.io/podlapse/reaper/owners"
 )
 
 const (
@@ -42,7 +35,8 @@ func (a *Archiver) store(ctx context.Context, j *job, v view) (stage, error) {
 		}
 		w.recorded = true
 	}
-	if v.awaitsAgent && !v.leaving() && v.delivery == undelivered && !v.marked {
+	awaitsAgent := v.awaitsAgent || v.agentMayMend && !w.isWhole
+	if awaitsAgent && !v.leaving() && v.delivery == undelivered && !v.marked {
 		return storing, errAwaitsAgent
 	}
 	if !v.gone {
@@ -69,12 +63,17 @@ func (a *Archiver) writeRecord(ctx context.Context, j *job, v view) error {
 		return err
 	}
 	defer release()
-	record := recordOf(pod, w.namespace, v.status, j.seenAt)
 	// An agent, another archiver or an earlier try may have been in time for what we were not.
-	earlier, err := a.config.Store.Record(ctx, j.folder())
-	if err != nil && !errors.Is(err, store.ErrUnreadable) {
+	earlier, err := a.readEarlier(ctx, j.folder())
+	if err != nil {
 		return err
 	}
+	own := ending{pod: pod, waiting: v.waiting, interrupted: v.interrupted}
+	best, err := a.bestEnding(ctx, own, earlier)
+	if err != nil {
+		return err
+	}
+	record := recordOf(best, w.namespace, v.outcome, j.seenAt)
 	if earlier == nil {
 		earlier = &archive.Record{}
 	}
@@ -85,59 +84,21 @@ func (a *Archiver) writeRecord(ctx context.Context, j *job, v view) error {
 	record.Logs = logsOf(logs, pod)
 	record.EarlierLogs = earlier.EarlierLogs
 	record.CountMissingAttempts()
-	if err := a.addRecord(ctx, record, earlier, pod, v.interrupted); err != nil {
+	record.KeepEnds(earlier)
+	if err := a.addRecord(ctx, record, earlier, best); err != nil {
 		return err
 	}
+	w.isWhole = !slices.ContainsFunc(record.Logs, mayLackLines)
 	if len(w.unsettled()) == 0 {
 		a.report(record)
 	}
 	return nil
 }
 
-// addRecord gives a record its cause, and stores it. earlier may be nil.
-func (a *Archiver) addRecord(ctx context.Context, record, earlier *archive.Record, pod *corev1.Pod, interrupted bool) error {
-	known := cause.Pod{Pod: pod, Waiting: record.Waiting, Interrupted: interrupted}
-	known.Events = a.events.Of(ctx, eventlog.Object{Namespace: pod.Namespace, UID: pod.UID})
-	if earlier != nil && earlier.EventCount > len(known.Events) {
-		stored, err := a.config.Store.Events(ctx, earlier)
-		if errors.Is(err, store.ErrBucket) {
-			return err
-		}
-		if err == nil {
-			known.Events = stored
-		}
-	}
-	if len(record.Owners) > 0 && interrupted {
-		known.OwnerEvents = a.ownerEvents(ctx, record)
-		known.Job = a.jobOf(ctx, record)
-	}
-	why := cause.OfPod(known)
-	record.Cause = why.Text
-	record.EndedBy = why.By
-	// A container that never started has nothing else to show.
-	for i, log := range record.Logs {
-		if log.State == archive.NeverStarted {
-			record.Logs[i].Cause = why.Text
-		}
-	}
-	manifest, err := manifestOf(pod)
-	if err != nil {
-		return err
-	}
-	return a.config.Store.Add(ctx, record, manifest, known.Events)
-}
-
-// ownerEventWait is how long after a delete its controller's Event may take. A pod with no node goes at once.
-const ownerEventWait = time.Second
-
-func (a *Archiver) ownerEvents(ctx context.Context, record *archive.Record) []archive.Event {
-	if record.Node == "" {
-		select {
-		case <-time.After(min(time.Until(record.FinishedAt.Add(time.Second+ownerEventWait)), ownerEventWait)):
-		case <-ctx.Done():
-		}
-	}
-	return a.events.Of(ctx, eventlog.Object{Namespace: record.Namespace, UID: record.Owners[0].UID})
+// mayLackLines is false of a log that was cut only for its size, as any other copy would be.
+func mayLackLines(log archive.Log) bool {
+	hasDoubt := log.State != archive.NeverStarted && log.Cause != ""
+	return hasDoubt || log.MissingAttempts > 0
 }
 
 // lastState returns the pod as it finished or, failing that, as it was last seen.
@@ -279,17 +240,4 @@ func (a *Archiver) jobsToFlush() []*job {
 		}
 	}
 	return slices.Concat(leaving, staying)
-}
-
-// jobOf returns a pod's Job. Where it cannot, the cause says less.
-func (a *Archiver) jobOf(ctx context.Context, record *archive.Record) *batchv1.Job {
-	owner := record.Owners[0]
-	if owner.Kind != owners.Job {
-		return nil
-	}
-	job, _ := get[*batchv1.Job](ctx, a.config.Client, kube.Query{Kind: owners.Job, Form: kube.Whole, Namespace: record.Namespace}, owner.Name)
-	if job == nil || job.UID != owner.UID {
-		return nil
-	}
-	return job
 }

@@ -16,7 +16,7 @@ var (
 	errNoRoom = errors.New("its namespace has used its share of the room")
 	// errHasCopy ends a job whose pod has a mark that this archive vouches for.
 	errHasCopy = errors.New("the pod is saved already")
-	// errAwaitsAgent keeps a pod, and so its files, for an agent that is starting.
+	// errAwaitsAgent keeps a pod, and so its files, for an agent that has yet to send them.
 	errAwaitsAgent = errors.New("its node's agent may have more of it")
 )
 
@@ -45,8 +45,8 @@ type view struct {
 	unlisted bool
 	// isLeft says that someone else is expected to save the pod, and hasAgent that its node's agent is ready.
 	isLeft, hasAgent bool
-	// awaitsAgent says that its node's agent is expected back.
-	awaitsAgent bool
+	// awaitsAgent says that its node's agent is expected back, and agentMayMend that it may come back later.
+	awaitsAgent, agentMayMend bool
 }
 
 func (a *Archiver) viewOf(j *job) view {
@@ -55,6 +55,7 @@ func (a *Archiver) viewOf(j *job) view {
 		status: j.status, dropped: j.dropped, unlisted: !a.listing && j.list != a.list,
 		isLeft:   a.leftUntil(j, now).After(now),
 		hasAgent: j.hasCRILogs && a.fleet.readyAgents[j.node] > 0, awaitsAgent: a.agentExpectedUntil(j).After(now),
+		agentMayMend: a.agentMayMend(j, now),
 	}
 }
 

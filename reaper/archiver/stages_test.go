@@ -74,8 +74,13 @@ func deletedAt(seconds int, grace int64) change {
 	}
 }
 
-func marked(pod *corev1.Pod)  { pod.Annotations[stamp.ArchivedAnnotation] = string(pod.UID) }
-func service(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyAlways }
+func marked(pod *corev1.Pod)         { pod.Annotations[stamp.ArchivedAnnotation] = string(pod.UID) }
+func restartsAlways(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyAlways }
+
+func service(pod *corev1.Pod) {
+	restartsAlways(pod)
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web", UID: "3"}}
+}
 
 // end stands in for the job's task.
 func end(a *Archiver, j *job, next stage, err error) {
@@ -109,6 +114,7 @@ func TestWhichPodsAreSaved(t *testing.T) {
 		"nor once it has stopped":                  {podThat(service, succeeded, deletedAt(10, 0)), false},
 		"nor if the kubelet lost sight of it":      {podThat(service, lostSight, deletedAt(10, 0)), false},
 		"but one that had restarted":               {podThat(service, restarted, deletedAt(5, 30)), true},
+		"one with no owner, of kubectl run --rm":   {podThat(restartsAlways, deletedAt(5, 30)), true},
 		"and any under all":                        {podThat(service, asks(stamp.ArchiveAll), deletedAt(5, 30)), true},
 	} {
 		assert.Equal(t, test.want, scope.Covers(test.pod), name)
@@ -156,7 +162,8 @@ func TestAPodThatWasInterruptedStaysSoWhateverItsLastStateShows(t *testing.T) {
 	last := podThat(failedOnly, succeeded, deletedAt(10, 0))
 	a.Put(last)
 	a.Drop(last)
-	record := recordOf(last, "2", a.jobs["1"].status, time.Now())
+	j := a.jobs["1"]
+	record := recordOf(ending{pod: last, interrupted: j.interrupted}, "2", j.outcome, time.Now())
 	assert.Equal(t, "Disrupted", record.Outcome)
 	assert.Equal(t, "Deleted", record.Reason)
 }

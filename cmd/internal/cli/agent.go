@@ -48,7 +48,7 @@ each pod to the archiver when it has ended. The chart runs one on each node whil
 	cmd.Flags().StringVar(&o.Node, "node", "", "The node that this runs on, which its token must name too")
 	cmd.Flags().StringVar(&o.LogDir, "log-dir", "/var/log/pods", "The kubelet's podLogsDir")
 	cmd.Flags().StringVar(&o.SpoolDir, "spool-dir", "", "Folder for logs until the archiver has them; by default the temporary one")
-	cmd.Flags().Int64Var(&o.SpoolBytes, "spool-bytes", 1<<30, "The most to hold there, gzipped; past that the largest log is cut")
+	cmd.Flags().Int64Var(&o.SpoolBytes, "spool-bytes", 1<<30, "The most to hold there, gzipped; namespaces share it fairly")
 	bindMaxLogBytes(cmd, &o.MaxLogBytes)
 	return cmd
 }

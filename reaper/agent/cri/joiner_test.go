@@ -40,6 +40,7 @@ var cases = map[string]struct {
 	"an empty line":      {"T1 stdout F \n", "t1 \n", 0},
 	"any byte":           {"T1 stdout F \x00\xff\r a  b \n", "t1 \x00\xff\r a  b \n", 0},
 	"pieces":             {"T1 stdout P a\nT2 stdout P b\nT3 stdout F \n", "t1 ab\n", 0},
+	"conmon's bare F":    {"T1 stdout P a\nT2 stdout F\n", "t1 a\n", 0},
 	"an empty piece":     {"T1 stdout P \nT2 stdout F a\n", "t2 a\n", 0},
 	"further tags":       {"T1 stdout P:x a\nT2 stdout F:y:z b\n", "t1 ab\n", 0},
 	"no final newline":   {"T1 stdout F a\nT2 stdout P b\n", "t1 a\nt2 b", 0},

@@ -52,14 +52,15 @@ func (p *parser) parse(line []byte) (r record, ok bool) {
 		return r, false
 	}
 	rest = rest[streamLength:]
-	end = bytes.IndexByte(rest, ' ')
+	// conmon ends an unfinished line with a bare F, which no space follows.
+	tags, text, _ := bytes.Cut(rest, []byte(" "))
 	// Further tags may follow the first, after a colon.
-	if end < 1 || rest[0] != 'F' && rest[0] != 'P' || end > 1 && rest[1] != ':' {
+	if len(tags) == 0 || len(tags) > 1 && tags[1] != ':' {
 		return r, false
 	}
-	r.endsLine = rest[0] == 'F'
-	r.text = rest[end+1:]
-	return r, true
+	r.endsLine = tags[0] == 'F'
+	r.text = text
+	return r, r.endsLine || tags[0] == 'P'
 }
 
 const secondLayout = "2006-01-02T15:04:05"

@@ -29,6 +29,10 @@ type file struct {
 	// afterGap says that files may be missing before it.
 	afterGap   bool
 	unreadable bool
+	// seen and modifiedAt are as of the latest measure. truncated says that some measure found less than the one before.
+	seen       extent
+	modifiedAt time.Time
+	truncated  bool
 }
 
 // open returns nil unless name is a plain file.

@@ -1,12 +1,18 @@
 package logfiles
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
 
 // maxBehind bounds the files that are held though the kubelet has removed them, since they still take the node's disk.
-const maxBehind = 8
+// Small ones may be more: up to maxSmallBehind, while all have less than smallBytes.
+const (
+	maxBehind      = 8
+	maxSmallBehind = 128
+	smallBytes     = 64 << 20
+)
 
 // Scan opens the files that are new. After an error nothing has changed.
 func (c *Chain) Scan() error {
@@ -32,13 +38,15 @@ func (c *Chain) Scan() error {
 	if current != nil {
 		c.onDisk++
 	}
+	hadCurrent := c.endsAtCurrent
 	c.endsAtCurrent = current != nil && !slices.ContainsFunc(rotated, current.is)
 	if c.endsAtCurrent {
 		rotated = append(rotated, current)
 	} else {
 		closeAll(current)
 	}
-	c.add(rotated)
+	c.add(rotated, hadCurrent)
+	c.measure()
 	// A kubelet gzips and removes all but the newest of the rotated files.
 	if c.left != nil && (len(rotations) == 0 || rotations[len(rotations)-1] != c.left.rotatedAt) {
 		c.forgetLeft()
@@ -52,6 +60,7 @@ func (c *Chain) Removed() {
 	c.onDisk = 0
 	c.endsAtCurrent = false
 	c.forgetLeft()
+	c.measure()
 }
 
 func (c *Chain) openNew(name string, rotations []string) (opened []*file, err error) {
@@ -74,8 +83,9 @@ func (c *Chain) openNew(name string, rotations []string) (opened []*file, err er
 	return opened, nil
 }
 
-// add takes files in their order, of which one may be the newest that is held already.
-func (c *Chain) add(found []*file) {
+// add takes files in their order, of which one may be the newest that is held already. hadCurrent says that
+// this was the current file at the Scan before.
+func (c *Chain) add(found []*file, hadCurrent bool) {
 	newest := c.newest()
 	switch known := slices.IndexFunc(found, func(f *file) bool { return f.is(newest) }); {
 	case len(found) == 0:
@@ -89,12 +99,17 @@ func (c *Chain) add(found []*file) {
 		c.files = append(c.files, found[known+1:]...)
 	default:
 		// The newest has no name any more. If it was rotated unseen, so may later ones have been.
-		if !slices.Contains(c.rotations, newest.rotatedAt) && newest.wasRotated() {
+		wasRotated := newest.wasRotated()
+		if wasRotated && !slices.Contains(c.rotations, newest.rotatedAt) {
 			found[0].afterGap = true
+		}
+		if hadCurrent && !wasRotated {
+			c.replaced = true
+			c.Doubt = cmp.Or(c.Doubt, doubtReplaced)
 		}
 		c.files = append(c.files, found...)
 	}
-	for c.endsAtCurrent && len(c.files) > c.onDisk+maxBehind {
+	for c.endsAtCurrent && c.holdsTooMuch() {
 		closeAll(c.files[1])
 		c.files = slices.Delete(c.files, 1, 2)
 		c.files[1].afterGap = true
@@ -102,4 +117,12 @@ func (c *Chain) add(found []*file) {
 	if slices.ContainsFunc(c.files, func(f *file) bool { return f.afterGap }) {
 		c.Lose(lossBetween)
 	}
+}
+
+func (c *Chain) holdsTooMuch() bool {
+	behind := len(c.files) - c.onDisk
+	if behind <= maxBehind {
+		return false
+	}
+	return behind > maxSmallBehind || c.Unread() > smallBytes
 }

@@ -2,6 +2,7 @@ package logfiles
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -22,14 +23,15 @@ const (
 type Listener interface {
 	// Changed says that files have come or gone, or that a folder of the pod is no longer watched.
 	Changed(pod types.UID)
-	Written(pod types.UID)
+	Written(pod types.UID, container string)
 	// Missed says that events were lost.
 	Missed(cause error)
 }
 
 // Watcher is the agent's one inotify instance.
 type Watcher struct {
-	root   string
+	root string
+	// events is nil if nothing can be watched.
 	events *fsnotify.Watcher
 
 	mu   sync.Mutex
@@ -44,19 +46,31 @@ type watch struct {
 	busyUntil time.Time
 }
 
-// Watch watches the Folder itself.
+// Watch watches the Folder itself. After an error the Watcher hears nothing, and every folder has to be polled.
+// SELinux forbids the watch on OpenShift, and a node may have used up its inotify instances.
 func (f *Folder) Watch() (*Watcher, error) {
+	w := &Watcher{root: f.root.Name(), dirs: map[Dir]*watch{}}
 	events, err := fsnotify.NewWatcher()
 	if err != nil {
-		return nil, err
+		return w, err
 	}
-	return &Watcher{root: f.root.Name(), events: events, dirs: map[Dir]*watch{}}, events.Add(f.root.Name())
+	if err := events.Add(w.root); err != nil {
+		return w, errors.Join(err, events.Close())
+	}
+	w.events = events
+	return w, nil
 }
+
+// Hears reports whether a pod's folder will be heard of when it is made.
+func (w *Watcher) Hears() bool { return w.events != nil }
 
 func (w *Watcher) path(dir Dir) string { return filepath.Join(w.root, string(dir)) }
 
 // Add reports whether changes in a folder will be heard of. If not, poll it, and call Add again each time.
 func (w *Watcher) Add(dir Dir) (watched bool) {
+	if !w.Hears() {
+		return false
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	known := w.dirs[dir]
@@ -86,6 +100,9 @@ func (w *Watcher) Remove(dir Dir) {
 
 // Run tells listener until ctx ends.
 func (w *Watcher) Run(ctx context.Context, listener Listener) {
+	if !w.Hears() {
+		return
+	}
 	defer w.events.Close()
 	for {
 		select {
@@ -111,9 +128,10 @@ func (w *Watcher) forgetAll() {
 
 func (w *Watcher) tell(event fsnotify.Event, listener Listener) {
 	name := Dir(strings.TrimPrefix(event.Name, w.root+"/"))
+	dir := filepath.Dir(string(name))
 	switch {
-	case event.Op == fsnotify.Write && !w.turnsBusy(Dir(filepath.Dir(string(name)))):
-		listener.Written(name.Pod())
+	case event.Op == fsnotify.Write && !w.turnsBusy(Dir(dir)):
+		listener.Written(name.Pod(), filepath.Base(dir))
 	case event.Has(fsnotify.Remove | fsnotify.Rename):
 		w.Remove(name)
 		listener.Changed(name.Pod())

@@ -2,9 +2,6 @@ package spool
 
 import (
 	"bytes"
-	"errors"
-	"io"
-	"os"
 	"slices"
 	"sync"
 
@@ -22,134 +19,106 @@ var lineBreak = sync.OnceValue(func() []byte {
 
 // Content is a log as one gzip stream.
 type Content struct {
-	Index
 	// Packed is the length of the stream, and Text that of what it holds.
 	Packed, Text int64
-	log          *Log
+	// Omitted, Squeezed and Damaged are as in an Index.
+	Omitted           int64
+	Squeezed, Damaged bool
+
+	pieces   []piece
+	lacksEnd bool
+}
+
+type piece struct {
+	Segment
+	path string
+	// afterGap says that text is missing just before it.
+	afterGap bool
 }
 
 // Content returns what the log has now.
 func (l *Log) Content() Content {
-	c := Content{Index: l.Index(), log: l}
-	for i, segment := range c.Segments {
-		c.Packed += segment.Packed
-		c.Text += segment.Text
-		if c.needsBreakAfter(i) {
-			c.Packed += int64(len(lineBreak()))
-			c.Text++
-		}
+	index := l.Index()
+	c := Content{Omitted: index.Omitted, Squeezed: index.Squeezed, Damaged: index.Damaged}
+	next := 0
+	for _, segment := range index.Segments {
+		c.add(piece{Segment: segment, path: l.path(segment.Number), afterGap: segment.Number != next})
+		next = segment.Number + 1
 	}
+	c.lacksEnd = next != index.Next
 	return c
 }
 
-func (c Content) needsBreakAfter(i int) bool {
-	return i+1 < len(c.Segments) && !c.Segments[i].EndsLine && c.Segments[i+1].Number != c.Segments[i].Number+1
+func (c *Content) add(p piece) {
+	c.pieces = append(c.pieces, p)
+	c.Packed += p.Packed
+	c.Text += p.Text
+	if c.needsBreakBefore(len(c.pieces) - 1) {
+		c.Packed += int64(len(lineBreak()))
+		c.Text++
+	}
+}
+
+func (c Content) needsBreakBefore(i int) bool {
+	return i > 0 && c.pieces[i].afterGap && !c.pieces[i-1].EndsLine
 }
 
 // HasEnds reports whether the log's first and last segment are there.
 func (c Content) HasEnds() bool {
-	return c.Next == 0 || len(c.Segments) > 0 && c.Segments[0].Number == 0 && c.Segments[len(c.Segments)-1].Number == c.Next-1
+	return !c.lacksEnd && (len(c.pieces) == 0 || !c.pieces[0].afterGap)
 }
 
-// ErrChanged means that a segment was cut, or is shorter than it should be.
-var ErrChanged = errors.New("a file of the spool has gone, or is short")
+// Written is how much text the log had before any cut.
+func (c Content) Written() int64 { return textOf(c.pieces) + c.Omitted }
 
-// Open returns the stream. It holds one file at a time.
-func (c Content) Open() io.ReadCloser {
-	s := &stream{}
-	var parts []io.Reader
-	for i, segment := range c.Segments {
-		parts = append(parts, &segmentReader{stream: s, path: c.log.path(segment.Number), left: segment.Packed})
-		if c.needsBreakAfter(i) {
-			parts = append(parts, bytes.NewReader(lineBreak()))
+// HeadText is how much text there is before the first gap.
+func (c Content) HeadText() int64 { return textOf(c.head()) }
+
+// TailText is how much text there is after the last gap.
+func (c Content) TailText() (text int64) {
+	if c.lacksEnd {
+		return 0
+	}
+	for _, p := range slices.Backward(c.pieces) {
+		text += p.Text
+		if p.afterGap {
+			break
 		}
 	}
-	s.Reader = io.MultiReader(parts...)
-	return s
+	return text
 }
 
-// stream may be closed during a read, as an HTTP request's body is.
-type stream struct {
-	io.Reader
-	mu     sync.Mutex
-	file   *os.File
-	closed bool
+func (c Content) head() []piece {
+	gap := slices.IndexFunc(c.pieces, func(p piece) bool { return p.afterGap })
+	if gap < 0 {
+		return c.pieces
+	}
+	return c.pieces[:gap]
 }
 
-func (s *stream) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
-	s.closeFile()
-	return nil
+func textOf(pieces []piece) (text int64) {
+	for _, p := range pieces {
+		text += p.Text
+	}
+	return text
 }
 
-func (s *stream) closeFile() {
-	if s.file != nil {
-		_ = s.file.Close() // It was only read.
-		s.file = nil
+// WithEnd returns the text before the first gap, followed by another copy of the log's end. That must begin at or after the gap.
+func (c Content) WithEnd(end Content) Content {
+	missing := c.Written() - c.HeadText() - end.Written()
+	joined := Content{Omitted: missing + end.Omitted}
+	if missing > 0 {
+		joined.Squeezed = c.Squeezed
+		joined.Damaged = c.Damaged
 	}
-}
-
-type segmentReader struct {
-	stream *stream
-	path   string
-	left   int64
-}
-
-func (r *segmentReader) Read(into []byte) (n int, err error) {
-	s := r.stream
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return 0, os.ErrClosed
+	for _, p := range c.head() {
+		joined.add(p)
 	}
-	if s.file == nil {
-		s.file, err = os.Open(r.path)
-	}
-	if err == nil {
-		n, err = s.file.Read(into[:min(int64(len(into)), r.left)])
-	}
-	r.left -= int64(n)
-	if r.left == 0 {
-		s.closeFile()
-		return n, io.EOF
-	}
-	if err != nil {
-		return n, ErrChanged
-	}
-	return n, nil
-}
-
-// DropDamaged reads the log, and drops the segments that are not as they were written.
-// Nothing is synced, so a node's crash can leave such.
-func (l *Log) DropDamaged() {
-	for _, segment := range l.Index().Segments {
-		if !l.isIntact(segment) {
-			l.dropDamaged(segment.Number)
+	for i, p := range end.pieces {
+		if i == 0 {
+			p.afterGap = missing > 0
 		}
+		joined.add(p)
 	}
-}
-
-func (l *Log) isIntact(segment Segment) bool {
-	file, err := os.Open(l.path(segment.Number))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	text, err := gzip.NewReader(io.LimitReader(file, segment.Packed))
-	if err != nil {
-		return false
-	}
-	n, err := io.Copy(io.Discard, text)
-	return err == nil && n == segment.Text
-}
-
-func (l *Log) dropDamaged(number int) {
-	l.spool.mu.Lock()
-	defer l.spool.mu.Unlock()
-	if i := slices.IndexFunc(l.index.Segments, func(s Segment) bool { return s.Number == number }); i >= 0 {
-		l.index.Damaged = true
-		l.dropSegment(i)
-	}
+	return joined
 }

@@ -3,8 +3,11 @@ package spool
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
+
+	"github.com/klauspost/compress/gzip"
 )
 
 // A segment is closed at the first end of a line after segmentText, and anywhere after maxSegmentText.
@@ -42,19 +45,20 @@ func (s Segment) isFull() bool {
 
 // Log is the text of one attempt.
 type Log struct {
-	spool  *Spool
-	prefix string
-	limits Limits
+	spool     *Spool
+	namespace string
+	prefix    string
+	limits    Limits
 
 	index        Index
 	packed, text int64
 }
 
 // Open must be followed by Remove. The log's files start with prefix, and index is zero for a new one.
-func (s *Spool) Open(prefix string, limits Limits, index Index) *Log {
+func (s *Spool) Open(namespace, prefix string, limits Limits, index Index) *Log {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l := &Log{spool: s, prefix: prefix, limits: limits, index: index}
+	l := &Log{spool: s, namespace: namespace, prefix: prefix, limits: limits, index: index}
 	s.logs[l] = true
 	for _, segment := range index.Segments {
 		l.count(segment.Packed, segment.Text)
@@ -162,4 +166,37 @@ func (l *Log) Remove() {
 		l.dropSegment(len(l.index.Segments) - 1)
 	}
 	delete(l.spool.logs, l)
+}
+
+// DropDamaged reads the log, and drops the segments that are not as they were written.
+// Nothing is synced, so a node's crash can leave such.
+func (l *Log) DropDamaged() {
+	for _, segment := range l.Index().Segments {
+		if !l.isIntact(segment) {
+			l.dropDamaged(segment.Number)
+		}
+	}
+}
+
+func (l *Log) isIntact(segment Segment) bool {
+	file, err := os.Open(l.path(segment.Number))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	text, err := gzip.NewReader(io.LimitReader(file, segment.Packed))
+	if err != nil {
+		return false
+	}
+	n, err := io.Copy(io.Discard, text)
+	return err == nil && n == segment.Text
+}
+
+func (l *Log) dropDamaged(number int) {
+	l.spool.mu.Lock()
+	defer l.spool.mu.Unlock()
+	if i := slices.IndexFunc(l.index.Segments, func(s Segment) bool { return s.Number == number }); i >= 0 {
+		l.index.Damaged = true
+		l.dropSegment(i)
+	}
 }

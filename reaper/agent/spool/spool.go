@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// Spool is the room that all logs share.
+// Spool is the room that all logs share. A namespace may use all of it until others need their part.
 type Spool struct {
 	limit int64
 
@@ -28,16 +28,34 @@ func (s *Spool) Used() int64 {
 	return s.used
 }
 
-// makeRoom cuts the largest log first.
+// makeRoom cuts the largest log of the namespace that uses the most.
 func (s *Spool) makeRoom() {
 	for s.used > s.limit {
-		var largest *Log
-		for log := range s.logs {
-			if largest == nil || log.packed > largest.packed {
-				largest = log
-			}
-		}
+		largest := s.largestLogOf(s.heaviestNamespace())
 		largest.index.Squeezed = true
 		largest.dropSegment(largest.leastMissed())
 	}
+}
+
+func (s *Spool) heaviestNamespace() (heaviest string) {
+	used := map[string]int64{}
+	for log := range s.logs {
+		used[log.namespace] += log.packed
+		if used[log.namespace] > used[heaviest] {
+			heaviest = log.namespace
+		}
+	}
+	return heaviest
+}
+
+func (s *Spool) largestLogOf(namespace string) (largest *Log) {
+	for log := range s.logs {
+		if log.namespace != namespace {
+			continue
+		}
+		if largest == nil || log.packed > largest.packed {
+			largest = log
+		}
+	}
+	return largest
 }

@@ -21,6 +21,8 @@ type Pod struct {
 	// Waiting is what earlier statuses said, and Interrupted that one showed a delete before the finish.
 	Waiting     []archive.Waiting
 	Interrupted bool
+	// EndUnseen says that it went while nothing watched it, so that it may have finished first.
+	EndUnseen bool
 	// Events and OwnerEvents are in the order of their first times.
 	Events, OwnerEvents []archive.Event
 	// Job is its owner. That writes an Event on why it failed only once its pods have gone.
@@ -67,7 +69,7 @@ func (p Pod) ending() Cause {
 	if cause := p.disruption(); cause.By != "" {
 		return cause
 	}
-	if p.Interrupted {
+	if p.Interrupted || p.EndUnseen {
 		return p.deletion()
 	}
 	if scope.HasFinished(p.Pod) {

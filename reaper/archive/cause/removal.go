@@ -71,6 +71,8 @@ func (p Pod) deletion() Cause {
 	})
 	owner := stamp.RefTo(stamp.OwnerOf(p.OwnerReferences))
 	switch reason := p.ownersReason(); {
+	case p.EndUnseen && !byOwner:
+		return Cause{"it was deleted while podlapse was not watching, so its end is not known", archive.ByDelete}
 	case reason.Reason == "DeadlineExceeded":
 		return Cause{fmt.Sprintf("%s ran past its activeDeadlineSeconds", owner), archive.ByDeadline}
 	case byOwner:

@@ -52,6 +52,11 @@ func Covers(pod *corev1.Pod) bool {
 // HasFinished reports whether the pod's phase is final.
 func HasFinished(pod *corev1.Pod) bool { return owners.PodHasFinished(pod.Status.Phase) }
 
+// IsService is true of a pod that runs until its owner replaces it. One with no owner, as "kubectl run" makes, is a task.
+func IsService(pod *corev1.Pod) bool {
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && stamp.OwnerOf(pod.OwnerReferences) != nil
+}
+
 // wasMerelyReplaced is true of a service's pod that was deleted with no restart and no eviction.
 func wasMerelyReplaced(pod *corev1.Pod) bool {
 	disrupted := pod.Status.Reason != "" || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
@@ -60,7 +65,7 @@ func wasMerelyReplaced(pod *corev1.Pod) bool {
 	restarted := slices.ContainsFunc(archive.Statuses(pod), func(s corev1.ContainerStatus) bool {
 		return archive.Restarts(&s) > 0 || archive.IsKnownEnd(s.LastTerminationState.Terminated)
 	})
-	return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && pod.DeletionTimestamp != nil && !disrupted && !restarted
+	return IsService(pod) && pod.DeletionTimestamp != nil && !disrupted && !restarted
 }
 
 // WasInterrupted reports whether a pod was deleted before it finished. The API server gives no grace

@@ -42,23 +42,37 @@ type Deliveries struct {
 	// AgentNamespace has the agents' service account.
 	AgentNamespace string
 	// Receive gets a delivery that is well formed, of a pod that names the caller's node.
-	Receive  func(ctx context.Context, node string, d *archive.Delivery, pod *corev1.Pod, logs io.Reader) error
-	Log      *slog.Logger
-	Requests *prometheus.CounterVec
+	Receive func(ctx context.Context, node string, d *archive.Delivery, pod *corev1.Pod, logs io.Reader) error
+	// CheckRoom refuses a pod of a namespace as Receive would for want of room. leaving says that the pod goes in any case.
+	CheckRoom func(node, namespace string, leaving bool) error
+	Log       *slog.Logger
+	Requests  *prometheus.CounterVec
 }
 
 // Handler serves archive.DeliveryPath.
 func (d *Deliveries) Handler() http.Handler {
 	turns := newSlots(48, 8)
-	mux := http.NewServeMux()
-	mux.HandleFunc("POST "+archive.DeliveryPath, func(w http.ResponseWriter, r *http.Request) {
+	deliver := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		node, err := d.nodeOf(r)
 		if err == nil {
 			err = d.take(w, r, node, turns)
 		}
 		d.answer(w, node, err)
 	})
-	return promhttp.InstrumentHandlerCounter(d.Requests, mux)
+	mux := http.NewServeMux()
+	mux.Handle("POST "+archive.DeliveryPath, promhttp.InstrumentHandlerCounter(d.Requests, deliver))
+	mux.HandleFunc("GET "+archive.DeliveryPath, d.ask)
+	return mux
+}
+
+// ask answers an agent that wants to know whether it gets through, and perhaps whether a namespace has room.
+func (d *Deliveries) ask(w http.ResponseWriter, r *http.Request) {
+	node, err := d.nodeOf(r)
+	query := r.URL.Query()
+	if err == nil && query.Has("namespace") {
+		err = d.CheckRoom(node, query.Get("namespace"), query.Get("leaving") == "true")
+	}
+	d.answer(w, node, err)
 }
 
 // nodeOf believes only the API server, which has written the node's name into the token of an agent's pod.

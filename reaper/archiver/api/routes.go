@@ -25,7 +25,7 @@ func sendJSON[T answer](w http.ResponseWriter, value T) error {
 	return json.NewEncoder(w).Encode(value)
 }
 
-// health names the bucket and other namespaces only to those who may list pods cluster-wide.
+// health names the bucket, nodes and other namespaces only to those who may list pods cluster-wide.
 func (r *request) health(w http.ResponseWriter) error {
 	health := r.Health(r.Context())
 	if _, err := r.held("", listPods); err == nil {
@@ -34,6 +34,7 @@ func (r *request) health(w http.ResponseWriter) error {
 	if health.BucketFault != "" {
 		health.BucketFault = "the bucket failed; the archiver's log says why"
 	}
+	health.OverdueNodes = nil
 	if health.Volume != nil {
 		health.Volume.OverShare = nil
 	}

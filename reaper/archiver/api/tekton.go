@@ -126,7 +126,8 @@ func (r *request) stepLog(w http.ResponseWriter) error {
 	if err != nil {
 		return err
 	}
-	log, _ := pod.Log(r.PathValue("container"), false)
+	container := r.PathValue("container")
+	log, _ := pod.Log(container, pod.WasStoppedByRestart(container))
 	if !log.Stored() {
 		return errNotArchived
 	}

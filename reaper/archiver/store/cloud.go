@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
 	"google.golang.org/api/googleapi"
@@ -109,11 +110,21 @@ func (c cloud) list(ctx context.Context, options *blob.ListOptions, visit func(l
 	return nil
 }
 
-// sortError tells an object that is absent from one that is hidden. Google's driver calls both "not found".
+// isForbidden asks the SDKs too. Google's driver calls a 403 "not found", and Azure's knows only some of its codes.
+func isForbidden(err error) bool {
+	if google, ok := errors.AsType[*googleapi.Error](err); ok {
+		return google.Code == http.StatusForbidden
+	}
+	if azure, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		return azure.StatusCode == http.StatusForbidden
+	}
+	return gcerrors.Code(err) == gcerrors.PermissionDenied
+}
+
+// sortError tells an object that is absent from one that is hidden.
 func sortError(err error) error {
-	google, ok := errors.AsType[*googleapi.Error](err)
 	switch {
-	case ok && google.Code == http.StatusForbidden, gcerrors.Code(err) == gcerrors.PermissionDenied:
+	case isForbidden(err):
 		return fmt.Errorf("%w: %w", errDenied, err)
 	case gcerrors.Code(err) == gcerrors.NotFound:
 		return fmt.Errorf("%w: %w", errAbsent, err)

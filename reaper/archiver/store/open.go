@@ -10,7 +10,7 @@ import (
 	"gocloud.dev/blob"
 )
 
-// Open takes a file:// URL, or one of gocloud.dev/blob whose driver the program has linked.
+// Open takes a file:// URL, an s3:// one, or another of gocloud.dev/blob whose driver the program has linked.
 // The path of a cloud's URL is a prefix for every key.
 func Open(ctx context.Context, address string) (*Store, error) {
 	u, err := url.Parse(address)
@@ -43,6 +43,10 @@ func openFolder(u *url.URL, prefix string) (*Store, error) {
 
 func openCloud(ctx context.Context, u *url.URL, prefix string) (*Store, error) {
 	blobs, err := blob.OpenBucket(ctx, u.String())
+	if err != nil {
+		return nil, err
+	}
+	blobs, err = quieten(ctx, blobs, u.Host)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,9 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go/logging"
 	"gocloud.dev/blob"
+	"gocloud.dev/blob/s3blob"
 
 	"podlapse.io/podlapse/reaper/archive"
 )
@@ -25,6 +27,17 @@ type s3Bucket struct {
 	name       string
 	encryption s3types.ServerSideEncryption
 	kmsKey     *string
+}
+
+// quieten returns a bucket whose client does not log. The SDK's plain lines would come between those of our log,
+// one for each read from a server that sends no checksum. Its errors are returned in any case.
+func quieten(ctx context.Context, blobs *blob.Bucket, name string) (*blob.Bucket, error) {
+	var client *s3.Client
+	if !blobs.As(&client) {
+		return blobs, nil
+	}
+	quiet := s3.New(client.Options(), func(o *s3.Options) { o.Logger = logging.Nop{} })
+	return s3blob.OpenBucket(ctx, quiet, name, nil)
 }
 
 // s3Of returns nil for a bucket of another cloud.

@@ -115,6 +115,11 @@ func (s *Store) Events(ctx context.Context, record *archive.Record) (events []ar
 	return events, nil
 }
 
+// Manifest returns that of a pod or a run.
+func (s *Store) Manifest(ctx context.Context, object archive.Folder) ([]byte, error) {
+	return s.readSmall(ctx, object.Manifest())
+}
+
 // Read opens an object.
 func (s *Store) Read(ctx context.Context, key string) (*Object, error) {
 	buckets, err := s.readable(ctx)

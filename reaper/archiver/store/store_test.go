@@ -1,18 +1,21 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	_ "gocloud.dev/blob/s3blob"
 	"google.golang.org/api/googleapi"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -130,6 +133,23 @@ func TestCredentialsThatCoverOnlyThePathAreEnough(t *testing.T) {
 	assert.Equal(t, []string{"v1/ci/"}, found)
 }
 
-func TestGooglesRefusalIsNotAnAbsence(t *testing.T) {
+func TestTheSDKWritesNothingBetweenTheLinesOfOurLog(t *testing.T) {
+	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	require.NoError(t, err)
+	own := os.Stderr
+	os.Stderr = stderr
+	defer func() { os.Stderr = own }()
+	// The answer has no checksum, as those of most other servers.
+	s := openS3(t, "", "", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "text") })
+	_, err = s.readSmall(t.Context(), "v1/key")
+	require.NoError(t, errors.Join(err, stderr.Close()))
+	written, err := os.ReadFile(stderr.Name())
+	require.NoError(t, err)
+	assert.Empty(t, string(written))
+}
+
+func TestGooglesAndAzuresRefusalsAreSeenAsSuch(t *testing.T) {
+	azure := &azcore.ResponseError{StatusCode: http.StatusForbidden, ErrorCode: "AuthorizationPermissionMismatch"}
+	assert.ErrorIs(t, sortError(fmt.Errorf("read: %w", azure)), errDenied)
 	assert.ErrorIs(t, sortError(fmt.Errorf("read: %w", &googleapi.Error{Code: http.StatusForbidden})), errDenied)
 }

@@ -157,6 +157,9 @@ func testWhatIsSaved(t *testing.T, r *rig) {
 	start := func(name string, restart corev1.RestartPolicy, settings ...string) (*corev1.Pod, *kubelet.Attempt) {
 		pod := archiving.Pod(s.Name, name, settings...)
 		pod.Spec.RestartPolicy = restart
+		if restart == corev1.RestartPolicyAlways {
+			pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: name, UID: "1"}}
+		}
 		pod = s.Run(s.Create(pod))
 		return pod, r.Logs.Start(pod, "main").Print("working\n")
 	}

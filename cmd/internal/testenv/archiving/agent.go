@@ -126,11 +126,12 @@ func asProgram(path string, cmd *exec.Cmd) *exec.Cmd {
 }
 
 // Start starts the process, again if it has ended, and then has its pod turn ready.
-func (m *Member) Start(ctx context.Context) (err error) {
-	m.Process, err = m.rig.StartCommand(ctx, m.command())
+func (m *Member) Start(ctx context.Context) error {
+	process, err := m.rig.StartCommand(ctx, m.command())
 	if err != nil {
 		return err
 	}
+	m.Process = process
 	return m.SetReady(ctx, corev1.ConditionTrue)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os/exec"
@@ -102,15 +103,18 @@ func (p *Process) Get(path string) (string, error) {
 	return string(body), err
 }
 
-// Metric returns one series, written as in /metrics, or zero if it is absent.
+// Metric returns one series, written as in /metrics. One that is absent is an error.
 func (p *Process) Metric(series string) (float64, error) {
 	text, err := p.Get("/metrics")
+	if err != nil {
+		return 0, err
+	}
 	for line := range strings.Lines(text) {
 		if value, ok := strings.CutPrefix(line, series+" "); ok {
 			return strconv.ParseFloat(strings.TrimSpace(value), 64)
 		}
 	}
-	return 0, err
+	return 0, fmt.Errorf("there is no series %s", series)
 }
 
 // Exited reports whether the process has ended.
@@ -123,9 +127,14 @@ func (p *Process) Exited() bool {
 	}
 }
 
+// Terminate asks for a clean exit, as a kubelet does.
+func (p *Process) Terminate() {
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // It may have ended already.
+}
+
 // Stop asks for a clean exit, waits for it, and returns the exit status.
 func (p *Process) Stop() int {
-	_ = p.cmd.Process.Signal(syscall.SIGTERM) // It may have ended already.
+	p.Terminate()
 	timer := time.AfterFunc(Patience, p.Kill)
 	defer timer.Stop()
 	<-p.exited
@@ -145,11 +154,16 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
-// FreeAddress returns a loopback address on which nothing listens.
-func FreeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
+// FreeAddress returns a loopback address on which nothing listens. Its port is below those that the kernel
+// hands out, so that no connection takes it while a server is down.
+func FreeAddress() (_ string, err error) {
+	const first, count, tries = 20_000, 12_000, 20
+	for range tries {
+		var listener net.Listener
+		listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", first+rand.IntN(count)))
+		if err == nil {
+			return listener.Addr().String(), listener.Close()
+		}
 	}
-	return listener.Addr().String(), listener.Close()
+	return "", err
 }

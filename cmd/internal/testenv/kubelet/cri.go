@@ -75,11 +75,33 @@ func (a *Attempt) writeFrom(first int) {
 func (a *Attempt) Pass(d time.Duration) *Attempt { return a.change(func() { a.ahead += d }) }
 
 // Rotate starts a new file. A read that begins afterwards gets only that.
-func (a *Attempt) Rotate() *Attempt {
+func (a *Attempt) Rotate() *Attempt { return a.startFile((*LogFiles).Rotate) }
+
+// Replace is Rotate as CRI-O's log_size_max does it, which keeps no old file.
+func (a *Attempt) Replace() *Attempt { return a.startFile((*LogFiles).Replace) }
+
+// Truncate empties the file in place, as logrotate's copytruncate does. The runtime goes on appending.
+func (a *Attempt) Truncate() *Attempt {
+	return a.startFile(func(f *LogFiles) error { return f.Truncate(0) })
+}
+
+func (a *Attempt) startFile(onDisk func(*LogFiles) error) *Attempt {
 	return a.change(func() {
 		a.files = append(a.files, nil)
 		if a.onDisk != nil {
-			must(a.onDisk.Rotate())
+			must(onDisk(a.onDisk))
+		}
+	})
+}
+
+// EndLine ends an unfinished line as conmon does at a container's exit: with a bare F, which no space follows.
+func (a *Attempt) EndLine() *Attempt {
+	return a.change(func() {
+		end := &record{at: time.Now().Add(a.ahead), text: "\n"}
+		a.files[len(a.files)-1] = append(a.files[len(a.files)-1], end)
+		if a.onDisk != nil {
+			_, err := a.onDisk.WriteString(end.at.UTC().Format(time.RFC3339Nano) + " stdout F\n")
+			must(err)
 		}
 	})
 }

@@ -77,8 +77,23 @@ func (f *LogFiles) Rotate() error {
 		return err
 	}
 	f.rotated = append(f.rotated, rotated)
+	return f.reopen()
+}
+
+// Replace renames an empty file over the current one, as conmon does at CRI-O's log_size_max.
+func (f *LogFiles) Replace() error {
+	name := f.Name()
+	if err := os.WriteFile(name+".tmp", nil, 0o640); err != nil {
+		return err
+	}
+	if err := os.Rename(name+".tmp", name); err != nil {
+		return err
+	}
+	return f.reopen()
+}
+
+func (f *LogFiles) reopen() (err error) {
 	old := f.File
-	var err error
 	f.File, err = openLog(old.Name())
 	return errors.Join(err, old.Close())
 }

@@ -41,6 +41,16 @@ func Evict(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (*
 	return write(ctx, client, pod, setEvicted)
 }
 
+// ShutDown fails a pod that a graceful node shutdown has stopped. Such a pod is not deleted, and shows no sign before.
+func ShutDown(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (*corev1.Pod, error) {
+	return write(ctx, client, pod, setShutDown)
+}
+
+// StopSidecar ends a running pod as Tekton does. Its last container is restarted with an image that lacks its command.
+func StopSidecar(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (*corev1.Pod, error) {
+	return write(ctx, client, pod, setSidecarStopped)
+}
+
 // Unschedulable leaves the pod Pending, with no node that fits since the given time.
 func Unschedulable(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, since time.Time) (*corev1.Pod, error) {
 	return write(ctx, client, pod, func(pod *corev1.Pod) { setUnschedulable(pod, metav1.NewTime(since)) })

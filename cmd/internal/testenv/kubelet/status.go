@@ -36,10 +36,32 @@ func setRestarted(pod *corev1.Pod, exitCode int32, at metav1.Time) {
 	}
 }
 
+const terminatedBySignal = 143
+
 func setEvicted(pod *corev1.Pod) {
-	const terminatedBySignal = 143
 	setFinished(pod, corev1.PodFailed, terminatedBySignal, metav1.Now())
 	pod.Status.Reason, pod.Status.Message = "Evicted", "Usage of an EmptyDir volume exceeds its limit."
+}
+
+func setShutDown(pod *corev1.Pod) {
+	now := metav1.Now()
+	setFinished(pod, corev1.PodFailed, terminatedBySignal, now)
+	pod.Status.Reason = "Terminated"
+	pod.Status.Message = "Pod was terminated in response to imminent node shutdown."
+	setCondition(pod, corev1.PodCondition{
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonTerminationByKubelet,
+		Message: pod.Status.Message, LastTransitionTime: now,
+	})
+}
+
+func setSidecarStopped(pod *corev1.Pod) {
+	now := metav1.Now()
+	setFinished(pod, corev1.PodFailed, 0, now)
+	sidecar := &pod.Status.ContainerStatuses[len(pod.Status.ContainerStatuses)-1]
+	sidecar.RestartCount = 1
+	sidecar.LastTerminationState = terminated(terminatedBySignal, *pod.Status.StartTime, now)
+	sidecar.State = terminated(128, metav1.Unix(0, 0), now)
+	sidecar.State.Terminated.Reason = "StartError"
 }
 
 func setUnschedulable(pod *corev1.Pod, since metav1.Time) {

@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"fmt"
+	"time"
+
+	"podlapse.io/podlapse/reaper/agent/spool"
+	"podlapse.io/podlapse/reaper/archive"
+)
+
+// describe says what the text of a closed attempt may be called.
+func (a *attempt) describe(content spool.Content, r run) archive.DeliveredLog {
+	log := archive.Log{Container: a.Container, Attempt: a.Number, Size: content.Text, Omitted: content.Omitted}
+	log.SetEnd(r.End)
+	loss := a.knownLoss(content)
+	log.Cause = a.doubt(r)
+	switch {
+	case loss != "" && content.Text == 0:
+		log.State = archive.Unavailable
+		log.Cause = loss
+	case loss != "":
+		log.State = archive.Partial
+		log.Cause = loss
+	case content.Omitted > 0:
+		log.State = archive.Cut
+	case log.Cause != "":
+		log.State = archive.Unverified
+	default:
+		log.State = archive.Saved
+	}
+	return archive.DeliveredLog{Log: log, Packed: content.Packed}
+}
+
+func (a *attempt) knownLoss(content spool.Content) string {
+	switch {
+	case !a.chain.Begun:
+		return "its node removed it before the agent had opened it"
+	case content.Damaged:
+		return fmt.Sprintf("%d bytes are missing, since a file in the agent's spool was damaged", content.Omitted)
+	case content.Squeezed && content.HasEnds():
+		return fmt.Sprintf("%d bytes are missing from its middle, since the agent's spool was full", content.Omitted)
+	case content.Squeezed:
+		return fmt.Sprintf("%d bytes are missing, its start among them, since the agent's spool was full", content.Omitted)
+	case a.chain.Loss != "":
+		return a.chain.Loss
+	case a.Joiner.Damaged > 0:
+		return fmt.Sprintf("its file on the node had torn or malformed records: %d", a.Joiner.Damaged)
+	}
+	return ""
+}
+
+func (a *attempt) doubt(r run) string {
+	switch {
+	case a.EndUnseen:
+		return "its container was not seen to end"
+	case a.chain.Doubt != "":
+		return a.chain.Doubt
+	case a.chain.FoundRotated:
+		return archive.StartDoubt(a.Joiner.FirstAt, r.StartedAt)
+	case a.Joiner.FirstAt.IsZero():
+		return a.emptinessDoubt(r)
+	case a.sawFirstRecordCome():
+		return ""
+	}
+	// A file that is truncated or replaced keeps no sign of that.
+	if doubt := archive.StartDoubt(a.Joiner.FirstAt, r.StartedAt); doubt != "" {
+		return "the agent did not see it begin, and " + doubt
+	}
+	return ""
+}
+
+// stallTime is how late an agent may see a record, and still count as having watched the file.
+const stallTime = 10 * time.Second
+
+func (a *attempt) sawFirstRecordCome() bool {
+	return !a.WitnessedAt.IsZero() && a.WitnessedAt.Sub(a.Joiner.FirstAt) < stallTime
+}
+
+// emptinessDoubt goes by the file's time, since a file that was never written to is no younger than its container.
+func (a *attempt) emptinessDoubt(r run) string {
+	if r.StartedAt.Unix() > 0 && a.chain.ModifiedAt.Sub(r.StartedAt) > archive.StartWindow {
+		return "its file on the node is empty, and was changed after the container's start, so it may have been truncated"
+	}
+	return ""
+}
