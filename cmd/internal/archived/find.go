@@ -25,7 +25,7 @@ var (
 const (
 	archiverName  = "podlapse-archiver"
 	storageAdvice = "set the chart's archive.volume.storageClassName, or archive.bucket"
-	readersAdvice = "ask to be in the chart's archive.readers, or pass --archive-url"
+	readersAdvice = "ask to be in the chart's readers or archive.readers, which name no one by default on GKE, or pass --archive-url"
 )
 
 // findArchiver returns the pods to try, in order.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -78,7 +79,33 @@ func (f *Finder) openLive(ctx context.Context, pod *Pod, container string, r Log
 	if _, _, ok := archive.CutTimestamp(start); !ok && len(start) > 0 {
 		return nil, errors.Join(fmt.Errorf("its node says %q", start), body.Close())
 	}
-	return &Log{Reader: lines, Closer: body}, nil
+	log := &Log{Reader: lines, Closer: body}
+	if r.IsWhole() {
+		log.Doubt = startDoubt(start, startOf(pod.Live, container, previous))
+	}
+	return log, nil
+}
+
+// startDoubt goes by the first bytes of a log, since a kubelet serves only the newest file and gives no sign of the others.
+func startDoubt(start []byte, startedAt time.Time) string {
+	if len(start) == 0 {
+		return archive.NoLineDoubt
+	}
+	timestamp, _, _ := archive.CutTimestamp(start)
+	firstLine, _ := time.Parse(time.RFC3339Nano, string(timestamp)) // StartDoubt knows what a zero time means.
+	return archive.StartDoubt(firstLine, startedAt)
+}
+
+// startOf is zero for an attempt that the status does not name.
+func startOf(pod *corev1.Pod, container string, previous bool) time.Time {
+	served := archive.Attempts(archive.StatusOf(archive.Statuses(pod), container))
+	switch {
+	case len(served) == 0:
+		return time.Time{}
+	case previous:
+		return served[0].StartedAt
+	}
+	return served[len(served)-1].StartedAt
 }
 
 // stream gives a log that is followed no timeout.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"podlapse.io/podlapse/cmd/internal/archived"
@@ -29,7 +28,14 @@ type Log struct {
 	io.Closer
 	// Stored is nil for a log from its node. With it the text is all of the log, whatever Tail and Since asked for.
 	Stored *archive.Log
+	// Doubt says why a log from its node may lack its start. It is set only where all of the log was asked for.
+	Doubt string
+	// Unread says why the node's log stands in for a saved one.
+	Unread error
 }
+
+// IsWhole reports whether every line is asked for.
+func (r LogRequest) IsWhole() bool { return r.Tail < 0 && r.Since.IsZero() }
 
 // OpenLog opens a log from its start.
 func (f *Finder) OpenLog(ctx context.Context, pod *Pod, container string, r LogRequest) (log *Log, err error) {
@@ -55,26 +61,47 @@ type logReaders struct {
 
 // readLog prefers the copy of a pod that has been saved, since a kubelet serves only the newest file of a log.
 func (f *Finder) readLog(ctx context.Context, pod *Pod, container string, r LogRequest, read logReaders) error {
+	if r.Attempt == 0 && pod.ShowsPrevious(container) {
+		r.Previous = true
+	}
 	if pod.Live == nil {
 		return f.readSaved(ctx, pod, container, r, read)
 	}
-	sources := []func(context.Context, *Pod, string, LogRequest, logReaders) error{f.readLive, f.readSaved}
 	if scope.IsMarked(pod.Live) {
-		slices.Reverse(sources)
-	} else if !r.Previous && r.Attempt == 0 {
+		return f.readMarked(ctx, pod, container, r, read)
+	}
+	if !r.Previous && r.Attempt == 0 {
 		if err := f.checkStarted(ctx, pod.Live, container); err != nil {
 			return err
 		}
 	}
-	var failures error
-	for _, source := range sources {
-		err := source(ctx, pod, container, r, read)
-		if err == nil || errors.Is(err, ErrNeverStarted) {
-			return err
-		}
-		failures = errors.Join(failures, err)
+	err := f.readLive(ctx, pod, container, r, read)
+	if err == nil {
+		return nil
 	}
-	return failures
+	return orElse(err, f.readSaved(ctx, pod, container, r, read))
+}
+
+func (f *Finder) readMarked(ctx context.Context, pod *Pod, container string, r LogRequest, read logReaders) error {
+	err := f.readSaved(ctx, pod, container, r, read)
+	if err == nil || errors.Is(err, ErrNeverStarted) {
+		return err
+	}
+	standIn := func(log *Log) error {
+		if errors.Is(err, ErrUnread) || IsOff(err) {
+			log.Unread = err
+		}
+		return read.live(log)
+	}
+	return orElse(err, f.readLive(ctx, pod, container, r, logReaders{live: standIn}))
+}
+
+// orElse returns the result of a second source, after the first has failed.
+func orElse(first, second error) error {
+	if second == nil || errors.Is(second, ErrNeverStarted) {
+		return second
+	}
+	return errors.Join(first, second)
 }
 
 func (f *Finder) readLive(ctx context.Context, pod *Pod, container string, r LogRequest, read logReaders) error {

@@ -70,6 +70,13 @@ func (p *Pod) Owner(like stamp.Ref) stamp.Ref {
 	return p.Owners[i]
 }
 
+// ShowsPrevious reports whether the log that people mean by a container's name is that of the attempt before the last.
+func (p *Pod) ShowsPrevious(container string) bool {
+	// A sidecar among the init containers is stopped by the kubelet, and restarts only when it has failed.
+	isInit := p.Live != nil && slices.ContainsFunc(p.Live.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == container })
+	return !isInit && p.Outline().WasStoppedByRestart(container)
+}
+
 // Named returns the newest pod of a name or, unless uid is empty, that one.
 func (f *Finder) Named(ctx context.Context, name string, uid types.UID) (*Pod, error) {
 	object, liveErr := f.live(ctx, owners.Pod, name)

@@ -56,5 +56,8 @@ func (v *visit) openLog() (log *finder.Log, fileName string, err error) {
 	if log.Stored != nil && log.Stored.State != archive.Saved {
 		parts = append(parts, string(log.Stored.State))
 	}
+	if log.Doubt != "" {
+		parts = append(parts, string(archive.Unverified))
+	}
 	return log, strings.Join(parts, ".") + ".log", nil
 }

@@ -65,6 +65,7 @@ func (v *visit) attemptOf(pod *finder.Pod, record *archive.Record) (finder.Attem
 	}
 	number, err := v.number("attempt")
 	attempt.Number = int32(number)
+	attempt.Previous = number == 0 && pod.ShowsPrevious(attempt.Container)
 	return attempt, err
 }
 

@@ -127,8 +127,24 @@ func (p *Printer) printEach(ctx context.Context, sources []source, named bool) {
 		if err != nil && ctx.Err() == nil {
 			output.Linef(p.Stderr, "error: %s: %v", s, err)
 		}
-		p.note(true, err != nil)
+		p.warnOfNode(log, s)
+		p.note(true, err != nil || p.mayLackSavedLines(log))
 	}
+}
+
+// warnOfNode comes after a log's lines, where it is not scrolled away.
+func (p *Printer) warnOfNode(log *finder.Log, s source) {
+	if log.Unread != nil {
+		output.Linef(p.Stderr, "warning: %s: this is the newest file on its node, since the saved log could not be read: %v", s, log.Unread)
+	}
+	if log.Doubt != "" {
+		output.Linef(p.Stderr, "warning: %s: the log may not be whole: %s", s, log.Doubt)
+	}
+}
+
+// mayLackSavedLines is true of a node's log that stands in for a saved one, unless that is shown to be whole.
+func (p *Printer) mayLackSavedLines(log *finder.Log) bool {
+	return log.Unread != nil && (log.Doubt != "" || !p.IsWhole())
 }
 
 func (p *Printer) note(shown, failed bool) {

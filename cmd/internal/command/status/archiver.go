@@ -72,7 +72,7 @@ func judgeHealth(health *archive.Health, installNamespace string) []Check {
 	if health.Volume != nil {
 		checks = append(checks, judgeVolume(health.Volume))
 	}
-	return checks
+	return append(checks, judgeDeliveries(health)...)
 }
 
 func cutLast(text, separator string) (before, after string) {

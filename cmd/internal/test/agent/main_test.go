@@ -95,6 +95,14 @@ func (s *space) running(name string, settings ...string) (*corev1.Pod, *kubelet.
 	return s.Run(pod), log
 }
 
+// service returns a pod that a ReplicaSet keeps running.
+func (s *space) service(name string) *corev1.Pod {
+	pod := archiving.AgentPod(s.Name, name)
+	pod.Spec.RestartPolicy = corev1.RestartPolicyAlways
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: name, UID: "1", Controller: new(true)}}
+	return s.Create(pod)
+}
+
 // start begins the next attempt, and waits until the agent holds its file, as it does long before a real container has ended.
 func (s *space) start(pod *corev1.Pod) *kubelet.Attempt {
 	log := s.rig.Logs.Start(pod, "main")
@@ -110,20 +118,31 @@ func (s *space) read(args ...string) harness.Result {
 	return s.rig.Read(s.rig.Kubeconfig, append(args, "-n", s.Name)...)
 }
 
-func (s *space) records(args ...string) []*archive.Record {
-	var listing archive.Listing
+func (s *space) history(args ...string) ([]*archive.Record, error) {
 	result := s.read(append([]string{"history", "-o", "json"}, args...)...)
-	if result.Code != 0 || json.Unmarshal([]byte(result.Stdout), &listing) != nil {
-		return nil
+	if result.Code != 0 {
+		return nil, fmt.Errorf("history exited with %d: %s", result.Code, result.Stderr)
 	}
-	return listing.Items
+	var listing archive.Listing
+	err := json.Unmarshal([]byte(result.Stdout), &listing)
+	return listing.Items, err
+}
+
+func (s *space) records() []*archive.Record {
+	s.t.Helper()
+	records, err := s.history()
+	require.NoError(s.t, err)
+	return records
 }
 
 // record waits until a pod has one whose last log is in that state.
 func (s *space) record(pod *corev1.Pod, state archive.State) (record *archive.Record) {
 	s.t.Helper()
 	s.Await(func() error {
-		found := s.records(pod.Name, "--uid", string(pod.UID))
+		found, err := s.history(pod.Name, "--uid", string(pod.UID))
+		if err != nil {
+			return err
+		}
 		if len(found) != 1 || found[0].Logs[0].State != state {
 			text, _ := json.Marshal(found)
 			return fmt.Errorf("pod %s has the records %s", pod.Name, text)

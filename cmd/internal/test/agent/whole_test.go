@@ -87,6 +87,16 @@ func TestWhatPodsLogLosesIsWhole(t *testing.T) {
 		assert.Equal(t, "Deleted", s.record(forced, archive.Saved).Reason)
 	})
 
+	t.Run("a shell of kubectl run -it --rm, whose last line conmon ends", func(t *testing.T) {
+		s := r.space(t)
+		pod := archiving.AgentPod(s.Name, "shell")
+		pod.Spec.RestartPolicy = corev1.RestartPolicyAlways
+		pod = s.Create(pod)
+		log := s.start(pod)
+		s.drain(s.Run(pod), log.Print("/ # exit").EndLine())
+		s.assertWhole(pod, log)
+	})
+
 	t.Run("a log that is empty, and a container that never started", func(t *testing.T) {
 		s := r.space(t)
 		quiet, log := s.running("quiet")
@@ -111,9 +121,7 @@ func TestWhatPodsLogLosesIsWhole(t *testing.T) {
 		sent := s.metric(r.agent, "podlapse_agent_sent_pods_total")
 		succeeded, log := s.running("succeeded", "archive=failed")
 		log.Print(strings.Repeat("enough to be spooled\n", 100_000))
-		service := archiving.AgentPod(s.Name, "service")
-		service.Spec.RestartPolicy = corev1.RestartPolicyAlways
-		service = s.Create(service)
+		service := s.service("service")
 		serviceLog := s.start(service)
 		off := s.Run(s.Create(archiving.AgentPod(s.Name, "off", "archive=never")))
 		offLog := r.Logs.Start(off, "main")
