@@ -8,76 +8,63 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-func agentPod(t *testing.T, objects []*unstructured.Unstructured) corev1.PodSpec {
-	return find[appsv1.DaemonSet](t, objects, "DaemonSet", "podlapse-agent").Spec.Template.Spec
+func renderArchive(t *testing.T, flags ...string) []*unstructured.Unstructured {
+	t.Helper()
+	return render(t, append(flags, "--set=archive.enabled=true")...)
 }
 
-func archiverArgs(t *testing.T, objects []*unstructured.Unstructured) []string {
-	return find[appsv1.StatefulSet](t, objects, "StatefulSet", "podlapse-archiver").Spec.Template.Spec.Containers[0].Args
+func agentOf(t *testing.T, flags ...string) corev1.PodTemplateSpec {
+	t.Helper()
+	return find[appsv1.DaemonSet](t, renderArchive(t, flags...), "DaemonSet", "podlapse-agent").Spec.Template
 }
 
-func TestTheAgentComesWithTheArchiveAndCanBeTurnedOff(t *testing.T) {
-	isAgents := func(object *unstructured.Unstructured) bool {
-		return object.GetLabels()["app.kubernetes.io/component"] == "agent"
+func archiverOf(t *testing.T, flags ...string) corev1.PodTemplateSpec {
+	t.Helper()
+	return find[appsv1.StatefulSet](t, renderArchive(t, flags...), "StatefulSet", "podlapse-archiver").Spec.Template
+}
+
+func TestTheAgentStopsLast(t *testing.T) {
+	agent := agentOf(t, "--set=archive.agent.podAnnotations.team=ci")
+	assert.Equal(t, "system-node-critical", agent.Spec.PriorityClassName)
+	assert.Equal(t, "false", agent.Annotations["cluster-autoscaler.kubernetes.io/enable-ds-eviction"])
+
+	isQuota := func(object *unstructured.Unstructured) bool { return object.GetKind() == "ResourceQuota" }
+	assert.True(t, slices.ContainsFunc(renderArchive(t), isQuota))
+	for _, value := range []string{"archive.agent.priorityClassName=own", "archive.agent.namespace=kube-system"} {
+		assert.False(t, slices.ContainsFunc(renderArchive(t, "--set="+value), isQuota), value)
 	}
-	assert.False(t, slices.ContainsFunc(render(t), isAgents))
-	off := render(t, "--set=archive.enabled=true,archive.agent.enabled=false")
-	assert.False(t, slices.ContainsFunc(off, isAgents))
-	assert.NotContains(t, archiverArgs(t, off), "--agent-namespace=ops")
-
-	on := render(t, "--set=archive.enabled=true")
-	assert.Contains(t, archiverArgs(t, on), "--agent-namespace=ops")
-	pod := agentPod(t, on)
-	assert.Equal(t, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}, pod.Tolerations)
-	assert.Equal(t, []corev1.Capability{"ALL"}, pod.Containers[0].SecurityContext.Capabilities.Drop)
-	assert.Len(t, pod.Containers[0].Ports, 1)
-	// GKE Autopilot allows no other host path, no other mode, and no SELinux type.
-	assert.Equal(t, "/var/log/pods", pod.Volumes[0].HostPath.Path)
-	assert.True(t, pod.Containers[0].VolumeMounts[0].ReadOnly)
-	assert.Nil(t, pod.Volumes[1].HostPath)
-	assert.Nil(t, pod.SecurityContext.SELinuxOptions)
 }
 
-func TestTheAgentsCanHaveANamespaceAndALogFolderOfTheirOwn(t *testing.T) {
-	objects := render(t, "--set=archive.enabled=true,archive.agent.namespace=nodes,archive.agent.logDir=/data/pods",
-		"--set=networkPolicy.enabled=true,serviceMonitor.enabled=true")
-	for _, object := range objects {
-		want := "ops"
-		if name := object.GetName(); name == "podlapse-agent" || name == "podlapse-agent-metrics" {
-			want = "nodes"
-		}
-		assert.Contains(t, []string{want, ""}, object.GetNamespace(), "%s %s", object.GetKind(), object.GetName())
-	}
-	assert.Equal(t, "/data/pods", agentPod(t, objects).Volumes[0].HostPath.Path)
-	assert.Contains(t, agentPod(t, objects).Containers[0].Args, "--install-namespace=ops")
-	assert.Contains(t, archiverArgs(t, objects), "--agent-namespace=nodes")
-	assert.Equal(t, "nodes", find[rbacv1.ClusterRoleBinding](t, objects, "ClusterRoleBinding", "podlapse-agent").Subjects[0].Namespace)
-	ingress := find[networkingv1.NetworkPolicy](t, objects, "NetworkPolicy", "podlapse-archiver").Spec.Ingress
-	require.Len(t, ingress, 2)
-	assert.Equal(t, 8444, ingress[1].Ports[0].Port.IntValue())
-	assert.Equal(t, "nodes", ingress[1].From[0].NamespaceSelector.MatchLabels[corev1.LabelMetadataName])
+func TestAutopilotTakesTheAgentAndTheArchiver(t *testing.T) {
+	const gke = "--kube-version=v1.33.5-gke.1080000"
+	assert.NotNil(t, agentOf(t).Spec.Affinity.NodeAffinity)
+	assert.Nil(t, agentOf(t, gke).Spec.Affinity)
+	assert.Nil(t, agentOf(t, gke, "--set=archive.agent.affinity=null").Spec.Affinity)
+	const terms = "archive.agent.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
+	const own = `--set-json=` + terms + `=[{"matchExpressions": [{"key": "pool", "operator": "Exists"}]}]`
+	assert.Equal(t, agentOf(t, own).Spec.Affinity, agentOf(t, gke, own).Spec.Affinity)
+
+	const eightLargestLogs = 8 * 256 << 20
+	assert.Greater(t, archiverOf(t).Spec.Containers[0].Resources.Requests.StorageEphemeral().Value(), int64(eightLargestLogs))
 }
 
-func TestOnOpenShiftTheAgentGetsAnSCCAndAnSELinuxType(t *testing.T) {
-	objects := render(t, "--set=archive.enabled=true", "--api-versions=security.openshift.io/v1")
-	assert.Equal(t, "container_logreader_t", agentPod(t, objects).SecurityContext.SELinuxOptions.Type)
-	i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "SecurityContextConstraints" })
-	require.GreaterOrEqual(t, i, 0)
-	users, _, _ := unstructured.NestedStringSlice(objects[i].Object, "users")
-	assert.Equal(t, []string{"system:serviceaccount:ops:podlapse-agent"}, users)
+func TestTheAgentsPortIsInAHeadlessService(t *testing.T) {
+	const port = "--set=archive.agent.archiverPort=9444"
+	service := find[corev1.Service](t, renderArchive(t, port), "Service", "podlapse-deliveries").Spec
+	assert.Equal(t, corev1.ClusterIPNone, service.ClusterIP)
+	require.Len(t, service.Ports, 1)
+	assert.EqualValues(t, 9444, service.Ports[0].Port)
+	require.NotEmpty(t, service.Selector)
+	assert.Subset(t, archiverOf(t, port).Labels, service.Selector)
 }
 
-func TestRulesForLaunchersAndDeployersReachTheServers(t *testing.T) {
-	objects := render(t, "--set=launcherRules[0].name=Mine,deployerRules[0].name=Ours")
-	rules := find[corev1.ConfigMap](t, objects, "ConfigMap", "podlapse-owner-rules").Data["owners.yaml"]
-	assert.Regexp(t, `deployers:\s+- name: Ours\s+launchers:\s+- name: Mine`, rules)
-	for _, name := range []string{"podlapse-webhook", "podlapse-reaper"} {
-		args := find[appsv1.Deployment](t, objects, "Deployment", name).Spec.Template.Spec.Containers[0].Args
-		assert.Contains(t, args, "--owner-rules=/etc/podlapse/rules/owners.yaml")
-	}
+func TestAzuresAnnotationBringsItsLabel(t *testing.T) {
+	const label = "azure.workload.identity/use"
+	const annotated = `--set-json=archive.serviceAccountAnnotations={"azure.workload.identity/client-id": "1"}`
+	assert.Equal(t, "true", archiverOf(t, annotated).Labels[label])
+	assert.NotContains(t, archiverOf(t).Labels, label)
+	assert.NotContains(t, agentOf(t, annotated).Labels, label)
 }

@@ -151,7 +151,8 @@ archive:
   port: 8443
   metricsPort: 8080
   resources:
-    requests: {cpu: 50m, memory: 96Mi}
+    # The storage is for the logs that wait for upload. GKE Autopilot evicts a pod that uses more than it asks for.
+    requests: {cpu: 50m, memory: 96Mi, ephemeral-storage: 2304Mi}
     limits: {memory: 256Mi}
   extraArgs: []
   extraEnv: []
@@ -182,17 +183,19 @@ archive:
     archiverPort: 8444
     metricsPort: 8080
     resources:
-      # The storage is for the spool of 1 GiB (--spool-bytes), so that a node that is short of disk evicts other pods first.
+      # The storage is for the spool of 1 GiB (--spool-bytes), and one pod's logs besides.
       requests: {cpu: 10m, memory: 48Mi, ephemeral-storage: 1280Mi}
       limits: {memory: 256Mi}
     extraArgs: []
     extraEnv: []
     podLabels: {}
-    podAnnotations: {}
-    priorityClassName: ""
+    # Else cluster-autoscaler evicts the agent together with the pods whose logs it is to save.
+    podAnnotations: {cluster-autoscaler.kubernetes.io/enable-ds-eviction: "false"}
+    # A node that shuts down stops this class last. On a node that is full, it makes room for an upgrade's new agent.
+    priorityClassName: system-node-critical
     nodeSelector: {kubernetes.io/os: linux}
     tolerations: [{operator: Exists}]
-    # These nodes have no log folder.
+    # These nodes have no log folder. The terms are left out on GKE, whose Autopilot refuses their keys.
     affinity:
       nodeAffinity:
         requiredDuringSchedulingIgnoredDuringExecution:

@@ -8,7 +8,11 @@
 {{- if and (include "podlapse.ownerRules" $root) (ne (index . 1) "agent") }}
 {{- $_ := set $annotations "checksum/owner-rules" (include "podlapse.ownerRules" $root | sha256sum) }}
 {{- end }}
-{{- $labels := deepCopy ($values.podLabels | default dict) -}}
+{{- $labels := deepCopy ($values.podLabels | default dict) }}
+{{- /* Azure's workload identity needs this beside the account's annotation. */}}
+{{- if and (eq (index . 1) "archiver") (hasKey ($values.serviceAccountAnnotations | default dict) "azure.workload.identity/client-id") }}
+{{- $labels = merge $labels (dict "azure.workload.identity/use" "true") }}
+{{- end -}}
 labels:
   {{- include "podlapse.labels" (append . $labels) | nindent 2 }}
 {{- with $annotations }}
@@ -45,11 +49,29 @@ securityContext:
 {{- with $root.Values.imagePullSecrets }}
 imagePullSecrets: {{ toJson . }}
 {{- end }}
-{{- range $key, $value := pick (get $root.Values (index . 1)) "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- $placement := pick (get $root.Values (index . 1)) "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- if and (eq (index . 1) "agent") (include "podlapse.onGKE" $root) }}
+{{- $_ := set $placement "affinity" (include "podlapse.withoutDefaultTerms" ($placement.affinity | default dict) | fromJson) }}
+{{- end }}
+{{- range $key, $value := $placement }}
 {{- if $value }}
 {{ $key }}: {{ toJson $value }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* Takes the agent's affinity, and returns it as JSON without the node terms of values.yaml. Any others stay. */}}
+{{- define "podlapse.withoutDefaultTerms" -}}
+{{- $virtual := dict "key" "type" "operator" "NotIn" "values" (list "virtual-kubelet") }}
+{{- $fargate := dict "key" "eks.amazonaws.com/compute-type" "operator" "NotIn" "values" (list "fargate") }}
+{{- $default := dict "nodeSelectorTerms" (list (dict "matchExpressions" (list $virtual $fargate))) }}
+{{- $required := "requiredDuringSchedulingIgnoredDuringExecution" }}
+{{- $affinity := deepCopy . }}
+{{- $nodes := $affinity.nodeAffinity | default dict }}
+{{- if eq (toJson (get $nodes $required)) (toJson $default) }}
+{{- $_ := unset $nodes $required }}
+{{- end }}
+{{- empty $nodes | ternary (omit $affinity "nodeAffinity") $affinity | toJson }}
 {{- end }}
 
 {{- define "podlapse.spread" -}}

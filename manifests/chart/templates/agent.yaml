@@ -18,7 +18,7 @@ spec:
       {{- include "podlapse.podMetadata" $this | nindent 6 }}
     spec:
       {{- include "podlapse.podSpec" $this | nindent 6 }}
-      # Time to hand over what is in the spool, which goes with the pod. With nothing to hand over, it stops at once.
+      # Time to outstay the node's tasks and hand over the spool, which goes with the pod. On an idle node it stops at once.
       terminationGracePeriodSeconds: 600
       containers:
         - name: agent
@@ -42,4 +42,16 @@ spec:
         - name: logs
           hostPath: {path: {{ quote $values.logDir }}, type: Directory}
         - {name: spool, emptyDir: {}}
+{{- if and (hasPrefix "system-" ($values.priorityClassName | default "")) (ne (include "podlapse.namespace" $this) "kube-system") }}
+---
+# It limits nothing. GKE admits a pod of a system class only where some quota names that class.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  {{- include "podlapse.metadata" $this | nindent 2 }}
+spec:
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [{{ quote $values.priorityClassName }}]}
+{{- end }}
 {{- end }}

@@ -19,6 +19,23 @@ spec:
     {{- with $tekton }}
     - {name: tekton, port: 80, targetPort: {{ .port }}}
     {{- end }}
+{{- if include "podlapse.agents" . }}
+---
+# Agents call the pods' addresses. Istio gives such a call mutual TLS only if a headless Service has its port.
+apiVersion: v1
+kind: Service
+metadata:
+  name: podlapse-deliveries
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "podlapse.labels" $this | nindent 4 }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "podlapse.selector" "archiver" | nindent 4 }}
+  ports:
+    - {name: agents, port: {{ $values.agent.archiverPort }}, appProtocol: tcp}
+{{- end }}
 ---
 # Its pods have fixed names, so that a Role can allow a port-forward to them and to no other.
 apiVersion: apps/v1
