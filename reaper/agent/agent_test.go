@@ -53,12 +53,13 @@ func TestALogFolderThatCannotBeWatchedIsPolled(t *testing.T) {
 
 	require.NoError(t, os.RemoveAll(r.config.LogDir+"/ci_build_1"))
 	r.pod.look()
-	assert.Equal(t, pollPause, r.pod.pause(), "nothing else would tell of the pod's folder")
+	assert.Positive(t, r.pod.pause(), "nothing else would tell of the pod's folder")
 	require.NoError(t, os.MkdirAll(r.containerDir(), 0o700))
 	f := r.start(0)
 	text := f.print("short")
 	r.pod.look()
-	assert.Equal(t, pollPause, r.pod.pause())
+	r.pod.stirredAt = started
+	assert.Equal(t, calmPause, r.pod.pause())
 	f.remove()
 	assert.Equal(t, text, r.finish(0)[0].text)
 }

@@ -165,11 +165,7 @@ func TestWhatALogIsCalled(t *testing.T) {
 		}
 		return kept
 	}
-	for name, test := range map[string]struct {
-		story func(*rig, *files) (text string)
-		state archive.State
-		cause string
-	}{
+	tell(t, map[string]story{
 		"empty": {func(*rig, *files) string { return "" }, archive.Saved, ""},
 		"quiet at first, and rotated while watched": {func(r *rig, f *files) string {
 			r.step()
@@ -267,16 +263,7 @@ func TestWhatALogIsCalled(t *testing.T) {
 			require.NoError(r.t, os.WriteFile(f.rotated[0], []byte("not gzip"), 0o600))
 			return text
 		}, archive.Partial, "could not be read"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := rigOf(t)
-			text := test.story(r, r.start(0))
-			got := r.finish(0)[0]
-			assert.Equal(t, test.state, got.State)
-			assert.Contains(t, got.Cause, test.cause)
-			assert.Equal(t, text, got.text)
-		})
-	}
+	})
 }
 
 func TestTheFirstAttemptAndTheLatestNineAreKept(t *testing.T) {

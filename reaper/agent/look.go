@@ -69,8 +69,8 @@ func (p *pod) lookAt(container string, hasDir bool) (err error) {
 		if !a.Closed {
 			err = errors.Join(err, a.scan(hasDir, time.Now()))
 		}
-		if a.changedAt.After(p.stirredAt) {
-			p.stirredAt = a.changedAt
+		if a.unread >= stirBytes {
+			p.stirredAt = time.Now()
 		}
 	}
 	return err

@@ -21,9 +21,11 @@ const (
 	// pollPause is for a folder that is not watched, and fleetingPause for one whose files are being replaced.
 	pollPause     = 100 * time.Millisecond
 	fleetingPause = 5 * time.Millisecond
-	// A pod that has been still for stillTime is polled every stillPause. A kubelet looks for files to rotate every 10 s.
-	stillTime  = 30 * time.Second
-	stillPause = time.Second
+	// Where no folder can be watched, a pod is polled every calmPause once it has been calm for calmTime.
+	// A change of its status stirs it, and so does a log that has stirBytes unread.
+	calmTime  = 5 * time.Second
+	calmPause = time.Second
+	stirBytes = copyBytes / 4
 	// failurePause follows a fault of the node's disk.
 	failurePause = time.Second
 	// startTime is how long after its pod has gone a container may yet start.
@@ -61,7 +63,7 @@ type pod struct {
 	attempts []*attempt
 	// sawAll says that the agent has watched from before the pod's start, and hasLooked that it has listed the pod's folders.
 	sawAll, hasLooked bool
-	// stirredAt is when a look last found that the status or a file had changed.
+	// stirredAt is when the pod was last not calm.
 	stirredAt time.Time
 	// polled says that a folder is not watched, and failed that the latest look or copy met a fault.
 	polled, failed bool
@@ -138,8 +140,8 @@ func (p *pod) pause() time.Duration {
 	switch {
 	case p.sealed:
 		return 0
-	case p.polled && time.Since(p.stirredAt) > stillTime:
-		return stillPause
+	case !p.agent.watcher.Hears() && time.Since(p.stirredAt) > calmTime:
+		return calmPause
 	case p.polled && slices.ContainsFunc(p.attempts, func(a *attempt) bool { return a.chain.IsFleeting() }):
 		return fleetingPause
 	case p.polled:

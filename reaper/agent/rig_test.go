@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -243,4 +244,24 @@ func (f *files) remove() {
 		require.NoError(f.t, os.Remove(path))
 	}
 	require.NoError(f.t, f.file.Close())
+}
+
+// story is what happens to a log, and what the log must then be called.
+type story struct {
+	play  func(*rig, *files) (text string)
+	state archive.State
+	cause string
+}
+
+func tell(t *testing.T, stories map[string]story) {
+	for name, s := range stories {
+		t.Run(name, func(t *testing.T) {
+			r := rigOf(t)
+			text := s.play(r, r.start(0))
+			got := r.finish(0)[0]
+			assert.Equal(t, s.state, got.State)
+			assert.Contains(t, got.Cause, s.cause)
+			assert.Equal(t, text, got.text)
+		})
+	}
 }

@@ -61,11 +61,7 @@ func TestSavedMeansEveryLineAndTheEndIsAlwaysKept(t *testing.T) {
 }
 
 func TestWhatALogThatWasCutOnTheNodeIsCalled(t *testing.T) {
-	for name, test := range map[string]struct {
-		story func(*rig, *files) (text string)
-		state archive.State
-		cause string
-	}{
+	tell(t, map[string]story{
 		"truncated after all had been copied": {func(r *rig, f *files) string {
 			text := f.print("copied")
 			r.step()
@@ -122,16 +118,7 @@ func TestWhatALogThatWasCutOnTheNodeIsCalled(t *testing.T) {
 			f.truncate(0)
 			return ""
 		}, archive.Unverified, "may have been truncated"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := rigOf(t)
-			text := test.story(r, r.start(0))
-			got := r.finish(0)[0]
-			assert.Equal(t, test.state, got.State)
-			assert.Contains(t, got.Cause, test.cause)
-			assert.Equal(t, text, got.text)
-		})
-	}
+	})
 }
 
 func TestATruncationDuringAReadMixesNoTwoFiles(t *testing.T) {
