@@ -20,6 +20,9 @@ func withPages(ctx context.Context, api http.Handler, o server.ArchiverOptions) 
 	transport := &http.Transport{
 		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return inner.DialContext(ctx) },
 		DisableCompression: true,
+		// The server ends each request by a deadline in the past, which bufconn may apply only after it has been
+		// lifted again. The server then cancels every later request of that connection.
+		DisableKeepAlives: true,
 	}
 	pages := &ui.Pages{Rules: o.Rules, InstallNamespace: cmp.Or(o.Pod.Namespace, "NAMESPACE"),
 		Archive: func(r *http.Request) (*archived.Client, error) {
