@@ -189,8 +189,7 @@ archive:
     extraArgs: []
     extraEnv: []
     podLabels: {}
-    # Else cluster-autoscaler evicts the agent together with the pods whose logs it is to save.
-    podAnnotations: {cluster-autoscaler.kubernetes.io/enable-ds-eviction: "false"}
+    podAnnotations: {}
     # A node that shuts down stops this class last. On a node that is full, it makes room for an upgrade's new agent.
     priorityClassName: system-node-critical
     nodeSelector: {kubernetes.io/os: linux}

@@ -8,6 +8,10 @@
 {{- if and (include "podlapse.ownerRules" $root) (ne (index . 1) "agent") }}
 {{- $_ := set $annotations "checksum/owner-rules" (include "podlapse.ownerRules" $root | sha256sum) }}
 {{- end }}
+{{- /* Else cluster-autoscaler evicts the agent together with the pods whose logs it is to save. */}}
+{{- if eq (index . 1) "agent" }}
+{{- $annotations = merge $annotations (dict "cluster-autoscaler.kubernetes.io/enable-ds-eviction" "false") }}
+{{- end }}
 {{- $labels := deepCopy ($values.podLabels | default dict) }}
 {{- /* Azure's workload identity needs this beside the account's annotation. */}}
 {{- if and (eq (index . 1) "archiver") (hasKey ($values.serviceAccountAnnotations | default dict) "azure.workload.identity/client-id") }}
