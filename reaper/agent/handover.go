@@ -135,8 +135,8 @@ func (p *pod) findNamespace(ctx context.Context) {
 }
 
 func (p *pod) send(ctx context.Context) error {
-	isMending := slices.ContainsFunc(p.attempts, p.needsMending)
-	if isMending {
+	contents := p.contents()
+	if lacking := p.mendable(contents); len(lacking) > 0 {
 		// The copying would be in vain for a pod that is then refused.
 		if err := p.agent.archivers.askForRoom(ctx, p.Namespace, p.seen.Gone || p.seen.Interrupted); err != nil {
 			return err
@@ -145,10 +145,9 @@ func (p *pod) send(ctx context.Context) error {
 			return err
 		}
 		defer p.agent.mender.end()
-	}
-	contents, err := p.contents(isMending)
-	if err != nil {
-		return err
+		if err := p.agent.mender.mendEach(p, lacking, contents); err != nil {
+			return err
+		}
 	}
 	delivery := &archive.Delivery{
 		Pod: p.seen.Pod, NamespaceUID: p.namespaceUID, EndedAt: p.seen.EndedAt, EndUnseen: p.seen.EndUnseen,
@@ -159,7 +158,7 @@ func (p *pod) send(ctx context.Context) error {
 		delivery.Logs = append(delivery.Logs, a.describe(contents[i], p.runOf(a)))
 		size += contents[i].Text
 	}
-	err = p.agent.archivers.deliver(ctx, delivery, contents)
+	err := p.agent.archivers.deliver(ctx, delivery, contents)
 	if errors.Is(err, errDamaged) || errors.Is(err, spool.ErrChanged) {
 		for _, a := range p.attempts {
 			a.text.DropDamaged()
@@ -173,25 +172,12 @@ func (p *pod) send(ctx context.Context) error {
 	return err
 }
 
-var errJustCut = errors.New("the spool has just cut a log that the node still has")
-
-// contents returns the text of each attempt. hasMender says that it is the pod's turn at mending.
-func (p *pod) contents(hasMender bool) (contents []spool.Content, err error) {
+// contents returns what the spool has of each attempt. A cut after this fails the delivery.
+func (p *pod) contents() (contents []spool.Content) {
 	for _, a := range p.attempts {
-		// A cut after this fails the delivery.
-		content := a.text.Content()
-		if p.needsMending(a) {
-			if !hasMender {
-				return nil, errJustCut
-			}
-			content, err = p.agent.mender.mend(p, a)
-		}
-		if err != nil {
-			return nil, err
-		}
-		contents = append(contents, content)
+		contents = append(contents, a.text.Content())
 	}
-	return contents, nil
+	return contents
 }
 
 // runOf knows nothing of an attempt whose name a later one has taken.

@@ -46,16 +46,36 @@ func (m *mender) end() {
 	<-m.turn
 }
 
-// needsMending reports whether the spool has lost some of an attempt, of which the node may have files.
-func (p *pod) needsMending(a *attempt) bool {
-	content := a.text.Content()
-	if a.Removed || !content.Squeezed && !content.Damaged {
+// mendable returns the indexes of the attempts that the spool has lost some of, and of which the node may have files.
+func (p *pod) mendable(contents []spool.Content) (lacking []int) {
+	for i, content := range contents {
+		hasLoss := content.Squeezed || content.Damaged
+		if hasLoss && p.mayHaveFiles(p.attempts[i]) {
+			lacking = append(lacking, i)
+		}
+	}
+	return lacking
+}
+
+func (p *pod) mayHaveFiles(a *attempt) bool {
+	if a.Removed {
 		return false
 	}
 	hasPod, podErr := p.agent.folder.Has(p.logDir())
 	hasContainer, containerErr := p.agent.folder.Has(p.logDir().Container(a.Container))
 	// The copying meets a fault again.
 	return hasPod && hasContainer || errors.Join(podErr, containerErr) != nil
+}
+
+// mendEach replaces the contents at those indexes.
+func (m *mender) mendEach(p *pod, lacking []int, contents []spool.Content) (err error) {
+	for _, i := range lacking {
+		contents[i], err = m.mend(p, p.attempts[i])
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // mend returns the best that the spool and the node have of an attempt between them.

@@ -130,8 +130,8 @@ func (r *rig) finish(restart int32) (results []result) {
 	require.NoError(r.t, r.pod.seal())
 	require.NoError(r.t, r.agent.mender.begin(context.Background()))
 	defer r.agent.mender.end()
-	contents, err := r.pod.contents(true)
-	require.NoError(r.t, err)
+	contents := r.pod.contents()
+	require.NoError(r.t, r.agent.mender.mendEach(r.pod, r.pod.mendable(contents), contents))
 	for i, a := range r.pod.attempts {
 		content := contents[i]
 		log := a.describe(content, r.pod.runOf(a))

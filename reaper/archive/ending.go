@@ -110,11 +110,17 @@ func LastWaits(earlier []Waiting, pod *corev1.Pod) (waits []Waiting) {
 	return waits
 }
 
+// IsTektonTask reports whether a pod with these labels is a TaskRun's.
+func IsTektonTask(labels map[string]string) bool { return labels["tekton.dev/taskRun"] != "" }
+
+// HasSidecarName reports whether a container is named as Tekton names a sidecar.
+func HasSidecarName(container string) bool { return strings.HasPrefix(container, "sidecar-") }
+
 // Steps returns the containers that are a task's steps, in order, or nothing for a pod whose containers are not.
 func Steps(labels map[string]string, containers []string) []string {
 	steps := slices.Clone(containers)
 	switch {
-	case labels["tekton.dev/taskRun"] != "":
+	case IsTektonTask(labels):
 		steps = slices.DeleteFunc(steps, func(name string) bool { return !strings.HasPrefix(name, "step-") })
 	case labels["workflows.argoproj.io/workflow"] != "":
 		steps = slices.DeleteFunc(steps, func(name string) bool { return name == "init" || name == "wait" })
@@ -155,7 +161,7 @@ func (r *Record) FailedLog() (failed Log, found bool) {
 // WasStoppedByRestart is true of a sidecar that Tekton has stopped, which it does by swapping the image for one
 // that prints nothing. The sidecar's own log and end are then those of the previous attempt.
 func (r *Record) WasStoppedByRestart(container string) bool {
-	isSidecar := r.Labels["tekton.dev/taskRun"] != "" && strings.HasPrefix(container, "sidecar-")
+	isSidecar := IsTektonTask(r.Labels) && HasSidecarName(container)
 	last, _ := r.Log(container, false)
 	_, hasPrevious := r.Log(container, true)
 	return isSidecar && hasPrevious && last.Size == 0

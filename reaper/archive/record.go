@@ -276,3 +276,16 @@ func CutTimestamp(line []byte) (timestamp, text []byte, ok bool) {
 	}
 	return line[:end], line[end+1:], true
 }
+
+// CutTime is CutTimestamp with the time parsed. For a line that has none, it returns zero and all of the line.
+func CutTime(line []byte) (at time.Time, text []byte) {
+	timestamp, text, ok := CutTimestamp(line)
+	if !ok {
+		return time.Time{}, line
+	}
+	at, err := time.Parse(time.RFC3339Nano, string(timestamp))
+	if err != nil {
+		return time.Time{}, line
+	}
+	return at, text
+}

@@ -45,7 +45,7 @@ func (f *Finder) searchPods(ctx context.Context, q archived.Query) (*archive.Lis
 }
 
 func (f *Finder) warnf(format string, args ...any) {
-	output.Linef(f.Stderr, "warning: %s", fmt.Sprintf(format, args...))
+	output.Warn(f.Stderr, fmt.Sprintf(format, args...))
 }
 
 // IsOff reports whether an error only says that the cluster has no archive.

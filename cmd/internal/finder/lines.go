@@ -37,7 +37,6 @@ func (l *Log) EachLine(r LogRequest, visit func(line []byte, idle bool)) (err er
 }
 
 func isBefore(line []byte, since time.Time) bool {
-	timestamp, _, _ := archive.CutTimestamp(line)
-	at, _ := time.Parse(time.RFC3339, string(timestamp)) // A line with no time goes with the one before it.
+	at, _ := archive.CutTime(line) // A line with no time goes with the one before it.
 	return at.Before(since)
 }

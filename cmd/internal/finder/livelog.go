@@ -91,8 +91,7 @@ func startDoubt(start []byte, startedAt time.Time) string {
 	if len(start) == 0 {
 		return archive.NoLineDoubt
 	}
-	timestamp, _, _ := archive.CutTimestamp(start)
-	firstLine, _ := time.Parse(time.RFC3339Nano, string(timestamp)) // StartDoubt knows what a zero time means.
+	firstLine, _ := archive.CutTime(start)
 	return archive.StartDoubt(firstLine, startedAt)
 }
 

@@ -21,7 +21,7 @@ type Pod struct {
 	// Waiting is what earlier statuses said, and Interrupted that one showed a delete before the finish.
 	Waiting     []archive.Waiting
 	Interrupted bool
-	// EndUnseen says that it went while nothing watched it, so that it may have finished first.
+	// EndUnseen says that Interrupted is a guess: it went while nothing watched it, and may have finished first.
 	EndUnseen bool
 	// Events and OwnerEvents are in the order of their first times.
 	Events, OwnerEvents []archive.Event
@@ -69,7 +69,7 @@ func (p Pod) ending() Cause {
 	if cause := p.disruption(); cause.By != "" {
 		return cause
 	}
-	if p.Interrupted || p.EndUnseen {
+	if p.Interrupted {
 		return p.deletion()
 	}
 	if scope.HasFinished(p.Pod) {

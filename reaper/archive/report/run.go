@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 	"unique"
 
@@ -71,18 +70,18 @@ func exitedBadly(log archive.Log) bool { return log.ExitCode != nil && *log.Exit
 
 // wasStopped is true of an end by SIGTERM or SIGKILL, and of any end of a sidecar, whose image Tekton swaps to stop it.
 func wasStopped(log archive.Log) bool {
-	return strings.HasPrefix(log.Container, "sidecar-") || log.Reason != "OOMKilled" && (*log.ExitCode == 143 || *log.ExitCode == 137)
+	return archive.HasSidecarName(log.Container) || log.Reason != "OOMKilled" && (*log.ExitCode == 143 || *log.ExitCode == 137)
 }
 
 func resultOf(record *archive.Record) result {
 	bad := slices.DeleteFunc(slices.Clone(record.Logs), func(log archive.Log) bool { return log.Previous || !exitedBadly(log) })
-	isSidecar := func(log archive.Log) bool { return strings.HasPrefix(log.Container, "sidecar-") }
+	isSidecar := func(log archive.Log) bool { return archive.HasSidecarName(log.Container) }
 	all := func(is func(archive.Log) bool) bool {
 		return len(bad) > 0 && !slices.ContainsFunc(bad, func(log archive.Log) bool { return !is(log) })
 	}
 	byItself := record.Outcome == archive.Failed && record.Reason == "" && cmp.Or(record.EndedBy, archive.ByItself) == archive.ByItself
 	switch {
-	case record.Outcome == archive.Succeeded, byItself && record.Labels["tekton.dev/taskRun"] != "" && all(isSidecar):
+	case record.Outcome == archive.Succeeded, byItself && archive.IsTektonTask(record.Labels) && all(isSidecar):
 		return succeeded
 	case byItself && all(wasStopped):
 		return stopped

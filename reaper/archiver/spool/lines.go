@@ -32,18 +32,6 @@ func (l Line) Same(other Line) bool {
 // Terminated reports whether the line ends in a newline.
 func (l Line) Terminated() bool { return strings.HasSuffix(l.End, "\n") }
 
-func timeOf(line []byte) (at time.Time, text []byte) {
-	timestamp, text, ok := archive.CutTimestamp(line)
-	if !ok {
-		return time.Time{}, line
-	}
-	at, err := time.Parse(time.RFC3339Nano, string(timestamp))
-	if err != nil {
-		return time.Time{}, line
-	}
-	return at, text
-}
-
 // FirstAt is the time of the first line, or zero if there is none.
 func (t *Text) FirstAt() time.Time {
 	held := t.end
@@ -51,7 +39,7 @@ func (t *Text) FirstAt() time.Time {
 		held = t.head()
 	}
 	start, _ := t.bytes(0, min(held, sample)) // A fault of the disk shows when the text is stored.
-	at, _ := timeOf(start)
+	at, _ := archive.CutTime(start)
 	return at
 }
 
@@ -65,7 +53,7 @@ func (t *Text) LastLine() (Line, error) {
 	if err != nil {
 		return Line{}, err
 	}
-	at, text := timeOf(start)
+	at, text := archive.CutTime(start)
 	textOffset := offset + int64(len(start)-len(text))
 	end, err := t.bytes(max(t.end-sample, textOffset), t.end)
 	return Line{At: at, Offset: offset, Length: t.end - offset, Start: string(text), End: string(end)}, err
@@ -123,7 +111,7 @@ func skipKnown(lines *bufio.Reader, last Line) (fresh []byte, skipped bool, err 
 			return nil, skipped, err
 		}
 		if !midLine {
-			at, text := timeOf(piece)
+			at, text := archive.CutTime(piece)
 			isLast := at.Equal(last.At) && int64(len(piece)) == last.Length && bytes.HasSuffix(text, []byte(last.End))
 			if at.IsZero() || !at.Before(last.At) && !isLast {
 				return bytes.Clone(piece), skipped, nil
