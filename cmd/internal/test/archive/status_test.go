@@ -1,9 +1,11 @@
 package archive
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -94,6 +96,19 @@ func TestTheUserIsTold(t *testing.T) {
 		code, text := r.get(reader, "a-token-that-only-a-proxy-knows", pods)
 		assert.Equal(t, http.StatusUnauthorized, code)
 		assert.Contains(t, text, "a proxy")
+	})
+
+	t.Run("what to set where no one is a reader, as on GKE", func(t *testing.T) {
+		bindings := r.Client.RbacV1().RoleBindings(harness.InstallNamespace)
+		require.NoError(t, bindings.Delete(t.Context(), "podlapse-archive-reader", metav1.DeleteOptions{}))
+		user := s.User("developer", "list pods")
+		s.Await(func() error {
+			result := harness.Run(harness.Command(user, "history", "-n", s.Name))
+			if result.Code != 1 || !strings.Contains(result.Stderr, "readers or archive.readers, which name no one by default on GKE") {
+				return fmt.Errorf("history exited with %d: %s", result.Code, result.Stderr)
+			}
+			return nil
+		})
 	})
 }
 

@@ -24,11 +24,7 @@ func TestTektonsDashboardReadsOnlyTaskRunsAndOnlyWithThePassword(t *testing.T) {
 	named, other := r.Space(t, "true"), r.Space(t, "true")
 	noon := time.Now().UTC().Add(-24 * time.Hour).Truncate(time.Hour)
 	save := func(s *harness.Space, name string, kind stamp.Kind, at time.Time, state archive.State, text string) {
-		namespace, err := r.Client.CoreV1().Namespaces().Get(t.Context(), s.Name, metav1.GetOptions{})
-		require.NoError(t, err)
-		shelf, err := week.Open(t.Context(), r.Dir, namespace)
-		require.NoError(t, err)
-		require.NoError(t, shelf.Add(t.Context(), week.Entry{Texts: []string{text}, Record: &archive.Record{
+		require.NoError(t, shelfOf(t, r, s).Add(t.Context(), week.Entry{Texts: []string{text}, Record: &archive.Record{
 			Name: name, Owners: []stamp.Ref{{Kind: kind, Name: "build"}}, Outcome: archive.Failed, CreatedAt: at, FinishedAt: at.Add(time.Second),
 			Logs: []archive.Log{{Container: "step-test", State: state, Cause: "a file was lost", StartedAt: at, FinishedAt: at}},
 		}}))
@@ -68,6 +64,8 @@ func TestTektonsDashboardReadsOnlyTaskRunsAndOnlyWithThePassword(t *testing.T) {
 		return step + "?startTime=" + from.Format(time.RFC3339) + "&completionTime=" + from.Add(time.Minute).Format(time.RFC3339)
 	}
 	assert.Equal(t, long, get(dashboard, during(noon)).body, "the times choose among pods of one name")
+	saveSidecar(t, r, named, noon)
+	assert.Equal(t, "listening\n", get(dashboard, named.Name+"/served-pod/sidecar-db").body, "the attempt before Tekton stopped it")
 	for path, code := range map[string]int{
 		during(noon.Add(2 * time.Hour)):         http.StatusNotFound,
 		step + "?startTime=noon":                http.StatusBadRequest,
@@ -79,4 +77,22 @@ func TestTektonsDashboardReadsOnlyTaskRunsAndOnlyWithThePassword(t *testing.T) {
 	} {
 		assert.Equal(t, code, get(dashboard, path).code, path)
 	}
+}
+
+func shelfOf(t *testing.T, r *rig, s *harness.Space) *week.Shelf {
+	namespace, err := r.Client.CoreV1().Namespaces().Get(t.Context(), s.Name, metav1.GetOptions{})
+	require.NoError(t, err)
+	shelf, err := week.Open(t.Context(), r.Dir, namespace)
+	require.NoError(t, err)
+	return shelf
+}
+
+// saveSidecar saves a pod whose sidecar Tekton has stopped by a restart.
+func saveSidecar(t *testing.T, r *rig, s *harness.Space, at time.Time) {
+	require.NoError(t, shelfOf(t, r, s).Add(t.Context(), week.Entry{Texts: []string{"", "listening\n"}, Record: &archive.Record{
+		Name: "served-pod", Labels: map[string]string{"tekton.dev/taskRun": "served"},
+		Owners:  []stamp.Ref{{Kind: "TaskRun.tekton.dev", Name: "served"}},
+		Outcome: archive.Failed, CreatedAt: at, FinishedAt: at.Add(time.Second),
+		Logs: []archive.Log{{Container: "sidecar-db", Attempt: 2}, {Container: "sidecar-db", Attempt: 1, Previous: true}},
+	}}))
 }

@@ -22,7 +22,7 @@ func awaitKept(s *harness.Space, reaper *harness.Process, reason string) (left i
 	s.Await(func() error {
 		left = len(s.List(""))
 		kept, err := reaper.Metric(`podlapse_tracked_pods{reason="` + reason + `"}`)
-		if int(kept) != left {
+		if err != nil || int(kept) != left {
 			return errors.Join(fmt.Errorf("%v of %d pods have the reason %s", kept, left, reason), err)
 		}
 		return nil
