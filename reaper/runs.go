@@ -79,7 +79,7 @@ func (all *runs) unseenBy(object *verdict.Object) verdict.UnseenRuns {
 		case kube.Current:
 		case kube.Unserved:
 			matters = kind.kind == ownKind
-		case kube.Listing:
+		case kube.Syncing:
 			// A list that is under way ends soon, so any run waits for it.
 			matters = object.IsRun() || object.DependsOnRuns(kind.kind)
 		case kube.Failing:

@@ -23,7 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"podlapse.io/podlapse/reaper/agent/spool"
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -55,12 +55,12 @@ type archiver struct {
 func newArchivers(config Config) *archivers {
 	all := &archivers{namespace: config.InstallNamespace, changed: make(chan struct{}), log: config.Log}
 	all.mirror = kube.NewMirror(kube.MirrorConfig[types.UID, *archiver]{
-		Query: kube.Query{Kind: stamp.Pod, Form: kube.Whole, Namespace: all.namespace, LabelSelector: archive.ArchiverSelector},
+		Query: kube.Query{Kind: stamp.Pod, Form: kube.Whole, Namespace: all.namespace, LabelSelector: delivery.ArchiverSelector},
 		Lock:  &all.mu,
 		Key:   kube.Object.GetUID,
 		Reduce: func(object kube.Object) (*archiver, bool) {
 			pod, ok := object.(*corev1.Pod)
-			if !ok || archive.Port(pod, archive.AgentPort) == 0 {
+			if !ok || delivery.Port(pod, delivery.AgentPort) == 0 {
 				return nil, false
 			}
 			return archiverIn(pod, config.Client.Config()), true
@@ -82,15 +82,15 @@ func newArchivers(config Config) *archivers {
 }
 
 func archiverIn(pod *corev1.Pod, credentials *rest.Config) *archiver {
-	port := archive.Port(pod, archive.AgentPort)
-	ca := pod.Annotations[archive.CAAnnotation]
+	port := delivery.Port(pod, delivery.AgentPort)
+	ca := pod.Annotations[delivery.CAAnnotation]
 	roots := x509.NewCertPool()
-	if !archive.IsServing(pod) || pod.Status.PodIP == "" || !roots.AppendCertsFromPEM([]byte(ca)) {
+	if !delivery.IsServing(pod) || pod.Status.PodIP == "" || !roots.AppendCertsFromPEM([]byte(ca)) {
 		return &archiver{}
 	}
 	transport, err := rest.HTTPWrappersForConfig(credentials, &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-		TLSClientConfig:     &tls.Config{RootCAs: roots, ServerName: archive.ServerName, MinVersion: tls.VersionTLS13},
+		TLSClientConfig:     &tls.Config{RootCAs: roots, ServerName: delivery.ServerName, MinVersion: tls.VersionTLS13},
 		TLSHandshakeTimeout: 10 * time.Second,
 		MaxIdleConnsPerHost: senders,
 		// Thousands of nodes must not each keep a connection open.
@@ -101,7 +101,7 @@ func archiverIn(pod *corev1.Pod, credentials *rest.Config) *archiver {
 	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &archiver{
-		url: "https://" + net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(port))) + archive.DeliveryPath, ca: ca,
+		url: "https://" + net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(port))) + delivery.Path, ca: ca,
 		client: &http.Client{Transport: transport, CheckRedirect: stay},
 	}
 }
@@ -149,12 +149,12 @@ func (all *archivers) pick() (*archiver, error) {
 }
 
 // deliver returns nil once the pod is in the bucket. contents has the text of each of the delivery's logs.
-func (all *archivers) deliver(ctx context.Context, delivery *archive.Delivery, contents []spool.Content) error {
+func (all *archivers) deliver(ctx context.Context, d *delivery.Delivery, contents []spool.Content) error {
 	to, err := all.pick()
 	if err != nil {
 		return err
 	}
-	header, err := json.Marshal(delivery)
+	header, err := json.Marshal(d)
 	if err != nil {
 		return err
 	}
@@ -167,7 +167,7 @@ func (all *archivers) deliver(ctx context.Context, delivery *archive.Delivery, c
 		defer stream.Close()
 		body = append(body, stream)
 	}
-	ctx, cancel := context.WithTimeout(ctx, archive.DeliveryTime(length)+time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, delivery.Timeout(length)+time.Minute)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.url, io.MultiReader(body...))
 	if err != nil {

@@ -6,10 +6,12 @@ import (
 
 	"podlapse.io/podlapse/reaper/agent/spool"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/delivery"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 // describe says what the text of a closed attempt may be called.
-func (a *attempt) describe(content spool.Content, r run) archive.DeliveredLog {
+func (a *attempt) describe(content spool.Content, r run) delivery.Log {
 	log := archive.Log{Container: a.Container, Attempt: a.Number, Size: content.Text, Omitted: content.Omitted}
 	log.SetEnd(r.End)
 	loss := a.knownLoss(content)
@@ -28,7 +30,7 @@ func (a *attempt) describe(content spool.Content, r run) archive.DeliveredLog {
 	default:
 		log.State = archive.Saved
 	}
-	return archive.DeliveredLog{Log: log, Packed: content.Packed}
+	return delivery.Log{Log: log, Packed: content.Packed}
 }
 
 func (a *attempt) knownLoss(content spool.Content) string {
@@ -56,14 +58,14 @@ func (a *attempt) doubt(r run) string {
 	case a.chain.Doubt != "":
 		return a.chain.Doubt
 	case a.chain.FoundRotated:
-		return archive.StartDoubt(a.Joiner.FirstAt, r.StartedAt)
+		return podstate.StartDoubt(a.Joiner.FirstAt, r.StartedAt)
 	case a.Joiner.FirstAt.IsZero():
 		return a.emptinessDoubt(r)
 	case a.sawFirstRecordCome():
 		return ""
 	}
 	// A file that is truncated or replaced keeps no sign of that.
-	if doubt := archive.StartDoubt(a.Joiner.FirstAt, r.StartedAt); doubt != "" {
+	if doubt := podstate.StartDoubt(a.Joiner.FirstAt, r.StartedAt); doubt != "" {
 		return "the agent did not see it begin, and " + doubt
 	}
 	return ""
@@ -78,7 +80,7 @@ func (a *attempt) sawFirstRecordCome() bool {
 
 // emptinessDoubt goes by the file's time, since a file that was never written to is no younger than its container.
 func (a *attempt) emptinessDoubt(r run) string {
-	if r.StartedAt.Unix() > 0 && a.chain.ModifiedAt.Sub(r.StartedAt) > archive.StartWindow {
+	if r.StartedAt.Unix() > 0 && a.chain.ModifiedAt.Sub(r.StartedAt) > podstate.StartWindow {
 		return "its file on the node is empty, and was changed after the container's start, so it may have been truncated"
 	}
 	return ""

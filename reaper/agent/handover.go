@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"podlapse.io/podlapse/reaper/agent/spool"
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/kube"
 )
 
@@ -149,16 +149,16 @@ func (p *pod) send(ctx context.Context) error {
 			return err
 		}
 	}
-	delivery := &archive.Delivery{
+	d := &delivery.Delivery{
 		Pod: p.seen.Pod, NamespaceUID: p.namespaceUID, EndedAt: p.seen.EndedAt, EndUnseen: p.seen.EndUnseen,
 		Interrupted: p.seen.Interrupted, Gone: p.seen.Gone, SawAll: p.sawAll, Waiting: p.seen.Waiting,
 	}
 	var size int64
 	for i, a := range p.attempts {
-		delivery.Logs = append(delivery.Logs, a.describe(contents[i], p.runOf(a)))
+		d.Logs = append(d.Logs, a.describe(contents[i], p.runOf(a)))
 		size += contents[i].Text
 	}
-	err := p.agent.archivers.deliver(ctx, delivery, contents)
+	err := p.agent.archivers.deliver(ctx, d, contents)
 	if errors.Is(err, errDamaged) || errors.Is(err, spool.ErrChanged) {
 		for _, a := range p.attempts {
 			a.text.DropDamaged()

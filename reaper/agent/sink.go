@@ -6,8 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podlapse.io/podlapse/reaper/agent/logfiles"
-	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/scope"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/kube"
 )
 
@@ -29,14 +28,14 @@ func (a *Agent) Put(object kube.Object) {
 	a.checkFolder(live)
 	p := a.pods[live.UID]
 	switch {
-	case p == nil && !scope.IsMarked(live) && isWanted(live):
+	case p == nil && !podstate.IsMarked(live) && isWanted(live):
 		p = a.newPod(podRef{Namespace: live.Namespace, Name: live.Name, UID: live.UID})
-		p.sawAll = a.sawItsFolder && len(archive.Statuses(live)) == 0 && live.Status.Phase == corev1.PodPending
+		p.sawAll = a.sawItsFolder && len(podstate.Statuses(live)) == 0 && live.Status.Phase == corev1.PodPending
 		p.status.observe(live, time.Now())
 		a.start(p)
 	case p == nil:
 		return
-	case p.sent && scope.IsMarked(live):
+	case p.sent && podstate.IsMarked(live):
 		a.forget(p)
 	case !p.sent:
 		p.status.observe(live, time.Now())

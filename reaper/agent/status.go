@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/scope"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -74,21 +74,21 @@ func (c container) run(restart int32) run {
 }
 
 func (s *status) observe(pod *corev1.Pod, now time.Time) {
-	s.Covered = scope.Covers(pod) || s.Covered && pod.DeletionTimestamp != nil
-	s.Interrupted = s.Interrupted || !s.Finished && scope.WasInterrupted(pod)
-	s.Finished = scope.HasFinished(pod)
-	s.IsService = scope.IsService(pod)
+	s.Covered = podstate.Covers(pod) || s.Covered && pod.DeletionTimestamp != nil
+	s.Interrupted = s.Interrupted || !s.Finished && podstate.WasInterrupted(pod)
+	s.Finished = podstate.HasFinished(pod)
+	s.IsService = podstate.IsService(pod)
 	s.Grace = time.Duration(*cmp.Or(pod.Spec.TerminationGracePeriodSeconds, new(int64(0)))) * time.Second
-	s.marked = scope.IsMarked(pod)
+	s.marked = podstate.IsMarked(pod)
 	s.dropped = s.dropped || !s.Covered && !isWanted(pod)
-	statuses := archive.Statuses(pod)
+	statuses := podstate.Statuses(pod)
 	var containers []container
-	for _, name := range archive.Containers(pod) {
-		containers = append(containers, s.container(name).updated(name, archive.StatusOf(statuses, name)))
+	for _, name := range podstate.Containers(pod) {
+		containers = append(containers, s.container(name).updated(name, podstate.StatusOf(statuses, name)))
 	}
 	s.Containers = containers
-	s.Waiting = archive.LastWaits(s.Waiting, pod)
-	s.Pod, _ = archive.Slim(pod).Marshal() // A pod always encodes.
+	s.Waiting = podstate.LastWaits(s.Waiting, pod)
+	s.Pod, _ = podstate.Slim(pod).Marshal() // A pod always encodes.
 	s.changed(now)
 }
 
@@ -118,19 +118,19 @@ func (s *status) changed(now time.Time) {
 
 // isWanted reports whether a pod's stamp covers it, or may yet.
 func isWanted(pod *corev1.Pod) bool {
-	if _, labelled := pod.Labels[stamp.ReapLabel]; !labelled || !archive.HasCRILogs(pod) {
+	if _, labelled := pod.Labels[stamp.ReapLabel]; !labelled || !podstate.HasCRILogs(pod) {
 		return false
 	}
-	if scope.HasFinished(pod) {
-		return scope.Covers(pod)
+	if podstate.HasFinished(pod) {
+		return podstate.Covers(pod)
 	}
-	return scope.Asks(pod)
+	return podstate.Asks(pod)
 }
 
 // updated keeps what earlier statuses said of attempts that the latest no longer names. now may be nil.
 func (c container) updated(name string, now *corev1.ContainerStatus) container {
 	runs := slices.Clone(c.Runs)
-	for _, attempt := range archive.Attempts(now) {
+	for _, attempt := range podstate.Attempts(now) {
 		r := run{Restart: attempt.Restart, StartedAt: attempt.StartedAt}
 		if attempt.End != nil {
 			r.End = attempt.End.DeepCopy()

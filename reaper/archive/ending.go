@@ -86,30 +86,6 @@ func EventOf(e *corev1.Event) Event {
 	return event
 }
 
-// routineWaits say nothing of why a container does not run.
-var routineWaits = []string{"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"}
-
-// LastWaits adds what a pod's status says to what earlier ones said, since a kubelet wipes the reasons when the pod is deleted.
-// It leaves earlier as it is.
-func LastWaits(earlier []Waiting, pod *corev1.Pod) (waits []Waiting) {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			waits = append(waits, Waiting{Reason: c.Reason, Message: Clip(c.Message)})
-		}
-	}
-	for _, status := range Statuses(pod) {
-		now := status.State
-		i := slices.IndexFunc(earlier, func(w Waiting) bool { return w.Container == status.Name })
-		switch {
-		case now.Waiting != nil && !slices.Contains(routineWaits, now.Waiting.Reason):
-			waits = append(waits, Waiting{Container: status.Name, Reason: now.Waiting.Reason, Message: Clip(now.Waiting.Message)})
-		case i >= 0 && now.Running == nil && !IsKnownEnd(now.Terminated):
-			waits = append(waits, earlier[i])
-		}
-	}
-	return waits
-}
-
 // IsTektonTask reports whether a pod with these labels is a TaskRun's.
 func IsTektonTask(labels map[string]string) bool { return labels["tekton.dev/taskRun"] != "" }
 

@@ -3,7 +3,6 @@
 package archive
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -257,35 +256,5 @@ func Decode(data []byte) (*Record, error) {
 	return &r, nil
 }
 
-// Listing is the archiver's answer to a search, newest first.
-type Listing struct {
-	Items []*Record `json:"items"`
-	// More says that a limit cut the search short.
-	More bool `json:"more,omitempty"`
-	// Unreadable counts the records that were passed over, as damaged or of a later format.
-	Unreadable int `json:"unreadable,omitempty"`
-}
-
-// CutTimestamp splits a line of pods/log. Every real line starts with a time, and
-// the error texts that a kubelet sends in a log's place do not.
-func CutTimestamp(line []byte) (timestamp, text []byte, ok bool) {
-	const shortest, longest = len("2006-01-02T15:04:05Z"), len("2006-01-02T15:04:05.999999999-07:00")
-	end := bytes.IndexByte(line[:min(len(line), longest+1)], ' ')
-	if end < shortest || line[4] != '-' || line[10] != 'T' || line[13] != ':' {
-		return nil, line, false
-	}
-	return line[:end], line[end+1:], true
-}
-
-// CutTime is CutTimestamp with the time parsed. For a line that has none, it returns zero and all of the line.
-func CutTime(line []byte) (at time.Time, text []byte) {
-	timestamp, text, ok := CutTimestamp(line)
-	if !ok {
-		return time.Time{}, line
-	}
-	at, err := time.Parse(time.RFC3339Nano, string(timestamp))
-	if err != nil {
-		return time.Time{}, line
-	}
-	return at, text
-}
+// MaxAttempts is how many logs are kept of one container: its first attempt, and the latest of the others.
+const MaxAttempts = 10

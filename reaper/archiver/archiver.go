@@ -15,10 +15,10 @@ import (
 	"k8s.io/utils/clock"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archiver/api"
+	"podlapse.io/podlapse/reaper/archive/api/server"
+	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/eventlog"
-	"podlapse.io/podlapse/reaper/archiver/spool"
-	"podlapse.io/podlapse/reaper/archiver/store"
+	"podlapse.io/podlapse/reaper/archiver/scratch"
 	"podlapse.io/podlapse/reaper/internal/schedule"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -29,7 +29,7 @@ type Config struct {
 	// Client has no timeout.
 	Client *kube.Client
 	Store  *store.Store
-	Spool  *spool.Spool
+	Spool  *scratch.Spool
 	// Retention is how long a saved pod is kept.
 	Retention stamp.Duration
 	// RetryFor is how long a pod's reads may fail before what they have brought so far is stored.
@@ -70,7 +70,7 @@ type Archiver struct {
 	cluster       cluster
 	metrics       *metrics
 	namespaces    *namespaces
-	follows, held *spool.Budget
+	follows, held *scratch.Budget
 	turnstile     *turnstile
 	// followed wakes the task that tends the jobs in toFollow.
 	followed chan struct{}
@@ -101,7 +101,7 @@ type Archiver struct {
 func New(config Config) *Archiver {
 	a := &Archiver{
 		config: config, cluster: cluster{config.Client}, jobs: map[types.UID]*job{}, followed: make(chan struct{}, 1),
-		follows: spool.NewBudget(maxFollows), held: spool.NewBudget(maxHeld), turnstile: newTurnstile(), conduct: newConduct(),
+		follows: scratch.NewBudget(maxFollows), held: scratch.NewBudget(maxHeld), turnstile: newTurnstile(), conduct: newConduct(),
 	}
 	a.namespaces = newNamespaces(a.cluster.namespace)
 	scheduler := func(reserve int) *schedule.Scheduler[*job] {
@@ -149,23 +149,25 @@ func (a *Archiver) wantsEventsOf(kind stamp.Kind) bool {
 }
 
 // Handler serves the archive.
-func (a *Archiver) Handler(access api.Access) http.Handler { return api.Handler(a.apiConfig(access)) }
-
-// TektonHandler serves TaskRuns' logs to Tekton's Dashboard.
-func (a *Archiver) TektonHandler(route api.Tekton) http.Handler {
-	return route.Handler(a.apiConfig(api.Access{}))
+func (a *Archiver) Handler(access server.Access) http.Handler {
+	return server.Handler(a.apiConfig(access))
 }
 
-func (a *Archiver) apiConfig(access api.Access) *api.Config {
-	return &api.Config{
+// TektonHandler serves TaskRuns' logs to Tekton's Dashboard.
+func (a *Archiver) TektonHandler(route server.Tekton) http.Handler {
+	return route.Handler(a.apiConfig(server.Access{}))
+}
+
+func (a *Archiver) apiConfig(access server.Access) *server.Config {
+	return &server.Config{
 		Store: a.config.Store, Rules: a.config.Client.Rules(), Access: access, ReadNamespace: a.cluster.namespace, Health: a.health,
 		IsRunning: a.runs.isRunning, Log: a.config.Log, Requests: a.metrics.requests, BucketErrors: a.metrics.errors.WithLabelValues(opBucket),
 	}
 }
 
 // AgentHandler takes pods from the nodes' agents.
-func (a *Archiver) AgentHandler(access api.Access) http.Handler {
-	deliveries := &api.Deliveries{
+func (a *Archiver) AgentHandler(access server.Access) http.Handler {
+	deliveries := &server.Deliveries{
 		Authenticator: access.Authenticator, AgentNamespace: a.config.AgentNamespace, Receive: a.receive, CheckRoom: a.checkRoom,
 		Log: a.config.Log, Requests: a.metrics.deliveries,
 	}

@@ -8,12 +8,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/delivery"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 // attempts gathers a pod's logs from a delivery, and from what the bucket had before.
 type attempts struct {
 	pod      *corev1.Pod
-	delivery *archive.Delivery
+	delivery *delivery.Delivery
 	// last is the number of each container's last attempt, by any account.
 	last map[string]int32
 	logs map[attemptName]archive.Log
@@ -25,11 +27,11 @@ type attemptName struct {
 }
 
 // newAttempts starts with the stored logs of earlier, which may be nil.
-func newAttempts(pod *corev1.Pod, d *archive.Delivery, earlier *archive.Record) *attempts {
+func newAttempts(pod *corev1.Pod, d *delivery.Delivery, earlier *archive.Record) *attempts {
 	all := &attempts{pod: pod, delivery: d, last: map[string]int32{}, logs: map[attemptName]archive.Log{}}
 	note := func(container string, number int32) { all.last[container] = max(all.last[container], number) }
-	for _, status := range archive.Statuses(pod) {
-		for _, attempt := range archive.Attempts(&status) {
+	for _, status := range podstate.Statuses(pod) {
+		for _, attempt := range podstate.Attempts(&status) {
 			note(status.Name, attempt.Restart+1)
 		}
 	}
@@ -76,7 +78,7 @@ func (all *attempts) set(log archive.Log) { all.logs[attemptName{log.Container, 
 
 // withEnd gives a log the end that the pod's status has, where its agent saw none.
 func (all *attempts) withEnd(log archive.Log) archive.Log {
-	for _, attempt := range archive.Attempts(archive.StatusOf(archive.Statuses(all.pod), log.Container)) {
+	for _, attempt := range podstate.Attempts(podstate.StatusOf(podstate.Statuses(all.pod), log.Container)) {
 		if log.ExitCode == nil && attempt.Restart+1 == log.Attempt {
 			log.SetEnd(attempt.End)
 		}
@@ -85,10 +87,10 @@ func (all *attempts) withEnd(log archive.Log) archive.Log {
 }
 
 // fillIn gives a record its logs. An attempt before the last that has no text is only counted.
-func (all *attempts) fillIn(record *archive.Record) delivery {
+func (all *attempts) fillIn(record *archive.Record) handover {
 	how := deliveredWhole
 	byNumber := slices.SortedFunc(maps.Values(all.logs), func(a, b archive.Log) int { return cmp.Compare(a.Attempt, b.Attempt) })
-	for _, container := range archive.Containers(all.pod) {
+	for _, container := range podstate.Containers(all.pod) {
 		last, known := all.logs[attemptName{container, all.last[container]}]
 		if !known {
 			last = all.absent(container)
@@ -114,7 +116,7 @@ func (all *attempts) fillIn(record *archive.Record) delivery {
 // absent describes a container's last attempt, of which the node had no file.
 func (all *attempts) absent(container string) archive.Log {
 	log := archive.Log{Container: container, Attempt: all.last[container], State: archive.Unavailable}
-	if status := archive.StatusOf(archive.Statuses(all.pod), container); status != nil {
+	if status := podstate.StatusOf(podstate.Statuses(all.pod), container); status != nil {
 		log.SetEnd(endOf(status, false))
 	}
 	neverRan := slices.ContainsFunc(sourcesOf(all.pod), func(s source) bool { return s.container == container && s.history == neverRan })

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archiver/spool"
+	"podlapse.io/podlapse/reaper/archiver/scratch"
 )
 
 // endCheck is what is known of where a read ended, from the worst to the best.
@@ -37,14 +37,14 @@ const (
 // reading is the result of one read of a log.
 type reading struct {
 	// text is nil if nothing was served.
-	text *spool.Text
+	text *scratch.Text
 	end  endCheck
 	// liveUntil is when the read ended, if its container was running when it began.
 	liveUntil time.Time
 	refusal   refusal
 	// fault says what went wrong, and errorLine is the line that was taken for an error text.
 	fault     string
-	errorLine spool.Line
+	errorLine scratch.Line
 	// errorBytes is how much of the text's end may be an error text.
 	errorBytes int64
 }

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archiver/spool"
+	"podlapse.io/podlapse/reaper/archiver/scratch"
 )
 
 var started = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -33,10 +33,10 @@ func endedAt(seconds int) source {
 	return source{container: "main", id: 1, startedAt: second(started.Unix()), finishedAt: second(after(seconds).Unix())}
 }
 
-type reader struct{ *spool.Spool }
+type reader struct{ *scratch.Spool }
 
 func newReader(t *testing.T) reader {
-	s, err := spool.New(t.TempDir(), 1<<30)
+	s, err := scratch.New(t.TempDir(), 1<<30)
 	require.NoError(t, err)
 	return reader{s}
 }

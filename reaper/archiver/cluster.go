@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -122,7 +123,7 @@ func markPatch(uid types.UID, value string) []byte {
 }
 
 func (c cluster) publishCA(ctx context.Context, pod types.NamespacedName, ca []byte) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, archive.CAAnnotation, ca)
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, delivery.CAAnnotation, ca)
 	return c.patch(ctx, pod.Namespace, pod.Name, patch)
 }
 

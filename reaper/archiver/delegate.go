@@ -8,10 +8,10 @@ import (
 )
 
 // delivery is what a node's agent has done for a job's pod.
-type delivery uint8
+type handover uint8
 
 const (
-	undelivered delivery = iota
+	undelivered handover = iota
 	// deliveredInPart lacks a log that the kubelet may yet serve.
 	deliveredInPart
 	deliveredWhole
@@ -111,7 +111,7 @@ func (a *Archiver) takeOver(ctx context.Context, j *job, v view) (stage, error) 
 }
 
 // noteDelivery ends the wait for a pod that an agent has handed over.
-func (a *Archiver) noteDelivery(node string, pod podRef, how delivery) {
+func (a *Archiver) noteDelivery(node string, pod podRef, how handover) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.conduct.overdueAt, node)

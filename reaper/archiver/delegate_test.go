@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/delivery"
 )
 
 func (a *Archiver) setAgent(wasReady, ready bool) {
@@ -78,7 +79,7 @@ func TestADeliveryKeepsTheAttemptsThatOnlyAnEarlierRecordHas(t *testing.T) {
 		return archive.Log{Container: "main", Attempt: attempt, Previous: attempt == 4, Earlier: attempt < 4, Digest: "sha256:1"}
 	}
 	earlier := &archive.Record{Logs: []archive.Log{stored(5), stored(4)}, EarlierLogs: []archive.Log{stored(1)}}
-	all := newAttempts(pod, &archive.Delivery{}, earlier)
+	all := newAttempts(pod, &delivery.Delivery{}, earlier)
 	all.set(all.place(archive.Log{Container: "main", Attempt: 3, Digest: "sha256:1"}))
 	record := &archive.Record{}
 	assert.Equal(t, deliveredWhole, all.fillIn(record))

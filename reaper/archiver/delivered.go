@@ -12,15 +12,16 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/excerpt"
-	"podlapse.io/podlapse/reaper/archiver/api"
+	"podlapse.io/podlapse/reaper/archive/api/server"
+	"podlapse.io/podlapse/reaper/archive/delivery"
+	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
-var errSpoolFull = fmt.Errorf("%w: the archiver's spool is full", api.ErrBusy)
+var errSpoolFull = fmt.Errorf("%w: the archiver's spool is full", server.ErrBusy)
 
 // storeDelivered reads one log of a delivery, and returns the better of it and old, which may be the zero Log.
 func (a *Archiver) storeDelivered(
-	ctx context.Context, to destination, log archive.DeliveredLog, old archive.Log, packed io.Reader,
+	ctx context.Context, to destination, log delivery.Log, old archive.Log, packed io.Reader,
 ) (archive.Log, error) {
 	log.Digest = ""
 	log.Cause = fmt.Sprintf("%.300s", log.Cause)
@@ -45,7 +46,7 @@ func (a *Archiver) storeDelivered(
 		return old, errSpoolFull
 	}
 	hash := sha256.New()
-	var index excerpt.Index
+	var index logtext.Index
 	if err := unpackDelivered(hash, io.TeeReader(packed, buffer), log.Size, &index); err != nil {
 		return old, err
 	}
@@ -58,14 +59,14 @@ func (a *Archiver) storeDelivered(
 
 // repack is for a log that has to be cut, or joined to another read of it.
 func (a *Archiver) repack(
-	ctx context.Context, to destination, log archive.DeliveredLog, old archive.Log, packed io.Reader,
+	ctx context.Context, to destination, log delivery.Log, old archive.Log, packed io.Reader,
 ) (archive.Log, error) {
 	text := a.config.Spool.NewText(to.namespace, a.config.MaxLogBytes)
 	c := &capture{best: reading{text: text, end: endUnchecked}}
 	defer c.release()
 	text.AddOmitted(log.Omitted)
 	if log.Packed > 0 {
-		if err := unpackDelivered(text, packed, log.Size, new(excerpt.Index)); err != nil {
+		if err := unpackDelivered(text, packed, log.Size, new(logtext.Index)); err != nil {
 			return old, err
 		}
 	}
@@ -88,7 +89,7 @@ func (a *Archiver) repack(
 var unpackers = sync.Pool{New: func() any { return new(gzip.Reader) }}
 
 // unpackDelivered fails unless packed is gzip from end to end, with a text of that size.
-func unpackDelivered(to io.Writer, packed io.Reader, size int64, index *excerpt.Index) error {
+func unpackDelivered(to io.Writer, packed io.Reader, size int64, index *logtext.Index) error {
 	source := &faultNoter{Reader: packed}
 	unpacker, _ := unpackers.Get().(*gzip.Reader)
 	defer unpackers.Put(unpacker)
@@ -108,9 +109,9 @@ func unpackDelivered(to io.Writer, packed io.Reader, size int64, index *excerpt.
 	case source.fault != nil:
 		return source.fault
 	case err != nil:
-		return fmt.Errorf("%w: %w", api.ErrDamaged, err)
+		return fmt.Errorf("%w: %w", server.ErrDamaged, err)
 	case n != size:
-		return errors.Join(api.ErrDamaged, fmt.Errorf("a log does not have the %d bytes that were announced", size))
+		return errors.Join(server.ErrDamaged, fmt.Errorf("a log does not have the %d bytes that were announced", size))
 	}
 	return nil
 }
@@ -120,7 +121,7 @@ type memberReader struct {
 	gzip     *gzip.Reader
 	source   *faultNoter
 	buffered *bufio.Reader
-	index    *excerpt.Index
+	index    *logtext.Index
 }
 
 func (m *memberReader) next() error {

@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/cause"
-	"podlapse.io/podlapse/reaper/archive/scope"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
+	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/eventlog"
-	"podlapse.io/podlapse/reaper/archiver/store"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 )
@@ -33,9 +33,9 @@ type ending struct {
 // addsTo reports whether e knows more than another account. Nothing adds to a finish, and a guess adds to nothing.
 func (e ending) addsTo(other ending) bool {
 	switch {
-	case scope.HasFinished(other.pod), e.unseen:
+	case podstate.HasFinished(other.pod), e.unseen:
 		return false
-	case scope.HasFinished(e.pod):
+	case podstate.HasFinished(e.pod):
 		return true
 	}
 	order, err := resourceversion.CompareResourceVersion(e.pod.ResourceVersion, other.pod.ResourceVersion)
@@ -111,13 +111,13 @@ func (a *Archiver) eventsOf(ctx context.Context, record, earlier *archive.Record
 	return stored, err
 }
 
-func (a *Archiver) causeOf(ctx context.Context, record *archive.Record, e ending, events []archive.Event) cause.Cause {
-	known := cause.Pod{Pod: e.pod, Waiting: record.Waiting, Interrupted: e.interrupted, EndUnseen: e.unseen, Events: events}
+func (a *Archiver) causeOf(ctx context.Context, record *archive.Record, e ending, events []archive.Event) diagnose.Cause {
+	known := diagnose.Pod{Pod: e.pod, Waiting: record.Waiting, Interrupted: e.interrupted, EndUnseen: e.unseen, Events: events}
 	if len(record.Owners) > 0 && e.interrupted {
 		known.OwnerEvents = a.ownerEvents(ctx, record)
 		known.Job = a.jobOf(ctx, record)
 	}
-	return cause.OfPod(known)
+	return diagnose.OfPod(known)
 }
 
 // ownerEventWait is how long after a delete its controller's Event may take. A pod with no node goes at once.

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"podlapse.io/podlapse/reaper/archiver/spool"
+	"podlapse.io/podlapse/reaper/archiver/scratch"
 	"podlapse.io/podlapse/reaper/kube"
 )
 
@@ -36,7 +36,7 @@ type transfer struct {
 	follows bool
 	// body and text are nil if the request was refused.
 	body    io.ReadCloser
-	text    *spool.Text
+	text    *scratch.Text
 	err     error
 	endedAt time.Time
 }
@@ -138,7 +138,7 @@ func withoutErrorText(r reading) reading {
 
 // trailingError is the length of what looks like an error text after a line that had no newline yet.
 // It stays in the text, since the container may have printed it.
-func trailingError(last spool.Line) int64 {
+func trailingError(last scratch.Line) int64 {
 	for _, text := range midLogTexts {
 		if i := strings.LastIndex(last.End, text); i >= 0 && !last.Terminated() {
 			return int64(len(last.End) - i)

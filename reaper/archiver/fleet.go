@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -54,7 +54,7 @@ func newFleet(config Config, lock sync.Locker, changed func()) *fleet {
 	failed := func(cause error) { config.Log.Warn("lost the watch on podlapse's own pods", "error", cause) }
 	if config.AgentNamespace != "" {
 		f.agents = kube.NewMirror(kube.MirrorConfig[types.UID, agentPod]{
-			Query: kube.Query{Kind: stamp.Pod, Form: kube.Whole, Namespace: config.AgentNamespace, LabelSelector: archive.AgentSelector},
+			Query: kube.Query{Kind: stamp.Pod, Form: kube.Whole, Namespace: config.AgentNamespace, LabelSelector: delivery.AgentSelector},
 			Lock:  lock, Key: kube.Object.GetUID, Reduce: agentIn, Failed: failed, StateChanged: f.expectList(),
 			Stored: func(_ types.UID, older, stored agentPod) {
 				f.countAgent(older, -1)
@@ -69,7 +69,7 @@ func newFleet(config Config, lock sync.Locker, changed func()) *fleet {
 	}
 	if f.self != "" {
 		f.replicas = kube.NewMirror(kube.MirrorConfig[string, replica]{
-			Query: kube.Query{Kind: stamp.Pod, Form: kube.Whole, Namespace: config.Pod.Namespace, LabelSelector: archive.ArchiverSelector},
+			Query: kube.Query{Kind: stamp.Pod, Form: kube.Whole, Namespace: config.Pod.Namespace, LabelSelector: delivery.ArchiverSelector},
 			Lock:  lock, Key: kube.Object.GetName, Reduce: replicaIn, Failed: failed, StateChanged: f.expectList(),
 			Stored:  func(string, replica, replica) { changed() },
 			Removed: func(string, replica, kube.Object) { changed() },
@@ -89,7 +89,7 @@ func agentIn(object kube.Object) (agentPod, bool) {
 	if !ok || pod.Spec.NodeName == "" {
 		return agentPod{}, false
 	}
-	agent := agentPod{node: pod.Spec.NodeName, ready: archive.IsServing(pod), readyChangedAt: pod.CreationTimestamp.Time}
+	agent := agentPod{node: pod.Spec.NodeName, ready: delivery.IsServing(pod), readyChangedAt: pod.CreationTimestamp.Time}
 	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }); i >= 0 {
 		agent.readyChangedAt = pod.Status.Conditions[i].LastTransitionTime.Time
 	}
@@ -101,7 +101,7 @@ func replicaIn(object kube.Object) (replica, bool) {
 	if !ok {
 		return replica{}, false
 	}
-	return replica{ready: archive.IsServing(pod), ca: pod.Annotations[archive.CAAnnotation]}, true
+	return replica{ready: delivery.IsServing(pod), ca: pod.Annotations[delivery.CAAnnotation]}, true
 }
 
 // countAgent passes over the zero agentPod.

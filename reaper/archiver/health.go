@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 )
 
 // waiting counts the pods that have yet to be saved. One that is still running has not begun to wait.
@@ -21,9 +22,9 @@ func (a *Archiver) waiting() (n int, oldest time.Duration) {
 }
 
 // health tries the bucket, and also tells of the last write if that failed and pods still wait.
-func (a *Archiver) health(ctx context.Context) archive.Health {
+func (a *Archiver) health(ctx context.Context) api.Health {
 	n, oldest := a.waiting()
-	h := archive.Health{Waiting: n, OldestWaitingSeconds: int(oldest.Seconds()), AgentNamespace: a.config.AgentNamespace}
+	h := api.Health{Waiting: n, OldestWaitingSeconds: int(oldest.Seconds()), AgentNamespace: a.config.AgentNamespace}
 	_, err := a.config.Store.Folders(ctx, archive.Root)
 	if err == nil {
 		h.Volume, err = a.config.Store.Volume()

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/scope"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/internal/schedule"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/verdict"
@@ -70,7 +70,7 @@ type status struct {
 	// endedAt is when it was first seen to have finished or gone.
 	endedAt        second
 	outcome        verdict.Outcome
-	delivery       delivery
+	delivery       handover
 	hasCRILogs     bool
 	finished, gone bool
 	marked         bool
@@ -93,18 +93,18 @@ func (j *job) Flow() string {
 
 func (j *job) observe(pod *corev1.Pod) {
 	j.sources = sourcesOf(pod)
-	if !j.finished && scope.WasInterrupted(pod) {
+	if !j.finished && podstate.WasInterrupted(pod) {
 		j.interrupted = true
 	}
 	j.finished = owners.PodHasFinished(pod.Status.Phase)
 	j.noteEnd()
-	j.waiting = archive.LastWaits(j.waiting, pod)
-	j.hasCRILogs = archive.HasCRILogs(pod)
-	j.marked = scope.IsMarked(pod)
-	j.outcome = scope.Outcome(pod, j.interrupted)
+	j.waiting = podstate.LastWaits(j.waiting, pod)
+	j.hasCRILogs = podstate.HasCRILogs(pod)
+	j.marked = podstate.IsMarked(pod)
+	j.outcome = podstate.Outcome(pod, j.interrupted)
 	j.logsMayBeGone = pod.DeletionTimestamp != nil || pod.Status.Reason == "Evicted"
 	if j.leaving() {
-		j.last, _ = archive.Slim(pod).Marshal() // A pod always encodes.
+		j.last, _ = podstate.Slim(pod).Marshal() // A pod always encodes.
 	}
 }
 

@@ -2,7 +2,7 @@ package archiver
 
 import (
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/scope"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 // judge says what a capture may be called, and why it is not whole.
@@ -37,7 +37,7 @@ func (c *capture) knownLoss() string {
 		return "lines are missing from its middle, where a read broke off and the node rotated the log"
 	case c.best.text.Squeezed():
 		return "its middle is missing, since the archiver's spool was full"
-	case live && c.finishedAt.time().After(c.best.liveUntil.Add(scope.ClockSlack)):
+	case live && c.finishedAt.time().After(c.best.liveUntil.Add(podstate.ClockSlack)):
 		return "its end is missing: the read ended before the container did"
 	}
 	return ""
@@ -45,10 +45,10 @@ func (c *capture) knownLoss() string {
 
 func (c *capture) doubt() string {
 	text := c.best.text
-	startDoubt := archive.StartDoubt(text.FirstAt(), c.startedAt.time())
+	startDoubt := podstate.StartDoubt(text.FirstAt(), c.startedAt.time())
 	switch {
 	case text.Size() == 0:
-		return archive.NoLineDoubt
+		return podstate.NoLineDoubt
 	case startDoubt != "":
 		return startDoubt
 	case c.rotation != noneSeen:

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/scope"
-	"podlapse.io/podlapse/reaper/archiver/store"
+	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/archive/store"
 )
 
 // witnessPeriod is how often the bucket is asked for one record that it is known to have.
@@ -89,7 +89,7 @@ func (a *Archiver) lostWitness(ctx context.Context) bool {
 }
 
 func (a *Archiver) recheck(pod *corev1.Pod) {
-	if !scope.IsMarked(pod) || pod.DeletionTimestamp != nil || !scope.Covers(pod) {
+	if !podstate.IsMarked(pod) || pod.DeletionTimestamp != nil || !podstate.Covers(pod) {
 		return
 	}
 	a.mu.Lock()

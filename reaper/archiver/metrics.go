@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 )
 
 // The values of the label "operation".
@@ -64,7 +65,7 @@ func newMetrics(a *Archiver) *metrics {
 	gauge("followed_logs", "Logs of terminating pods that are being followed.", func() float64 { return float64(a.follows.Taken()) })
 	gauge("spool_bytes", "Bytes that have been read and not yet stored.", func() float64 { return float64(a.config.Spool.Used()) })
 	if volume, err := a.config.Store.Volume(); volume != nil || err != nil {
-		ofVolume := func(name, help string, value func(*archive.Volume) int64) {
+		ofVolume := func(name, help string, value func(*api.Volume) int64) {
 			gauge(name, help, func() float64 {
 				volume, err := a.config.Store.Volume()
 				if err != nil {
@@ -73,10 +74,10 @@ func newMetrics(a *Archiver) *metrics {
 				return float64(value(volume))
 			})
 		}
-		ofVolume("volume_size_bytes", "The size of the archive's volume.", func(v *archive.Volume) int64 { return v.SizeBytes })
-		ofVolume("volume_free_bytes", "What is free of it.", func(v *archive.Volume) int64 { return v.FreeBytes })
+		ofVolume("volume_size_bytes", "The size of the archive's volume.", func(v *api.Volume) int64 { return v.SizeBytes })
+		ofVolume("volume_free_bytes", "What is free of it.", func(v *api.Volume) int64 { return v.FreeBytes })
 		ofVolume("namespaces_over_share", "Namespaces whose pods wait for room.",
-			func(v *archive.Volume) int64 { return int64(len(v.OverShare)) })
+			func(v *api.Volume) int64 { return int64(len(v.OverShare)) })
 	}
 	return m
 }

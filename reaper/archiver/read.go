@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 const (
@@ -83,7 +83,7 @@ func (a *Archiver) readUnsettled(ctx context.Context, j *job) (served bool, err 
 			mu.Lock()
 			served = served || r.end == endConfirmed
 			if pod != nil {
-				j.work.pod = archive.Slim(pod)
+				j.work.pod = podstate.Slim(pod)
 			}
 			mu.Unlock()
 			return c.absorb(r)

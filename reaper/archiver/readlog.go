@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podlapse.io/podlapse/reaper/archiver/spool"
+	"podlapse.io/podlapse/reaper/archiver/scratch"
 )
 
 const (
@@ -102,7 +102,7 @@ func unlessLaterThan(r reading, limit time.Time, otherwise reading) reading {
 
 // tail is the last line that a read with tailLines gave.
 type tail struct {
-	spool.Line
+	scratch.Line
 	served bool
 	fault  string
 }
@@ -126,7 +126,7 @@ func (a *Archiver) readTail(ctx context.Context, j *job, s source, records int64
 }
 
 // checkEnd compares a read that ended cleanly with the log's last record.
-func (a *Archiver) checkEnd(ctx context.Context, j *job, s source, text *spool.Text, lastRecord tail) (endCheck, string) {
+func (a *Archiver) checkEnd(ctx context.Context, j *job, s source, text *scratch.Text, lastRecord tail) (endCheck, string) {
 	const short = "the read ended before the log did"
 	last, err := text.LastLine()
 	switch {

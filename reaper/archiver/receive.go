@@ -11,20 +11,21 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/scope"
-	"podlapse.io/podlapse/reaper/archiver/api"
-	"podlapse.io/podlapse/reaper/archiver/store"
+	"podlapse.io/podlapse/reaper/archive/api/server"
+	"podlapse.io/podlapse/reaper/archive/delivery"
+	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/archive/store"
 )
 
 // receive stores a pod that a node's agent hands over, and marks it. logs has the text of each of the delivery's logs.
-func (a *Archiver) receive(ctx context.Context, node string, d *archive.Delivery, pod *corev1.Pod, logs io.Reader) error {
+func (a *Archiver) receive(ctx context.Context, node string, d *delivery.Delivery, pod *corev1.Pod, logs io.Reader) error {
 	ref := podRef{namespace: pod.Namespace, name: pod.Name, uid: pod.UID}
 	known, err := a.vouchFor(ctx, node, ref)
 	if err != nil {
 		return err
 	}
-	if !scope.Asks(pod) {
-		return api.ErrUnwanted
+	if !podstate.Asks(pod) {
+		return server.ErrUnwanted
 	}
 	if err := a.checkRoom(node, pod.Namespace, d.Gone || d.Interrupted); err != nil {
 		return err
@@ -32,7 +33,7 @@ func (a *Archiver) receive(ctx context.Context, node string, d *archive.Delivery
 	namespace, err := a.namespaces.of(ctx, pod.Namespace, pod.CreationTimestamp.Time, known.seenAt)
 	if errors.Is(err, errNothingLeft) && d.NamespaceUID == "" {
 		a.reportLost(ref, err)
-		return api.ErrUnwanted
+		return server.ErrUnwanted
 	}
 	if errors.Is(err, errNothingLeft) {
 		namespace = d.NamespaceUID
@@ -40,9 +41,9 @@ func (a *Archiver) receive(ctx context.Context, node string, d *archive.Delivery
 		return err
 	}
 	e := known.endingOf(d, pod)
-	record := recordOf(e, namespace, scope.Outcome(e.pod, e.interrupted), d.EndedAt)
+	record := recordOf(e, namespace, podstate.Outcome(e.pod, e.interrupted), d.EndedAt)
 	if !record.HasValidKeys() {
-		return fmt.Errorf("%w: the pod's names or times make no key", api.ErrInvalid)
+		return fmt.Errorf("%w: the pod's names or times make no key", server.ErrInvalid)
 	}
 	how, err := a.storeDelivery(ctx, record, d, e, logs)
 	if errors.Is(err, store.ErrBucket) {
@@ -71,7 +72,7 @@ func (a *Archiver) checkRoom(node, namespace string, leaving bool) error {
 		return nil
 	}
 	a.noteRefusal(node, namespace)
-	return fmt.Errorf("%w: %w", api.ErrBusy, errNoRoom)
+	return fmt.Errorf("%w: %w", server.ErrBusy, errNoRoom)
 }
 
 // sighting is what the archiver knows of a pod from the API server.
@@ -83,7 +84,7 @@ type sighting struct {
 }
 
 // endingOf prefers what the archiver has seen to the guess of an agent that was not watching.
-func (s sighting) endingOf(d *archive.Delivery, pod *corev1.Pod) ending {
+func (s sighting) endingOf(d *delivery.Delivery, pod *corev1.Pod) ending {
 	delivered := ending{pod: pod, waiting: d.Waiting, interrupted: d.Interrupted || s.interrupted, unseen: d.EndUnseen}
 	seen := ending{pod: &corev1.Pod{}, waiting: d.Waiting, interrupted: s.interrupted}
 	if d.EndUnseen && s.last != nil && seen.pod.Unmarshal(s.last) == nil {
@@ -92,7 +93,7 @@ func (s sighting) endingOf(d *archive.Delivery, pod *corev1.Pod) ending {
 	return delivered
 }
 
-var errAnotherNodes = fmt.Errorf("%w: the pod ran on another node", api.ErrForbidden)
+var errAnotherNodes = fmt.Errorf("%w: the pod ran on another node", server.ErrForbidden)
 
 // vouchFor checks that a pod ran on a node. Of one that went while no archiver was watching, only a record can say otherwise.
 func (a *Archiver) vouchFor(ctx context.Context, node string, pod podRef) (sighting, error) {
@@ -108,10 +109,10 @@ func (a *Archiver) vouchFor(ctx context.Context, node string, pod podRef) (sight
 		known.gone = true
 	case live.Spec.NodeName != node:
 		return known, errAnotherNodes
-	case !scope.HasFinished(live) && live.DeletionTimestamp == nil:
-		return known, fmt.Errorf("%w: the pod has not ended", api.ErrInvalid)
-	case !scope.Asks(live):
-		return known, api.ErrUnwanted
+	case !podstate.HasFinished(live) && live.DeletionTimestamp == nil:
+		return known, fmt.Errorf("%w: the pod has not ended", server.ErrInvalid)
+	case !podstate.Asks(live):
+		return known, server.ErrUnwanted
 	}
 	return known, nil
 }
@@ -142,11 +143,11 @@ func (a *Archiver) claim(pod types.UID) (release func(), err error) {
 
 // storeDelivery adds to what the bucket has of the pod, and writes nothing if it adds nothing.
 func (a *Archiver) storeDelivery(
-	ctx context.Context, record *archive.Record, d *archive.Delivery, e ending, logs io.Reader,
-) (delivery, error) {
+	ctx context.Context, record *archive.Record, d *delivery.Delivery, e ending, logs io.Reader,
+) (handover, error) {
 	release, err := a.claim(record.UID)
 	if err != nil {
-		return undelivered, fmt.Errorf("%w: %w", api.ErrBusy, err)
+		return undelivered, fmt.Errorf("%w: %w", server.ErrBusy, err)
 	}
 	defer release()
 	earlier, err := a.readEarlier(ctx, record.Folder())
@@ -179,7 +180,7 @@ func (a *Archiver) storeDelivery(
 	if earlier != nil {
 		record.KeepEnds(earlier)
 	}
-	if earlier != nil && !scope.HasFinished(e.pod) {
+	if earlier != nil && !podstate.HasFinished(e.pod) {
 		// The time is in the keys of its indexes.
 		record.FinishedAt = earlier.FinishedAt
 	}

@@ -12,12 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/verdict"
 )
 
 func manifestOf(pod *corev1.Pod) ([]byte, error) {
-	pod = archive.Slim(pod.DeepCopy())
+	pod = podstate.Slim(pod.DeepCopy())
 	pod.APIVersion = "v1"
 	pod.Kind = "Pod"
 	pod.ManagedFields = nil
@@ -53,9 +54,9 @@ func recordOf(e ending, namespace types.UID, outcome verdict.Outcome, seenAt tim
 	finish, _ := verdict.Observe(owners.Pod, pod, owners.Builtin()).FinishTime(seenAt)
 	r := &archive.Record{
 		Version: archive.Version, Namespace: pod.Namespace, NamespaceUID: namespace, Name: pod.Name, UID: pod.UID,
-		Labels: pod.Labels, Owners: archive.Owners(pod), Node: pod.Spec.NodeName, DefaultContainer: archive.DefaultContainer(pod),
+		Labels: pod.Labels, Owners: podstate.Owners(pod), Node: pod.Spec.NodeName, DefaultContainer: podstate.DefaultContainer(pod),
 		Outcome: outcome.String(), Reason: pod.Status.Reason, Message: archive.Clip(pod.Status.Message),
-		Waiting:   archive.LastWaits(e.waiting, pod),
+		Waiting:   podstate.LastWaits(e.waiting, pod),
 		CreatedAt: pod.CreationTimestamp.UTC(), FinishedAt: cmp.Or(finish, seenAt).UTC().Truncate(time.Second),
 	}
 	switch {
@@ -67,8 +68,8 @@ func recordOf(e ending, namespace types.UID, outcome verdict.Outcome, seenAt tim
 		r.Reason = reasonDeleted
 		r.Message = "the pod was deleted before it finished"
 	}
-	for _, status := range archive.Statuses(pod) {
-		r.Restarts += archive.Restarts(&status)
+	for _, status := range podstate.Statuses(pod) {
+		r.Restarts += podstate.Restarts(&status)
 	}
 	if start := pod.Status.StartTime; start != nil {
 		r.StartedAt = start.UTC()
@@ -84,7 +85,7 @@ type entry struct {
 
 // entriesOf gives each container's last attempt, and then the one before it.
 func entriesOf(captures []*capture, pod *corev1.Pod) (entries []entry) {
-	for _, container := range archive.Containers(pod) {
+	for _, container := range podstate.Containers(pod) {
 		own := slices.DeleteFunc(slices.Clone(captures), func(c *capture) bool { return c.container != container })
 		if slices.ContainsFunc(own, func(c *capture) bool { return c.id != 0 }) {
 			own = slices.DeleteFunc(own, func(c *capture) bool { return c.id == 0 })
@@ -112,14 +113,14 @@ func withEarlier(entries []entry, earlier []archive.Log) []entry {
 
 // logsOf adds what the pod's status says. A previous attempt with no text is only counted.
 func logsOf(entries []entry, pod *corev1.Pod) (logs []archive.Log) {
-	statuses := archive.Statuses(pod)
+	statuses := podstate.Statuses(pod)
 	for i, e := range entries {
 		log := e.log
 		if log.Previous && !log.Stored() {
 			continue
 		}
 		log.Cause = fmt.Sprintf("%.300s", log.Cause)
-		if status := archive.StatusOf(statuses, log.Container); status != nil {
+		if status := podstate.StatusOf(statuses, log.Container); status != nil {
 			log.SetEnd(endOf(status, log.Previous))
 			if log.Attempt == 0 && log.State != archive.NeverStarted {
 				log.Attempt = numberOf(status, entries[i:])
@@ -132,7 +133,7 @@ func logsOf(entries []entry, pod *corev1.Pod) (logs []archive.Log) {
 
 // numberOf numbers the first of entries. A status can name a previous attempt and count no restart.
 func numberOf(status *corev1.ContainerStatus, entries []entry) int32 {
-	restarts := archive.Restarts(status)
+	restarts := podstate.Restarts(status)
 	switch {
 	case entries[0].log.Previous:
 		return max(restarts, 1)
@@ -145,7 +146,7 @@ func numberOf(status *corev1.ContainerStatus, entries []entry) int32 {
 // endOf returns how an attempt ended, or nil.
 func endOf(status *corev1.ContainerStatus, previous bool) *corev1.ContainerStateTerminated {
 	last := status.LastTerminationState.Terminated
-	awaitsRestart := status.State.Running == nil && !archive.IsKnownEnd(status.State.Terminated) && archive.IsKnownEnd(last)
+	awaitsRestart := status.State.Running == nil && !podstate.IsKnownEnd(status.State.Terminated) && podstate.IsKnownEnd(last)
 	switch {
 	case previous && awaitsRestart:
 		return nil

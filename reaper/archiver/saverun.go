@@ -13,9 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/cause"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
+	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/eventlog"
-	"podlapse.io/podlapse/reaper/archiver/store"
 	"podlapse.io/podlapse/reaper/internal/schedule"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -56,7 +57,7 @@ func slimRun(kind stamp.Kind, object kube.Object) (*unstructured.Unstructured, e
 	if run.GetKind() == "" {
 		run.SetGroupVersionKind(kind.GroupKind().WithVersion("v1"))
 	}
-	archive.SlimRun(run)
+	podstate.SlimRun(run)
 	return run, nil
 }
 
@@ -136,7 +137,7 @@ func (all *runs) write(ctx context.Context, r *run, state runState, record *arch
 	}
 	source := eventlog.Object{Namespace: r.namespace, UID: r.uid}
 	events := all.events.Of(ctx, source)
-	cause.DescribeRun(record, object, all.config.Client.Rules(), events, r.seenAt)
+	diagnose.DescribeRun(record, object, all.config.Client.Rules(), events, r.seenAt)
 	manifest, err := json.Marshal(object)
 	if err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podlapse.io/podlapse/reaper/archive/scope"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/archiver/eventlog"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -28,19 +28,19 @@ func (a *Archiver) Put(object kube.Object) {
 		return
 	}
 	a.noteOwners(pod)
-	if scope.IsMarked(pod) {
+	if podstate.IsMarked(pod) {
 		a.events.Forget(eventlog.Object{Namespace: pod.Namespace, UID: pod.UID})
 	}
-	wanted := scope.Covers(pod)
+	wanted := podstate.Covers(pod)
 	deleted := pod.DeletionTimestamp != nil
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	j := a.jobs[pod.UID]
 	switch {
-	case j == nil && wanted && (!deleted || !scope.IsMarked(pod)):
+	case j == nil && wanted && (!deleted || !podstate.IsMarked(pod)):
 		a.add(pod, false)
 	case j == nil:
-	case (j.stage == done || j.stage == delegated) && scope.IsMarked(pod), !wanted && !deleted:
+	case (j.stage == done || j.stage == delegated) && podstate.IsMarked(pod), !wanted && !deleted:
 		a.forget(j)
 	case j.stage == done:
 		j.list = a.list
@@ -58,16 +58,16 @@ func (a *Archiver) Put(object kube.Object) {
 func (a *Archiver) noteOwners(pod *corev1.Pod) {
 	owner := stamp.RefTo(stamp.OwnerOf(pod.OwnerReferences))
 	createdAt := secondOf(pod.CreationTimestamp)
-	if !owner.Exists() || !scope.HasFinished(pod) && a.runs.isAsked(pod.Namespace, owner, createdAt) {
+	if !owner.Exists() || !podstate.HasFinished(pod) && a.runs.isAsked(pod.Namespace, owner, createdAt) {
 		return
 	}
-	s := scope.AskingStamp(pod)
+	s := podstate.AskingStamp(pod)
 	if s == nil {
 		return
 	}
 	setting := s.Archive
 	// Else a failed pod would stand for a run that passed on a retry.
-	if !setting.Covers(true) && scope.Covers(pod) {
+	if !setting.Covers(true) && podstate.Covers(pod) {
 		setting = stamp.ArchiveFinished
 	}
 	a.runs.noteAsking(pod.Namespace, s.Owners(), setting, createdAt)
@@ -104,7 +104,7 @@ func (a *Archiver) Drop(object kube.Object) {
 		return
 	}
 	// A pod with no node is deleted at once, so this may be the first sign of its end.
-	wanted := pod.DeletionTimestamp != nil && !scope.IsMarked(pod) && scope.Covers(pod)
+	wanted := pod.DeletionTimestamp != nil && !podstate.IsMarked(pod) && podstate.Covers(pod)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	j := a.jobs[pod.UID]
@@ -116,7 +116,7 @@ func (a *Archiver) Drop(object kube.Object) {
 	case j == nil:
 	case j.stage == done, pod.DeletionTimestamp == nil: // The latter has only lost its label.
 		a.forget(j)
-	case j.stage == delegated && (scope.IsMarked(pod) || a.gone >= maxGone):
+	case j.stage == delegated && (podstate.IsMarked(pod) || a.gone >= maxGone):
 		a.forget(j)
 	case a.gone >= maxGone && !j.Running() && j.stage != following && j.work == nil:
 		a.lose(j, errTooManyGone)

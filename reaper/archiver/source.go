@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/owners"
 )
 
@@ -55,9 +55,9 @@ const (
 
 // sourcesOf lists each container's attempts that a kubelet may serve, the earlier first.
 func sourcesOf(pod *corev1.Pod) (sources []source) {
-	statuses := archive.Statuses(pod)
-	for _, name := range archive.Containers(pod) {
-		status := archive.StatusOf(statuses, name)
+	statuses := podstate.Statuses(pod)
+	for _, name := range podstate.Containers(pod) {
+		status := podstate.StatusOf(statuses, name)
 		switch {
 		case status != nil:
 			sources = append(sources, attemptsOf(status, owners.PodHasFinished(pod.Status.Phase))...)
@@ -78,13 +78,13 @@ func attemptsOf(status *corev1.ContainerStatus, podFinished bool) (attempts []so
 		}
 	}
 	last := status.LastTerminationState.Terminated
-	if archive.IsKnownEnd(last) {
+	if podstate.IsKnownEnd(last) {
 		attempts = append(attempts, ended(last))
 	}
 	if running := status.State.Running; running != nil {
 		id := idOf(status.ContainerID, running.StartedAt)
 		attempts = append(attempts, source{container: status.Name, id: id, startedAt: secondOf(running.StartedAt), running: !podFinished})
-	} else if archive.IsKnownEnd(status.State.Terminated) {
+	} else if podstate.IsKnownEnd(status.State.Terminated) {
 		attempts = append(attempts, ended(status.State.Terminated))
 	}
 	switch {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"podlapse.io/podlapse/reaper/archiver/store"
+	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/internal/schedule"
 )
 

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/scope"
-	"podlapse.io/podlapse/reaper/archiver/store"
+	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -117,7 +117,7 @@ func TestWhichPodsAreSaved(t *testing.T) {
 		"one with no owner, of kubectl run --rm":   {podThat(restartsAlways, deletedAt(5, 30)), true},
 		"and any under all":                        {podThat(service, asks(stamp.ArchiveAll), deletedAt(5, 30)), true},
 	} {
-		assert.Equal(t, test.want, scope.Covers(test.pod), name)
+		assert.Equal(t, test.want, podstate.Covers(test.pod), name)
 	}
 }
 

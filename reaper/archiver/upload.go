@@ -16,9 +16,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/excerpt"
-	"podlapse.io/podlapse/reaper/archiver/spool"
-	"podlapse.io/podlapse/reaper/archiver/store"
+	"podlapse.io/podlapse/reaper/archive/logtext"
+	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/archiver/scratch"
 )
 
 // packer is what one log's compression takes: half a MiB, so it is used again.
@@ -40,7 +40,7 @@ const largeLog = 1 << 20
 var largePacks = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
 
 // upload stores a text from the spool, and fills in the log's size and digest.
-func (a *Archiver) upload(ctx context.Context, to destination, log archive.Log, text *spool.Text) (archive.Log, error) {
+func (a *Archiver) upload(ctx context.Context, to destination, log archive.Log, text *scratch.Text) (archive.Log, error) {
 	kept, err := text.Kept()
 	if err != nil {
 		return log, err
@@ -55,7 +55,7 @@ func (a *Archiver) upload(ctx context.Context, to destination, log archive.Log, 
 	return log, a.config.Store.AddLog(ctx, to.folder, log, packed.Content())
 }
 
-func pack(to *spool.Buffer, kept spool.Kept, large bool) (size int64, digest string, err error) {
+func pack(to *scratch.Buffer, kept scratch.Kept, large bool) (size int64, digest string, err error) {
 	if large {
 		largePacks <- struct{}{}
 		defer func() { <-largePacks }()
@@ -65,7 +65,7 @@ func pack(to *spool.Buffer, kept spool.Kept, large bool) (size int64, digest str
 	p.out.Reset(to)
 	hash := sha256.New()
 	var hashing errgroup.Group
-	var index excerpt.Index
+	var index logtext.Index
 	sink := io.MultiWriter(p.gzip, &index, hash)
 	if large {
 		sink = io.MultiWriter(p.gzip, &index)
@@ -75,9 +75,9 @@ func pack(to *spool.Buffer, kept spool.Kept, large bool) (size int64, digest str
 		})
 	}
 	text := kept.Reader()
-	for n := int64(excerpt.PieceBytes); n == excerpt.PieceBytes && err == nil; {
+	for n := int64(logtext.PieceBytes); n == logtext.PieceBytes && err == nil; {
 		p.gzip.Reset(p.out)
-		n, err = io.CopyBuffer(sink, io.LimitReader(text, excerpt.PieceBytes), p.in)
+		n, err = io.CopyBuffer(sink, io.LimitReader(text, logtext.PieceBytes), p.in)
 		err = errors.Join(err, p.gzip.Close(), p.out.Flush())
 		index.EndMember(to.Content().Size())
 	}

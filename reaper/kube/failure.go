@@ -1,8 +1,13 @@
 package kube
 
 import (
+	"context"
 	"errors"
+	"net"
 	"net/http"
+	"slices"
+
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -79,4 +84,14 @@ func (f Failure) Gone() bool { return f == Absent || f == NotServed }
 // Answered reports whether a request that failed got a reply, so that the next may fare better.
 func Answered(err error) bool {
 	return errors.As(err, new(apierrors.APIStatus)) || Classify(err).Gone()
+}
+
+// ReviewFailed tells a TokenReview that got no answer, or that we may not make, from one that refused the token.
+func ReviewFailed(err error) bool {
+	if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
+		return slices.ContainsFunc(all.Errors(), ReviewFailed)
+	}
+	_, refused := errors.AsType[*apierrors.StatusError](err)
+	_, unreached := errors.AsType[net.Error](err)
+	return refused || unreached || errors.Is(err, context.Canceled)
 }

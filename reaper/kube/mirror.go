@@ -29,8 +29,8 @@ type MirrorState uint8
 
 // The states.
 const (
-	// Listing means that the first list, or one that Relist asked for, is under way.
-	Listing MirrorState = iota
+	// Syncing means that the first list, or one that Relist asked for, is under way.
+	Syncing MirrorState = iota
 	// Current means that the mirror has heard of every change.
 	Current
 	// Failing lasts from a failure until the mirror has caught up, through any retries.
@@ -114,7 +114,7 @@ func (m *Mirror[K, V]) Relist() {
 	m.outdated = true
 	m.cancel()
 	if m.state == Current {
-		m.setState(Listing)
+		m.setState(Syncing)
 	}
 }
 
@@ -122,7 +122,7 @@ func (m *Mirror[K, V]) Relist() {
 func (m *Mirror[K, V]) Stop() {
 	m.stopped = true
 	m.outdated = true
-	m.state = Listing
+	m.state = Syncing
 	m.entries = map[K]mirrored[V]{}
 	m.cancel()
 }
@@ -153,7 +153,7 @@ func (m *Mirror[K, V]) Begin() {
 	defer m.config.Lock.Unlock()
 	m.list++
 	if m.state != Failing {
-		m.setState(Listing)
+		m.setState(Syncing)
 	}
 }
 

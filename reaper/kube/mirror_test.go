@@ -64,7 +64,7 @@ func TestAMirrorsStates(t *testing.T) {
 		has, removed     string
 		failures, rounds int
 	}{
-		{name: "a list under way", steps: "begin +a", state: Listing, has: "a", rounds: 1},
+		{name: "a list under way", steps: "begin +a", state: Syncing, has: "a", rounds: 1},
 		{name: "changes after a list", steps: "begin +a +b synced -a -c +d", state: Current, has: "b d", removed: "a", rounds: 1},
 		{name: "no longer wanted", steps: "begin +a synced +a!", state: Current, removed: "a", rounds: 1},
 		{name: "a failure keeps what it had", steps: "begin +a synced fail", state: Failing, has: "a", failures: 1, rounds: 1},
@@ -76,14 +76,14 @@ func TestAMirrorsStates(t *testing.T) {
 		{name: "an optional kind fails", steps: "unserved fail", optional: true, state: Failing, failures: 1, rounds: 1},
 		{name: "an optional kind arrives", steps: "unserved begin +a synced", optional: true, state: Current, has: "a", rounds: 1},
 		{name: "a needed kind is absent", steps: "unserved", state: Failing, failures: 1, rounds: 1},
-		{name: "distrust", steps: "begin +a synced relist", state: Listing, has: "a", rounds: 2},
+		{name: "distrust", steps: "begin +a synced relist", state: Syncing, has: "a", rounds: 2},
 		{name: "trust again", steps: "begin +a synced relist wait begin synced", state: Current, removed: "a", rounds: 2},
-		{name: "stopped", steps: "begin +a synced stop +b synced fail", state: Listing, rounds: 1},
+		{name: "stopped", steps: "begin +a synced stop +b synced fail", state: Syncing, rounds: 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var removed []string
 			failures := 0
-			told := Listing
+			told := Syncing
 			m := NewMirror(MirrorConfig[string, string]{
 				Query:        Query{Optional: c.optional},
 				Lock:         &sync.Mutex{},
@@ -112,5 +112,5 @@ func TestAMirrorsStates(t *testing.T) {
 func TestAListThatBeganBeforeRelistDoesNotCount(t *testing.T) {
 	m := NewMirror(MirrorConfig[string, string]{Lock: &sync.Mutex{}})
 	play(m, "begin relist synced")
-	assert.Equal(t, Listing, m.State())
+	assert.Equal(t, Syncing, m.State())
 }

@@ -6,8 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/finder"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/api/client"
 )
 
 // archiveFlags say how to reach the archiver.
@@ -18,8 +19,8 @@ func (f *archiveFlags) bind(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.ca, "archive-ca", "", "File with the CA that vouches for --archive-url; by default the system's")
 }
 
-func (f *archiveFlags) location(install *installFlags) (at archived.Location, err error) {
-	at = archived.Location{CAFile: f.ca, InstallNamespace: install.namespace}
+func (f *archiveFlags) location(install *installFlags) (at client.Location, err error) {
+	at = client.Location{CAFile: f.ca, InstallNamespace: install.namespace}
 	if f.url == "" {
 		return at, nil
 	}
@@ -31,13 +32,13 @@ func (f *archiveFlags) location(install *installFlags) (at archived.Location, er
 }
 
 // connector connects at its first call.
-func (f *archiveFlags) connector(cmd *cobra.Command, t target, install *installFlags) func() (*archived.Client, error) {
-	return sync.OnceValues(func() (*archived.Client, error) {
+func (f *archiveFlags) connector(cmd *cobra.Command, t target, install *installFlags) func() (api.Reader, error) {
+	return sync.OnceValues(func() (api.Reader, error) {
 		at, err := f.location(install)
 		if err != nil {
 			return nil, err
 		}
-		return archived.Connect(cmd.Context(), t.client, at)
+		return client.Connect(cmd.Context(), t.client, at)
 	})
 }
 

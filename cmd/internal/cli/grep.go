@@ -6,12 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"podlapse.io/podlapse/cmd/internal/command/grep"
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
 type grepOptions struct {
 	searchFlags
-	archive.Grep
+	logtext.Grep
 }
 
 func newGrepCommand(conn *connection) *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -20,7 +20,7 @@ type searchFlags struct {
 	archive      archiveFlags
 	since, until timeFlag
 	outcomes     []string
-	query        archived.Query
+	query        api.Query
 }
 
 var outcomes = []string{"succeeded", "failed", "disrupted", "ended"}
@@ -75,7 +75,7 @@ func (f *searchFlags) parse(args []string, amongRuns bool) error {
 }
 
 // connect completes the query.
-func (f *searchFlags) connect(cmd *cobra.Command, conn *connection) (*archived.Client, error) {
+func (f *searchFlags) connect(cmd *cobra.Command, conn *connection) (api.Reader, error) {
 	t, err := f.scope.target(cmd, conn, &f.install)
 	if err != nil {
 		return nil, err
@@ -87,6 +87,6 @@ func (f *searchFlags) connect(cmd *cobra.Command, conn *connection) (*archived.C
 
 func warnOfUnreadable(cmd *cobra.Command, count int) {
 	if count > 0 {
-		output.Linef(cmd.ErrOrStderr(), "warning: %s", archived.Unreadable(count))
+		output.Linef(cmd.ErrOrStderr(), "warning: %s", api.Unreadable(count))
 	}
 }

@@ -9,10 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/cmd/internal/ui"
 	"podlapse.io/podlapse/cmd/internal/ui/loopback"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/api/client"
 )
 
 type uiOptions struct {
@@ -68,10 +69,10 @@ func (o *uiOptions) run(cmd *cobra.Command, conn *connection, args []string) err
 	if err != nil {
 		return err
 	}
-	connect := archived.Connector(cmd.Context(), t.client, at)
+	connect := client.Connector(cmd.Context(), t.client, at)
 	pages := &ui.Pages{
 		Rules: t.client.Rules(), InstallNamespace: o.install.namespace,
-		Archive: func(*http.Request) (*archived.Client, error) { return connect() },
+		Archive: func(*http.Request) (api.Reader, error) { return connect() },
 		Cluster: &ui.Cluster{
 			Client: t.client, Stamper: t.stamper, Namespace: t.namespace,
 			Name: cmp.Or(conn.contextName(), t.client.Config().Host), Command: cmd.Root().DisplayName(), Flags: conn.clusterFlags(),

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/cause"
-	"podlapse.io/podlapse/reaper/archive/scope"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/reaper/verdict"
@@ -20,7 +20,7 @@ import (
 // DescribePod returns its record, or one made from its status, which has no outcome while the pod runs. Only the Events can fail.
 func (f *Finder) DescribePod(ctx context.Context, pod *Pod) (*archive.Record, []archive.Event, error) {
 	// Events expire, and a status forgets. Where the archive cannot be read, they still say something.
-	if pod.Live != nil && (!scope.IsMarked(pod.Live) || f.readRecord(ctx, pod) != nil) {
+	if pod.Live != nil && (!podstate.IsMarked(pod.Live) || f.readRecord(ctx, pod) != nil) {
 		return f.describeLivePod(ctx, pod.Live)
 	}
 	events, err := f.SavedEvents(ctx, pod.Record)
@@ -38,7 +38,7 @@ func (f *Finder) SavedEvents(ctx context.Context, record *archive.Record) ([]arc
 
 func (f *Finder) describeLivePod(ctx context.Context, pod *corev1.Pod) (*archive.Record, []archive.Event, error) {
 	events, err := f.liveEvents(ctx, pod.UID)
-	known := cause.Pod{Pod: pod, Events: events}
+	known := diagnose.Pod{Pod: pod, Events: events}
 	if owner := stamp.OwnerOf(pod.OwnerReferences); owner != nil && pod.DeletionTimestamp != nil && err == nil {
 		known.OwnerEvents, err = f.liveEvents(ctx, owner.UID)
 	}
@@ -50,21 +50,21 @@ func (p *Pod) Outline() *archive.Record {
 	if p.Record != nil {
 		return p.Record
 	}
-	return recordOf(cause.Pod{Pod: p.Live})
+	return recordOf(diagnose.Pod{Pod: p.Live})
 }
 
-func recordOf(pod cause.Pod) *archive.Record {
-	why := cause.OfPod(pod)
+func recordOf(pod diagnose.Pod) *archive.Record {
+	why := diagnose.OfPod(pod)
 	record := &archive.Record{
-		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels, Owners: archive.Owners(pod.Pod),
+		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels, Owners: podstate.Owners(pod.Pod),
 		Node: pod.Spec.NodeName, CreatedAt: pod.CreationTimestamp.UTC(), Cause: why.Text, EndedBy: why.By,
 	}
-	if scope.HasFinished(pod.Pod) {
-		record.Outcome = scope.Outcome(pod.Pod, scope.WasInterrupted(pod.Pod)).String()
+	if podstate.HasFinished(pod.Pod) {
+		record.Outcome = podstate.Outcome(pod.Pod, podstate.WasInterrupted(pod.Pod)).String()
 		record.FinishedAt, _ = verdict.Observe(owners.Pod, pod.Pod, owners.Builtin()).FinishTime(time.Time{})
 	}
-	for _, status := range archive.Statuses(pod.Pod) {
-		attempts := archive.Attempts(&status)
+	for _, status := range podstate.Statuses(pod.Pod) {
+		attempts := podstate.Attempts(&status)
 		for i, attempt := range slices.Backward(attempts) {
 			log := archive.Log{Container: status.Name, Attempt: attempt.Restart + 1, Previous: i < len(attempts)-1}
 			if attempt.End == nil {

@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/excerpt"
-	"podlapse.io/podlapse/reaper/archiver/grep"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
 // Attempt names one run of a container, as a LogRequest does.
@@ -24,20 +23,20 @@ func (a Attempt) Request() LogRequest {
 
 // Excerpt is some lines of a log. Stored is nil if they are from its node.
 type Excerpt struct {
-	*excerpt.Excerpt
+	*logtext.Excerpt
 	Stored *archive.Log
 }
 
 // Excerpt reads little of a stored log, however long it is.
-func (f *Finder) Excerpt(ctx context.Context, pod *Pod, a Attempt, lines excerpt.Range) (found Excerpt, err error) {
+func (f *Finder) Excerpt(ctx context.Context, pod *Pod, a Attempt, lines logtext.Range) (found Excerpt, err error) {
 	err = f.readLog(ctx, pod, a.Container, a.Request(), logReaders{
 		live: func(log *Log) (err error) {
 			defer log.Close()
 			found.Stored = nil
-			found.Excerpt, err = excerpt.Of(log, lines)
+			found.Excerpt, err = logtext.ExcerptOf(log, lines)
 			return err
 		},
-		saved: func(client *archived.Client, stored archive.Log) (err error) {
+		saved: func(client api.Reader, stored archive.Log) (err error) {
 			found.Stored = &stored
 			found.Excerpt, err = client.Excerpt(ctx, pod.Record, stored, lines)
 			return err
@@ -48,13 +47,13 @@ func (f *Finder) Excerpt(ctx context.Context, pod *Pod, a Attempt, lines excerpt
 
 // Matches is what a search found in one log. Stored is nil if that is from its node.
 type Matches struct {
-	archive.Found
+	logtext.Found
 	Stored *archive.Log
 }
 
 // Grep searches one log, where Excerpt would read it.
-func (f *Finder) Grep(ctx context.Context, pod *Pod, a Attempt, g archive.Grep) (found Matches, err error) {
-	matcher, err := grep.NewMatcher(g)
+func (f *Finder) Grep(ctx context.Context, pod *Pod, a Attempt, g logtext.Grep) (found Matches, err error) {
+	matcher, err := logtext.NewMatcher(g)
 	if err != nil {
 		return found, err
 	}
@@ -66,7 +65,7 @@ func (f *Finder) Grep(ctx context.Context, pod *Pod, a Attempt, g archive.Grep) 
 			_, err := matcher.SearchText(ctx, log, &found.Found)
 			return err
 		},
-		saved: func(client *archived.Client, stored archive.Log) (err error) {
+		saved: func(client api.Reader, stored archive.Log) (err error) {
 			found.Stored = &stored
 			found.Found, err = grepStored(ctx, client, pod.Record, stored, g)
 			return err
@@ -76,11 +75,11 @@ func (f *Finder) Grep(ctx context.Context, pod *Pod, a Attempt, g archive.Grep) 
 }
 
 func grepStored(
-	ctx context.Context, client *archived.Client, pod *archive.Record, log archive.Log, g archive.Grep,
-) (archive.Found, error) {
-	found := archive.FoundIn(pod, log)
-	q := archived.Query{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
-	end, err := client.Grep(ctx, q, g, func(reply archive.GrepReply) error {
+	ctx context.Context, client api.Reader, pod *archive.Record, log archive.Log, g logtext.Grep,
+) (logtext.Found, error) {
+	found := logtext.FoundIn(pod, log)
+	q := api.Query{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+	end, err := client.Grep(ctx, q, g, func(reply api.GrepReply) error {
 		if reply.Found != nil && reply.Found.Attempt == found.Attempt {
 			found = *reply.Found
 		}

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"io"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/output"
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/api/client"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -19,15 +19,15 @@ type Finder struct {
 	// Client is nil for a caller who has only the archive. Then nothing is live.
 	Client *kube.Client
 	// Archive connects at its first call, so a live pod needs no archiver.
-	Archive   func() (*archived.Client, error)
+	Archive   func() (api.Reader, error)
 	Namespace string
 	// Stderr is told what an answer lacks.
 	Stderr io.Writer
 }
 
-type searchFunc func(*archived.Client, context.Context, archived.Query) (*archive.Listing, error)
+type searchFunc func(api.Reader, context.Context, api.Query) (*api.Records, error)
 
-func (f *Finder) search(ctx context.Context, search searchFunc, q archived.Query) (*archive.Listing, error) {
+func (f *Finder) search(ctx context.Context, search searchFunc, q api.Query) (*api.Records, error) {
 	client, err := f.Archive()
 	if err != nil {
 		return nil, err
@@ -35,13 +35,13 @@ func (f *Finder) search(ctx context.Context, search searchFunc, q archived.Query
 	q.Namespace = f.Namespace
 	found, err := search(client, ctx, q)
 	if err == nil && found.Unreadable > 0 {
-		f.warnf("%s", archived.Unreadable(found.Unreadable))
+		f.warnf("%s", api.Unreadable(found.Unreadable))
 	}
 	return found, err
 }
 
-func (f *Finder) searchPods(ctx context.Context, q archived.Query) (*archive.Listing, error) {
-	return f.search(ctx, (*archived.Client).Search, q)
+func (f *Finder) searchPods(ctx context.Context, q api.Query) (*api.Records, error) {
+	return f.search(ctx, (api.Reader).Search, q)
 }
 
 func (f *Finder) warnf(format string, args ...any) {
@@ -49,7 +49,7 @@ func (f *Finder) warnf(format string, args ...any) {
 }
 
 // IsOff reports whether an error only says that the cluster has no archive.
-func IsOff(err error) bool { return errors.Is(err, archived.ErrNoArchiver) }
+func IsOff(err error) bool { return errors.Is(err, client.ErrNoArchiver) }
 
 // ErrNotFound is wrapped by the error for a name that is neither live nor archived.
 var ErrNotFound = errors.New("there is no")

@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
 // EachLine visits the lines that r asks for, each with its time and newline. visit is told if no further line is at hand.
@@ -37,6 +37,6 @@ func (l *Log) EachLine(r LogRequest, visit func(line []byte, idle bool)) (err er
 }
 
 func isBefore(line []byte, since time.Time) bool {
-	at, _ := archive.CutTime(line) // A line with no time goes with the one before it.
+	at, _ := logtext.CutTime(line) // A line with no time goes with the one before it.
 	return at.Before(since)
 }

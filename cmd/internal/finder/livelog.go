@@ -14,16 +14,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/logtext"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/kube"
 )
 
 // checkStarted fails only where it can say why a container has no log.
 func (f *Finder) checkStarted(ctx context.Context, pod *corev1.Pod, container string) error {
-	status := archive.StatusOf(archive.Statuses(pod), container)
-	attempts := archive.Attempts(status)
+	status := podstate.StatusOf(podstate.Statuses(pod), container)
+	attempts := podstate.Attempts(status)
 	if len(attempts) > 0 {
-		if end := attempts[len(attempts)-1].End; end == nil || !archive.CouldNotStart(end.Reason) {
+		if end := attempts[len(attempts)-1].End; end == nil || !podstate.CouldNotStart(end.Reason) {
 			return nil
 		}
 	} else if pod.Status.Phase != corev1.PodPending && (status == nil || status.State.Waiting == nil) {
@@ -41,8 +42,8 @@ func (r LogRequest) liveIsPrevious(pod *corev1.Pod, container string) (bool, err
 	if r.Attempt == 0 {
 		return r.Previous, nil
 	}
-	served := archive.Attempts(archive.StatusOf(archive.Statuses(pod), container))
-	i := slices.IndexFunc(served, func(a archive.Attempt) bool { return a.Restart+1 == r.Attempt })
+	served := podstate.Attempts(podstate.StatusOf(podstate.Statuses(pod), container))
+	i := slices.IndexFunc(served, func(a podstate.Attempt) bool { return a.Restart+1 == r.Attempt })
 	if i < 0 {
 		return false, fmt.Errorf("its node does not serve attempt %d", r.Attempt)
 	}
@@ -76,7 +77,7 @@ func (f *Finder) openLive(ctx context.Context, pod *Pod, container string, r Log
 	// A kubelet's lines are longer than this, so a followed log waits for no second one. A shorter log is no fault.
 	start, _ := lines.Peek(len("2006-01-02T15:04:05.000000000Z"))
 	start, _ = lines.Peek(max(len(start), min(lines.Buffered(), 200)))
-	if _, _, ok := archive.CutTimestamp(start); !ok && len(start) > 0 {
+	if _, _, ok := logtext.CutTimestamp(start); !ok && len(start) > 0 {
 		return nil, errors.Join(fmt.Errorf("its node says %q", start), body.Close())
 	}
 	log := &Log{Reader: lines, Closer: body}
@@ -89,15 +90,15 @@ func (f *Finder) openLive(ctx context.Context, pod *Pod, container string, r Log
 // startDoubt goes by the first bytes of a log, since a kubelet serves only the newest file and gives no sign of the others.
 func startDoubt(start []byte, startedAt time.Time) string {
 	if len(start) == 0 {
-		return archive.NoLineDoubt
+		return podstate.NoLineDoubt
 	}
-	firstLine, _ := archive.CutTime(start)
-	return archive.StartDoubt(firstLine, startedAt)
+	firstLine, _ := logtext.CutTime(start)
+	return podstate.StartDoubt(firstLine, startedAt)
 }
 
 // startOf is zero for an attempt that the status does not name.
 func startOf(pod *corev1.Pod, container string, previous bool) time.Time {
-	served := archive.Attempts(archive.StatusOf(archive.Statuses(pod), container))
+	served := podstate.Attempts(podstate.StatusOf(podstate.Statuses(pod), container))
 	switch {
 	case len(served) == 0:
 		return time.Time{}

@@ -7,9 +7,9 @@ import (
 	"io"
 	"time"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/scope"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 // LogRequest says which attempt's log to open, and how much of it.
@@ -44,7 +44,7 @@ func (f *Finder) OpenLog(ctx context.Context, pod *Pod, container string, r LogR
 			log = opened
 			return nil
 		},
-		saved: func(client *archived.Client, stored archive.Log) error {
+		saved: func(client api.Reader, stored archive.Log) error {
 			text, err := client.Log(ctx, pod.Record, stored)
 			log = &Log{Reader: text, Closer: text, Stored: &stored}
 			return err
@@ -56,7 +56,7 @@ func (f *Finder) OpenLog(ctx context.Context, pod *Pod, container string, r LogR
 // logReaders read one log from either of its sources. live has to close it.
 type logReaders struct {
 	live  func(*Log) error
-	saved func(*archived.Client, archive.Log) error
+	saved func(api.Reader, archive.Log) error
 }
 
 // readLog prefers the copy of a pod that has been saved, since a kubelet serves only the newest file of a log.
@@ -67,7 +67,7 @@ func (f *Finder) readLog(ctx context.Context, pod *Pod, container string, r LogR
 	if pod.Live == nil {
 		return f.readSaved(ctx, pod, container, r, read)
 	}
-	if scope.IsMarked(pod.Live) {
+	if podstate.IsMarked(pod.Live) {
 		return f.readMarked(ctx, pod, container, r, read)
 	}
 	if !r.Previous && r.Attempt == 0 {

@@ -13,8 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -35,7 +36,7 @@ type Pod struct {
 
 // LivePod takes one that the caller has read.
 func LivePod(pod *corev1.Pod) *Pod {
-	return &Pod{Name: pod.Name, UID: pod.UID, CreatedAt: pod.CreationTimestamp.Time, Owners: archive.Owners(pod), Live: pod}
+	return &Pod{Name: pod.Name, UID: pod.UID, CreatedAt: pod.CreationTimestamp.Time, Owners: podstate.Owners(pod), Live: pod}
 }
 
 // SavedPod takes a record that the caller has found.
@@ -48,8 +49,8 @@ func (p *Pod) Containers() (all, usual []string) {
 	var labels map[string]string
 	if p.Live != nil {
 		labels = p.Live.Labels
-		all = archive.Containers(p.Live)
-		usual = []string{archive.DefaultContainer(p.Live)}
+		all = podstate.Containers(p.Live)
+		usual = []string{podstate.DefaultContainer(p.Live)}
 	} else {
 		labels = p.Record.Labels
 		all = p.Record.Containers()
@@ -86,7 +87,7 @@ func (f *Finder) Named(ctx context.Context, name string, uid types.UID) (*Pod, e
 	if liveErr != nil && kube.Classify(liveErr) != kube.Forbidden {
 		return nil, liveErr // An older pod of that name must not pass for it.
 	}
-	found, err := f.searchPods(ctx, archived.Query{Name: name, UID: uid, Limit: 1})
+	found, err := f.searchPods(ctx, api.Query{Name: name, UID: uid, Limit: 1})
 	switch {
 	case err == nil && len(found.Items) > 0:
 		pod := SavedPod(found.Items[0])
@@ -112,7 +113,7 @@ func (f *Finder) Pods(ctx context.Context, owner stamp.Ref, selector string, sin
 			known[pod.UID] = LivePod(pod.DeepCopy())
 		}
 	})
-	q := archived.Query{Selector: selector, Since: since, Limit: maxPods}
+	q := api.Query{Selector: selector, Since: since, Limit: maxPods}
 	if owner.Exists() {
 		q.Owner = owner.String()
 	}
@@ -125,7 +126,7 @@ func (f *Finder) Pods(ctx context.Context, owner stamp.Ref, selector string, sin
 	case found.More:
 		f.warnf("these are only the newest %d archived pods", len(found.Items))
 	}
-	for _, record := range cmp.Or(found, &archive.Listing{}).Items {
+	for _, record := range cmp.Or(found, &api.Records{}).Items {
 		known[record.UID] = cmp.Or(known[record.UID], SavedPod(record))
 		known[record.UID].Record = record
 	}

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/cause"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -45,7 +45,7 @@ func (f *Finder) outlineRun(kind stamp.Kind, run kube.Object, events []archive.E
 	}
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(run)
 	if err == nil && verdict.OwnerStatus(f.Client.Rules().Rule(kind), run).State.Finished() {
-		cause.DescribeRun(record, &unstructured.Unstructured{Object: fields}, f.Client.Rules(), events, time.Time{})
+		diagnose.DescribeRun(record, &unstructured.Unstructured{Object: fields}, f.Client.Rules(), events, time.Time{})
 	}
 	return record
 }
@@ -102,16 +102,16 @@ func (f *Finder) RunByItsPods(ctx context.Context, ref stamp.Ref) *Run {
 
 // HasSavedPods reports whether the archive is known to have a pod of an owner.
 func (f *Finder) HasSavedPods(ctx context.Context, owner stamp.Ref) bool {
-	found, err := f.searchPods(ctx, archived.Query{Owner: owner.String(), Limit: 1})
+	found, err := f.searchPods(ctx, api.Query{Owner: owner.String(), Limit: 1})
 	return err == nil && len(found.Items) > 0
 }
 
 // Saved returns the record of a pod or run, or nil. With no UID it is the newest of that name.
 func (f *Finder) Saved(ctx context.Context, ref stamp.Ref) (*archive.Record, error) {
-	q, search := archived.Query{Name: ref.Name, UID: ref.UID, Limit: 1}, (*archived.Client).Search
+	q, search := api.Query{Name: ref.Name, UID: ref.UID, Limit: 1}, (api.Reader).Search
 	if ref.Kind != owners.Pod {
 		q.Kind = ref.Kind.GroupKind().Kind
-		search = (*archived.Client).SearchRuns
+		search = (api.Reader).SearchRuns
 	}
 	found, err := f.search(ctx, search, q)
 	if err != nil || len(found.Items) == 0 {

@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"strings"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 func (f *Finder) readSaved(ctx context.Context, pod *Pod, container string, r LogRequest, read logReaders) error {
@@ -25,7 +26,7 @@ func (f *Finder) readSaved(ctx context.Context, pod *Pod, container string, r Lo
 		return errors.New("the archive has no such attempt" + attemptsIn(pod.Record, container))
 	case log.State == archive.NeverStarted:
 		return neverStarted(cmp.Or(pod.Record.Cause, log.Cause))
-	case log.Size == 0 && archive.CouldNotStart(log.Reason):
+	case log.Size == 0 && podstate.CouldNotStart(log.Reason):
 		return neverStarted(cmp.Or(pod.Record.Cause, log.Message, log.Reason))
 	case !log.Stored():
 		return errors.New(strings.TrimSuffix(string(log.State)+": "+log.Cause, ": "))
@@ -47,7 +48,7 @@ func (f *Finder) readRecord(ctx context.Context, pod *Pod) error {
 	if pod.Record != nil {
 		return nil
 	}
-	found, err := f.searchPods(ctx, archived.Query{Name: pod.Name, UID: pod.UID})
+	found, err := f.searchPods(ctx, api.Query{Name: pod.Name, UID: pod.UID})
 	if err != nil || len(found.Items) == 0 {
 		return cmp.Or(unread(err), errors.New("it is not in the archive"))
 	}

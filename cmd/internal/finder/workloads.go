@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -57,11 +57,11 @@ func (f *Finder) RunsOf(ctx context.Context, scheduler stamp.Ref, limit int) ([]
 	if err != nil {
 		return nil, err
 	}
-	saved, err := f.search(ctx, (*archived.Client).SearchRuns, archived.Query{Owner: scheduler.String(), Limit: limit})
+	saved, err := f.search(ctx, (api.Reader).SearchRuns, api.Query{Owner: scheduler.String(), Limit: limit})
 	if err != nil && !IsOff(err) {
 		f.warnf("runs that have gone are missing: %v", err)
 	}
-	for _, record := range cmp.Or(saved, &archive.Listing{}).Items {
+	for _, record := range cmp.Or(saved, &api.Records{}).Items {
 		runs = slices.DeleteFunc(runs, func(live *archive.Record) bool { return live.UID == record.UID })
 		runs = append(runs, record)
 	}

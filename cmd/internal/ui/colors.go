@@ -9,7 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/cellbuf"
 
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
 // span is a part of a line. Its classes are ours, and its text the user's.
@@ -97,14 +97,14 @@ func mark(line string, expression *regexp.Regexp) (spans []span) {
 var wordOrSign = regexp.MustCompile(`\w+|\W`)
 
 // acrossColors finds a text as it is shown, also where the colour changes between its words.
-func acrossColors(text string) archive.Grep {
+func acrossColors(text string) logtext.Grep {
 	parts := wordOrSign.FindAllString(text, -1)
 	for i := range parts {
 		parts[i] = regexp.QuoteMeta(parts[i])
 	}
 	pattern := strings.Join(parts, `(?:\x1b\[[0-9;]*[mK])*`)
-	if len(pattern) > archive.MaxPatternBytes {
-		return archive.Grep{Pattern: text, Fixed: true, IgnoreCase: true}
+	if len(pattern) > logtext.MaxPatternBytes {
+		return logtext.Grep{Pattern: text, Fixed: true, IgnoreCase: true}
 	}
-	return archive.Grep{Pattern: pattern, IgnoreCase: true}
+	return logtext.Grep{Pattern: pattern, IgnoreCase: true}
 }

@@ -8,8 +8,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/command/status"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 )
 
@@ -47,7 +47,7 @@ func (v *visit) home() (view, error) {
 	var only string
 	var reads sync.WaitGroup
 	reads.Go(func() { health, only, healthErr = v.health() })
-	sums, archiveErr := v.report(p, archived.Query{})
+	sums, archiveErr := v.report(p, api.Query{})
 	reads.Wait()
 	// One who may read neither can still name a namespace.
 	if healthErr != nil && archiveErr != nil && only == "" {

@@ -10,13 +10,13 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/finder"
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/excerpt"
+	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
 // shownLines is how many a page loads at once, and linesAbove how many of them come before a line that is linked to.
 const (
 	shownLines = 500
-	linesAbove = excerpt.SureLines / 2
+	linesAbove = logtext.SureLines / 2
 )
 
 // logPane is a part of one attempt's log, or the lines of it that match.
@@ -99,17 +99,17 @@ func (v *visit) logProblemOf(err error) *problem {
 	return &problem{Title: "There is no log to show", Detail: p.Detail}
 }
 
-func (v *visit) lineRange() (lines excerpt.Range, marked int, err error) {
+func (v *visit) lineRange() (lines logtext.Range, marked int, err error) {
 	marked, lineErr := v.number("line")
 	from, fromErr := v.number("from")
 	to, toErr := v.number("to")
 	if marked > 0 && from == 0 && to == 0 {
 		from = max(marked-linesAbove, 1)
 	}
-	return excerpt.Range{From: from, To: to, Count: shownLines}, marked, errors.Join(lineErr, fromErr, toErr)
+	return logtext.Range{From: from, To: to, Count: shownLines}, marked, errors.Join(lineErr, fromErr, toErr)
 }
 
-func (v *visit) addLines(pane *logPane, pod *finder.Pod, attempt finder.Attempt, lines excerpt.Range, marked int) (*archive.Log, error) {
+func (v *visit) addLines(pane *logPane, pod *finder.Pod, attempt finder.Attempt, lines logtext.Range, marked int) (*archive.Log, error) {
 	found, err := v.logFinder().Excerpt(v.ctx, pod, attempt, lines)
 	if err != nil {
 		return nil, err

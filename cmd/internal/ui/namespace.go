@@ -10,9 +10,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/evaluate"
 	"podlapse.io/podlapse/cmd/internal/finder"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -57,7 +57,7 @@ func (v *visit) namespacePage() (view, error) {
 		reads.Go(func() { n.Plan, planErr = v.plan() })
 		reads.Go(func() { isGone = v.addMode(n) })
 	}
-	sums, archiveErr := v.report(p, archived.Query{Latest: stripRuns})
+	sums, archiveErr := v.report(p, api.Query{Latest: stripRuns})
 	reads.Wait()
 	switch {
 	case archiveErr != nil && (n.Plan == nil || isGone && !finder.IsOff(archiveErr)):

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -74,7 +74,7 @@ func (p *period) Keep(to link) link {
 }
 
 // report is empty, and not nil, after an error.
-func (v *visit) report(p *period, q archived.Query) (*report.Report, error) {
+func (v *visit) report(p *period, q api.Query) (*report.Report, error) {
 	client, err := v.finder.Archive()
 	if err != nil {
 		return &report.Report{}, err
@@ -87,6 +87,6 @@ func (v *visit) report(p *period, q archived.Query) (*report.Report, error) {
 	if err != nil {
 		return &report.Report{}, err
 	}
-	v.warnings.add(found.StoppedShort, archived.Unreadable(found.Unreadable))
+	v.warnings.add(found.StoppedShort, api.Unreadable(found.Unreadable))
 	return found, nil
 }

@@ -8,9 +8,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/evaluate"
 	"podlapse.io/podlapse/cmd/internal/finder"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/api/client"
 )
 
 // problem is a page, or a part of one, that could not be made.
@@ -49,7 +50,7 @@ func (v *visit) problemOf(err error) *problem {
 		return p
 	}
 	var refused int
-	if refusal, ok := errors.AsType[*archived.RefusalError](err); ok {
+	if refusal, ok := errors.AsType[*api.RefusalError](err); ok {
 		refused = refusal.Code
 	}
 	switch {
@@ -71,7 +72,7 @@ func (v *visit) problemOf(err error) *problem {
 	case finder.IsOff(err) && !errors.Is(err, finder.ErrUnread):
 		p.Calm = true
 		return say(http.StatusNotFound, "There is no archive", "Without one, only the pods and runs that are still in the cluster can be shown.")
-	case errors.Is(err, archived.ErrUnreached), errors.Is(err, archived.ErrNotReady), refused != 0:
+	case errors.Is(err, client.ErrUnreached), errors.Is(err, client.ErrNotReady), refused != 0:
 		p.Command = v.command("status")
 		return say(http.StatusBadGateway, "The archive cannot be read now", "Reload in a moment. This command checks the archiver:")
 	case errors.As(err, new(*url.Error)):

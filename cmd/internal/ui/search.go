@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/finder"
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/logtext"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -29,14 +29,14 @@ type searchView struct {
 	// Matching counts the results that have a match, and not only a fault.
 	Matching int
 	// End is nil until a search has run to its end. IsFull says that the page has no room for more.
-	End     *archive.GrepEnd
+	End     *api.GrepEnd
 	IsFull  bool
 	Problem *problem
 	Command string
 }
 
 type searchResult struct {
-	archive.Found
+	logtext.Found
 	Link  link
 	Shown []logLine
 	// Omitted says that it has matches which are not shown.
@@ -79,7 +79,7 @@ func (v *visit) grep(s *searchView) error {
 		return err
 	}
 	s.Command = v.grepCommand(q, g)
-	s.End, err = client.Grep(v.ctx, q, g, func(reply archive.GrepReply) error {
+	s.End, err = client.Grep(v.ctx, q, g, func(reply api.GrepReply) error {
 		switch {
 		case reply.Found == nil:
 		case len(s.Results) == shownLogs:
@@ -97,10 +97,10 @@ func (v *visit) grep(s *searchView) error {
 	return err
 }
 
-func (v *visit) grepQuery(p *period) (archived.Query, archive.Grep, error) {
-	q := archived.Query{Namespace: v.namespace, Since: p.Since, Until: p.Until, Selector: v.parameter("selector")}
+func (v *visit) grepQuery(p *period) (api.Query, logtext.Grep, error) {
+	q := api.Query{Namespace: v.namespace, Since: p.Since, Until: p.Until, Selector: v.parameter("selector")}
 	q.Outcomes = strings.Fields(strings.ReplaceAll(v.parameter("outcome"), ",", " "))
-	g := archive.Grep{
+	g := logtext.Grep{
 		Pattern: v.here.Get("q"), IgnoreCase: v.parameter("i") != "", Fixed: v.parameter("F") != "", Container: v.parameter("container"),
 	}
 	for _, outcome := range q.Outcomes {
@@ -121,7 +121,7 @@ func (v *visit) grepQuery(p *period) (archived.Query, archive.Grep, error) {
 	return q, g, err
 }
 
-func (v *visit) grepCommand(q archived.Query, g archive.Grep) string {
+func (v *visit) grepCommand(q api.Query, g logtext.Grep) string {
 	args := []string{"grep", "--since=" + q.Since.UTC().Format(time.RFC3339)}
 	for _, flag := range []string{"until", "outcome", "container", "selector"} {
 		if value := v.parameter(flag); value != "" {
@@ -142,7 +142,7 @@ func (v *visit) grepCommand(q archived.Query, g archive.Grep) string {
 	return shellLine(v.command(args...), operands...)
 }
 
-func resultOf(found archive.Found, expression *regexp.Regexp) searchResult {
+func resultOf(found logtext.Found, expression *regexp.Regexp) searchResult {
 	target := podLink(found.Namespace, found.Pod, found.UID).With("container", found.Container)
 	target = target.With("attempt", attemptParameter(found.Attempt, found.Attempt < 0))
 	result := searchResult{Link: target, Omitted: found.Clipped || len(found.Lines) > shownLinesOfOne}
@@ -153,7 +153,7 @@ func resultOf(found archive.Found, expression *regexp.Regexp) searchResult {
 }
 
 // foundLines shows of a long line the part in which it matches.
-func foundLines(found []archive.FoundLine, expression *regexp.Regexp, log link) (lines []logLine) {
+func foundLines(found []logtext.FoundLine, expression *regexp.Regexp, log link) (lines []logLine) {
 	for i, line := range found {
 		text := line.Text
 		cut := ""

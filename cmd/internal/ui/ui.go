@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/webhook"
@@ -18,7 +18,7 @@ type Pages struct {
 	Rules            *owners.Table
 	InstallNamespace string
 	// Archive connects for the user of a request.
-	Archive func(*http.Request) (*archived.Client, error)
+	Archive func(*http.Request) (api.Reader, error)
 	// Cluster is nil in the archiver, which shows nothing that is live.
 	Cluster *Cluster
 }

@@ -17,10 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/command/explain"
 	"podlapse.io/podlapse/cmd/internal/finder"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -43,7 +43,7 @@ func (p *Pages) newVisit(r *http.Request, templates *template.Template) *visit {
 		Pages: p, ctx: r.Context(), templates: templates, here: link{r.URL.EscapedPath(), r.URL.Query()},
 		namespace: r.PathValue("namespace"), kind: r.PathValue("kind"), name: r.PathValue("name"), warnings: &warnings{}, now: time.Now(),
 	}
-	connect := sync.OnceValues(func() (*archived.Client, error) { return p.Archive(r) })
+	connect := sync.OnceValues(func() (api.Reader, error) { return p.Archive(r) })
 	v.finder = &finder.Finder{Archive: connect, Namespace: v.namespace, Stderr: v.warnings}
 	if p.Cluster != nil {
 		v.finder.Client = p.Cluster.Client

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/finder"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -53,7 +53,7 @@ func (v *visit) workload(ref stamp.Ref) (view, error) {
 	var reads sync.WaitGroup
 	reads.Go(func() { live, liveErr = v.finder.LiveOf(v.ctx, ref.String()) })
 	onlyFailed := v.parameter("outcome") == "failed"
-	sums, archiveErr := v.report(p, archived.Query{Workload: ref.String(), Latest: shownRuns, LatestFailed: onlyFailed})
+	sums, archiveErr := v.report(p, api.Query{Workload: ref.String(), Latest: shownRuns, LatestFailed: onlyFailed})
 	reads.Wait()
 	if len(live) == 0 && len(sums.Items) == 0 && !v.exists(ref) {
 		notFound := fmt.Errorf("%w %s in namespace %s, and no run of one", finder.ErrNotFound, ref, v.namespace)

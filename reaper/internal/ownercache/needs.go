@@ -117,7 +117,7 @@ func (l *link[T]) status() facts.OwnerStatus {
 	mirror := l.owner.scope.mirror
 	known, ok := mirror.Get(l.owner.uid)
 	switch {
-	case mirror.State() == kube.Listing:
+	case mirror.State() == kube.Syncing:
 		return inState(owners.Unconfirmed)
 	case mirror.State() != kube.Current:
 		return inState(owners.Unreadable)

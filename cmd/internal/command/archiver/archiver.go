@@ -17,11 +17,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"podlapse.io/podlapse/cmd/internal/server"
-	"podlapse.io/podlapse/reaper/archive"
+	apiserver "podlapse.io/podlapse/reaper/archive/api/server"
+	"podlapse.io/podlapse/reaper/archive/delivery"
+	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver"
-	"podlapse.io/podlapse/reaper/archiver/api"
-	"podlapse.io/podlapse/reaper/archiver/spool"
-	"podlapse.io/podlapse/reaper/archiver/store"
+	"podlapse.io/podlapse/reaper/archiver/scratch"
 	"podlapse.io/podlapse/reaper/kube"
 )
 
@@ -48,7 +48,7 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 	if err != nil {
 		return fmt.Errorf("--bucket: %w", err)
 	}
-	scratch, err := spool.New(o.SpoolDir, max(logsInSpool*min(o.MaxLogBytes, 1<<50), leastSpool))
+	scratch, err := scratch.New(o.SpoolDir, max(logsInSpool*min(o.MaxLogBytes, 1<<50), leastSpool))
 	if err != nil {
 		return fmt.Errorf("--spool-dir: %w", err)
 	}
@@ -60,7 +60,7 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 	}
 	var forAgents *server.Certificate
 	if o.AgentNamespace != "" {
-		forAgents, config.AgentCA, err = server.OwnCertificate(archive.ServerName)
+		forAgents, config.AgentCA, err = server.OwnCertificate(delivery.ServerName)
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func newServers(
 	return servers, nil
 }
 
-func newReader(ctx context.Context, o server.ArchiverOptions, a *archiver.Archiver, access api.Access) (_ *server.HTTPS, err error) {
+func newReader(ctx context.Context, o server.ArchiverOptions, a *archiver.Archiver, access apiserver.Access) (_ *server.HTTPS, err error) {
 	reader := &server.HTTPS{Handler: withPages(ctx, a.Handler(access), o), AskForClientCertificate: true, Log: o.Log}
 	if o.CertDir != "" {
 		reader.Certificate, err = server.WatchCertificate(ctx, o.CertDir, o.Log)
@@ -136,7 +136,7 @@ func newReader(ctx context.Context, o server.ArchiverOptions, a *archiver.Archiv
 }
 
 // delegate remembers no decision: a namespace may be made again, for other users, at any moment.
-func delegate(ctx context.Context, config *rest.Config) (access api.Access, err error) {
+func delegate(ctx context.Context, config *rest.Config) (access apiserver.Access, err error) {
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return access, err

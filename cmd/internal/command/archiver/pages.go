@@ -8,15 +8,16 @@ import (
 
 	"google.golang.org/grpc/test/bufconn"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/server"
 	"podlapse.io/podlapse/cmd/internal/ui"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/api/client"
 )
 
 // withPages serves the pages beside the API. They read through it, within this process, so they have no rights of their own.
-func withPages(ctx context.Context, api http.Handler, o server.ArchiverOptions) http.Handler {
+func withPages(ctx context.Context, routes http.Handler, o server.ArchiverOptions) http.Handler {
 	inner := bufconn.Listen(64 << 10)
-	context.AfterFunc(ctx, server.ServePlain(inner, api, o.Log))
+	context.AfterFunc(ctx, server.ServePlain(inner, routes, o.Log))
 	transport := &http.Transport{
 		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return inner.DialContext(ctx) },
 		DisableCompression: true,
@@ -25,11 +26,11 @@ func withPages(ctx context.Context, api http.Handler, o server.ArchiverOptions) 
 		DisableKeepAlives: true,
 	}
 	pages := &ui.Pages{Rules: o.Rules, InstallNamespace: cmp.Or(o.Pod.Namespace, "NAMESPACE"),
-		Archive: func(r *http.Request) (*archived.Client, error) {
-			return archived.Through(onBehalfOf{r.Header, transport}), nil
+		Archive: func(r *http.Request) (api.Reader, error) {
+			return client.Through(onBehalfOf{r.Header, transport}), nil
 		}}
 	mux := http.NewServeMux()
-	mux.Handle("/v1/", api)
+	mux.Handle("/v1/", routes)
 	mux.Handle("/", pages.Handler())
 	return mux
 }

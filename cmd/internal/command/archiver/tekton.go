@@ -7,8 +7,8 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/files"
 	"podlapse.io/podlapse/cmd/internal/server"
+	apiserver "podlapse.io/podlapse/reaper/archive/api/server"
 	"podlapse.io/podlapse/reaper/archiver"
-	"podlapse.io/podlapse/reaper/archiver/api"
 )
 
 // shortestPassword holds out against guesses, which anyone who may forward a port can make.
@@ -20,7 +20,7 @@ func serveTekton(o server.ArchiverOptions, a *archiver.Archiver) (stop func(), e
 	if o.Tekton.PasswordFile == "" {
 		return func() {}, nil
 	}
-	route := api.Tekton{Namespaces: o.Tekton.Namespaces, Password: func() (string, error) { return readPassword(o.Tekton.PasswordFile) }}
+	route := apiserver.Tekton{Namespaces: o.Tekton.Namespaces, Password: func() (string, error) { return readPassword(o.Tekton.PasswordFile) }}
 	if _, err := route.Password(); err != nil {
 		o.Log.Error("Tekton's Dashboard is refused until its password is mended", "error", err)
 	}

@@ -14,7 +14,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/finder"
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/excerpt"
+	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
 // Story is what happened to a pod or a run.
@@ -129,7 +129,7 @@ func (e *Explainer) addLastLines(ctx context.Context, story *Story, pod *finder.
 	if !found || record.Outcome == archive.Succeeded || failed.StartedAt.IsZero() && failed.Size == 0 {
 		return
 	}
-	end, err := e.Excerpt(ctx, pod, finder.Attempt{Container: failed.Container}, excerpt.Range{Count: lastLines})
+	end, err := e.Excerpt(ctx, pod, finder.Attempt{Container: failed.Container}, logtext.Range{Count: lastLines})
 	if err != nil || len(end.Lines) == 0 {
 		story.noteUnread("the log of container "+failed.Container, err)
 		return

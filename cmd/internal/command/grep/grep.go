@@ -10,13 +10,13 @@ import (
 	"regexp"
 	"time"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/output"
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
 type printer struct {
-	archive.Grep
+	logtext.Grep
 	expression *regexp.Regexp
 	namespaces bool
 	out        *bufio.Writer
@@ -29,7 +29,7 @@ type printer struct {
 }
 
 // Run fails if it found nothing and did not see everything, since that would pass for "no match".
-func Run(ctx context.Context, client *archived.Client, q archived.Query, g archive.Grep, stdout, stderr io.Writer) (bool, error) {
+func Run(ctx context.Context, client api.Reader, q api.Query, g logtext.Grep, stdout, stderr io.Writer) (bool, error) {
 	expression, err := g.Compile()
 	if err != nil {
 		return false, err
@@ -39,7 +39,7 @@ func Run(ctx context.Context, client *archived.Client, q archived.Query, g archi
 		terminal: output.IsTerminal(stdout), palette: output.PaletteFor(stdout),
 	}
 	progress := output.NewProgress(stderr)
-	end, err := client.Grep(ctx, q, g, func(reply archive.GrepReply) error {
+	end, err := client.Grep(ctx, q, g, func(reply api.GrepReply) error {
 		if reply.Found == nil {
 			progress.Show("Searching pods", reply.Searched, 0)
 			return nil
@@ -54,7 +54,7 @@ func Run(ctx context.Context, client *archived.Client, q archived.Query, g archi
 	return p.matched, p.conclude(end)
 }
 
-func (p *printer) conclude(end *archive.GrepEnd) error {
+func (p *printer) conclude(end *api.GrepEnd) error {
 	if end.StoppedShort != "" {
 		advice := "narrow it"
 		if !end.Reached.IsZero() {
@@ -63,7 +63,7 @@ func (p *printer) conclude(end *archive.GrepEnd) error {
 		output.Linef(p.stderr, "warning: the search stopped after %s, since %s; %s", output.Count(end.Pods, "pod"), end.StoppedShort, advice)
 	}
 	if end.Unreadable > 0 {
-		output.Linef(p.stderr, "warning: %s", archived.Unreadable(end.Unreadable))
+		output.Linef(p.stderr, "warning: %s", api.Unreadable(end.Unreadable))
 	}
 	switch {
 	case p.matched:
@@ -78,7 +78,7 @@ func (p *printer) conclude(end *archive.GrepEnd) error {
 	return nil
 }
 
-func (p *printer) nameOf(found *archive.Found) string {
+func (p *printer) nameOf(found *logtext.Found) string {
 	name := found.Pod + "/" + found.Container
 	if p.namespaces {
 		name = found.Namespace + "/" + name
@@ -92,7 +92,7 @@ func (p *printer) nameOf(found *archive.Found) string {
 	return output.Safe(name)
 }
 
-func (p *printer) print(found *archive.Found) error {
+func (p *printer) print(found *logtext.Found) error {
 	name := p.nameOf(found)
 	p.matched = p.matched || found.Count > 0
 	if p.CountOnly && found.Count > 0 {
@@ -121,7 +121,7 @@ func (p *printer) print(found *archive.Found) error {
 }
 
 // textOf gives a program the bytes as they are, and a terminal only text.
-func (p *printer) textOf(line archive.FoundLine) string {
+func (p *printer) textOf(line logtext.FoundLine) string {
 	if !p.terminal {
 		return string(line.Text)
 	}

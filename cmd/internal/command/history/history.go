@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 )
 
 type item struct{ *archive.Record }
@@ -88,7 +88,7 @@ func statesOf(r *archive.Record) string {
 }
 
 // PrintManifest writes YAML unless another structured format is asked for.
-func PrintManifest(ctx context.Context, w io.Writer, client *archived.Client, record *archive.Record, format output.Format) error {
+func PrintManifest(ctx context.Context, w io.Writer, client api.Reader, record *archive.Record, format output.Format) error {
 	manifest, err := client.Manifest(ctx, record)
 	if err != nil {
 		return err

@@ -15,8 +15,8 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/finder"
 	"podlapse.io/podlapse/cmd/internal/output"
-	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/scope"
+	"podlapse.io/podlapse/reaper/archive/logtext"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 // Options are those of "kubectl logs".
@@ -80,7 +80,7 @@ func (p *Printer) print(ctx context.Context, pods ...*finder.Pod) error {
 		if err != nil {
 			output.Linef(p.Stderr, "warning: %v", err)
 		}
-		isFollowed := p.Follow && pod.Live != nil && !scope.HasFinished(pod.Live)
+		isFollowed := p.Follow && pod.Live != nil && !podstate.HasFinished(pod.Live)
 		for i, container := range containers {
 			next := source{pod, container}
 			switch {
@@ -171,7 +171,7 @@ func (p *Printer) copyLines(log *finder.Log, s source) error {
 			pending = fmt.Appendf(pending, "[%s] ", s)
 		}
 		if !p.Timestamps {
-			_, line, _ = archive.CutTimestamp(line)
+			_, line, _ = logtext.CutTimestamp(line)
 		}
 		pending = append(pending, line...)
 		if idle || len(pending) > batch {

@@ -11,13 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/cmd/internal/output"
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 )
 
 // judgeDeliveries says nothing unless the archiver has waited in vain for an agent that was ready.
-func judgeDeliveries(health *archive.Health) []Check {
+func judgeDeliveries(health *api.Health) []Check {
 	if len(health.OverdueNodes) == 0 {
 		return nil
 	}
@@ -29,7 +30,7 @@ func judgeDeliveries(health *archive.Health) []Check {
 
 func seeAgentsLog(namespace, node string) string {
 	const find = `see the log of the agent that "kubectl get pods -n %s -l %s --field-selector spec.nodeName=%s" names`
-	return fmt.Sprintf(find, namespace, archive.AgentSelector, node)
+	return fmt.Sprintf(find, namespace, delivery.AgentSelector, node)
 }
 
 // isUp reports whether an agent's container has run for so long that it should be ready.
@@ -43,9 +44,9 @@ func isUp(agent *corev1.Pod, now time.Time) bool {
 // checkAgents names the nodes whose logs the archiver has to read from their kubelets.
 func (i *Inspector) checkAgents(ctx context.Context, namespace string) Check {
 	served, up := sets.New[string](), sets.New[string]()
-	agents := kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: namespace, LabelSelector: archive.AgentSelector}
+	agents := kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: namespace, LabelSelector: delivery.AgentSelector}
 	err := kube.Each(ctx, i.Client, agents, func(agent *corev1.Pod) error {
-		if archive.IsServing(agent) {
+		if delivery.IsServing(agent) {
 			served.Insert(agent.Spec.NodeName)
 		}
 		if isUp(agent, time.Now()) {

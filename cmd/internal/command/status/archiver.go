@@ -9,9 +9,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/output"
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/api/client"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -29,15 +29,15 @@ func (i *Inspector) noteArchive(pod metav1.Object) {
 
 // checkArchiver says nothing where no archiver is found and no stamp asks for one.
 func (i *Inspector) checkArchiver(ctx context.Context, reg registration) []Check {
-	client, err := i.Archive()
+	reader, err := i.Archive()
 	switch {
 	case err == nil:
-	case errors.Is(err, archived.ErrNotReady):
+	case errors.Is(err, client.ErrNotReady):
 		message, fix := cutLast(err.Error(), "; ")
 		return []Check{{Name: "archiver", State: Failed, Message: message, Fix: fix}}
 	case !i.archiveAsked:
 		return nil
-	case errors.Is(err, archived.ErrNoArchiver) && reg.URL == nil:
+	case errors.Is(err, client.ErrNoArchiver) && reg.URL == nil:
 		return []Check{{
 			Name: "archiver", State: Failed, Message: "pods are to be archived, and no archiver runs in namespace " + i.InstallNamespace,
 			Fix: "set the chart's archive.enabled, or name an archiver that runs elsewhere with --archive-url",
@@ -45,7 +45,7 @@ func (i *Inspector) checkArchiver(ctx context.Context, reg registration) []Check
 	default:
 		return []Check{couldNotCheck("archiver", err)}
 	}
-	health, err := client.Health(ctx)
+	health, err := reader.Health(ctx)
 	if err != nil {
 		return []Check{couldNotCheck("archiver", err)}
 	}
@@ -57,8 +57,8 @@ func (i *Inspector) checkArchiver(ctx context.Context, reg registration) []Check
 }
 
 // OfArchiver is the report of a caller who has only the archive, and no cluster.
-func OfArchiver(ctx context.Context, client *archived.Client, installNamespace string) (*Report, error) {
-	health, err := client.Health(ctx)
+func OfArchiver(ctx context.Context, reader api.Reader, installNamespace string) (*Report, error) {
+	health, err := reader.Health(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func OfArchiver(ctx context.Context, client *archived.Client, installNamespace s
 	return report, nil
 }
 
-func judgeHealth(health *archive.Health, installNamespace string) []Check {
+func judgeHealth(health *api.Health, installNamespace string) []Check {
 	checks := []Check{judgeArchiver(health, installNamespace)}
 	if health.Volume != nil {
 		checks = append(checks, judgeVolume(health.Volume))
@@ -83,7 +83,7 @@ func cutLast(text, separator string) (before, after string) {
 	return text[:i], text[i+len(separator):]
 }
 
-func judgeArchiver(health *archive.Health, installNamespace string) Check {
+func judgeArchiver(health *api.Health, installNamespace string) Check {
 	seeLog := fmt.Sprintf(`see "kubectl logs -n %s statefulset/podlapse-archiver"`, installNamespace)
 	waiting := "no pod waits to be saved"
 	oldest := time.Duration(health.OldestWaitingSeconds) * time.Second
@@ -99,7 +99,7 @@ func judgeArchiver(health *archive.Health, installNamespace string) Check {
 	return Check{Name: "archiver", State: OK, Message: "its bucket answers; " + waiting}
 }
 
-func judgeVolume(volume *archive.Volume) Check {
+func judgeVolume(volume *api.Volume) Check {
 	const gib = 1 << 30
 	check := Check{Name: "archive-volume", State: OK}
 	check.Message = fmt.Sprintf("%.1f GiB of %.1f GiB are free", float64(volume.FreeBytes)/gib, float64(volume.SizeBytes)/gib)

@@ -12,8 +12,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"podlapse.io/podlapse/cmd/internal/archived"
 	"podlapse.io/podlapse/cmd/internal/evaluate"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/webhook"
@@ -37,7 +37,7 @@ type Inspector struct {
 	// SettingsUnread has a warning if the install's published settings could not be read.
 	SettingsUnread []string
 	// Archive connects to the archiver.
-	Archive func() (*archived.Client, error)
+	Archive func() (api.Reader, error)
 
 	rights *reaperRights
 	// archiveAsked is set once a stamp has been seen to ask for the archive.

@@ -20,6 +20,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 )
 
 func TestMain(m *testing.M) {
@@ -123,7 +124,7 @@ func (s *space) history(args ...string) ([]*archive.Record, error) {
 	if result.Code != 0 {
 		return nil, fmt.Errorf("history exited with %d: %s", result.Code, result.Stderr)
 	}
-	var listing archive.Listing
+	var listing api.Records
 	err := json.Unmarshal([]byte(result.Stdout), &listing)
 	return listing.Items, err
 }

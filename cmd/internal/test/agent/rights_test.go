@@ -28,6 +28,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/delivery"
 )
 
 func tokenIn(t *testing.T) func(kubeconfig string, err error) string {
@@ -44,38 +45,38 @@ func (s *space) agentTLS() *tls.Config {
 	roots := x509.NewCertPool()
 	s.Await(func() error {
 		own, err := s.Client.CoreV1().Pods(harness.InstallNamespace).Get(s.t.Context(), s.rig.archiver.Pod.Name, metav1.GetOptions{})
-		if err == nil && !roots.AppendCertsFromPEM([]byte(own.Annotations[archive.CAAnnotation])) {
+		if err == nil && !roots.AppendCertsFromPEM([]byte(own.Annotations[delivery.CAAnnotation])) {
 			return errors.New("the archiver has not named its CA")
 		}
 		return err
 	})
-	return &tls.Config{RootCAs: roots, ServerName: archive.ServerName}
+	return &tls.Config{RootCAs: roots, ServerName: delivery.ServerName}
 }
 
 // forgery is a delivery of one log for a pod, which is said to have run on a node.
-func forgery(t *testing.T, pod *corev1.Pod, node string, changes ...func(*corev1.Pod, *archive.Delivery)) []byte {
+func forgery(t *testing.T, pod *corev1.Pod, node string, changes ...func(*corev1.Pod, *delivery.Delivery)) []byte {
 	const text = "2026-03-01T12:00:00.000000000Z forged, and longer than the real one\n"
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
 	fmt.Fprint(writer, text)
 	require.NoError(t, writer.Close())
 	log := archive.Log{Container: "main", Attempt: 1, State: archive.Saved, Size: int64(len(text))}
-	delivery := &archive.Delivery{EndedAt: time.Now(), Logs: []archive.DeliveredLog{{Log: log, Packed: int64(packed.Len())}}}
+	d := &delivery.Delivery{EndedAt: time.Now(), Logs: []delivery.Log{{Log: log, Packed: int64(packed.Len())}}}
 	pod = pod.DeepCopy()
 	pod.Spec.NodeName = node
 	for _, change := range changes {
-		change(pod, delivery)
+		change(pod, d)
 	}
 	var err error
-	delivery.Pod, err = pod.Marshal()
+	d.Pod, err = pod.Marshal()
 	require.NoError(t, err)
-	header, err := json.Marshal(delivery)
+	header, err := json.Marshal(d)
 	require.NoError(t, err)
 	return append(append(header, '\n'), packed.Bytes()...)
 }
 
 func (s *space) post(token string, body []byte) int {
-	request, err := http.NewRequest(http.MethodPost, "https://"+s.rig.archiver.AgentAddress+archive.DeliveryPath, bytes.NewReader(body))
+	request, err := http.NewRequest(http.MethodPost, "https://"+s.rig.archiver.AgentAddress+delivery.Path, bytes.NewReader(body))
 	require.NoError(s.t, err)
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
@@ -93,7 +94,7 @@ func (s *space) postHeaders(token string, length int64) string {
 	defer connection.Close()
 	require.NoError(s.t, connection.SetDeadline(time.Now().Add(harness.Patience)))
 	fmt.Fprintf(connection, "POST %s HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n",
-		archive.DeliveryPath, token, length)
+		delivery.Path, token, length)
 	answer, err := io.ReadAll(connection)
 	require.NoError(s.t, err)
 	return string(answer)
@@ -114,15 +115,15 @@ func TestNoOneWritesWhatIsNotTheirs(t *testing.T) {
 		pod, log := s.running("victim")
 		log.Print("real\n")
 		namesake := harness.Pod(s.Name, "namesake")
-		namesake.Spec.ServiceAccountName = archive.AgentAccount
+		namesake.Spec.ServiceAccountName = delivery.AgentAccount
 		namesake.Spec.NodeName = archiving.AgentNode
-		s.Apply(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: s.Name, Name: archive.AgentAccount}})
+		s.Apply(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: s.Name, Name: delivery.AgentAccount}})
 		body := forgery(t, pod, archiving.AgentNode)
 		assert.Equal(t, http.StatusUnauthorized, s.post("", body))
 		assert.Equal(t, http.StatusUnauthorized, s.post("made-up", body))
 		assert.Equal(t, http.StatusForbidden, s.post(token(r.ReaperConfig, nil), body))
 		assert.Equal(t, http.StatusForbidden, s.post(token(r.PodKubeconfig(t.Context(), s.Create(namesake))), body), "a tenant's of that name")
-		unbound := token(r.ServiceAccountKubeconfig(t.Context(), archiving.AgentNamespace, archive.AgentAccount))
+		unbound := token(r.ServiceAccountKubeconfig(t.Context(), archiving.AgentNamespace, delivery.AgentAccount))
 		assert.Equal(t, http.StatusForbidden, s.post(unbound, body), "a token with no node")
 		assert.Equal(t, http.StatusBadRequest, s.post(own, body), "the pod still runs")
 
@@ -144,28 +145,28 @@ func TestNoOneWritesWhatIsNotTheirs(t *testing.T) {
 		s := r.space(t, "delay=1h")
 		pod := s.Create(archiving.AgentPod(s.Name, "template"))
 		pod.UID = uuid.NewUUID()
-		type change = func(*corev1.Pod, *archive.Delivery)
+		type change = func(*corev1.Pod, *delivery.Delivery)
 		for name, test := range map[string]struct {
 			change change
 			code   int
 		}{
-			"a name that climbs": {func(p *corev1.Pod, _ *archive.Delivery) { p.Name = "../../x" }, http.StatusBadRequest},
-			"a UID that does":    {func(p *corev1.Pod, _ *archive.Delivery) { p.UID = "../x" }, http.StatusBadRequest},
-			"a namespace's":      {func(_ *corev1.Pod, d *archive.Delivery) { d.NamespaceUID = ".." }, http.StatusBadRequest},
-			"a container that does": {func(p *corev1.Pod, d *archive.Delivery) {
+			"a name that climbs": {func(p *corev1.Pod, _ *delivery.Delivery) { p.Name = "../../x" }, http.StatusBadRequest},
+			"a UID that does":    {func(p *corev1.Pod, _ *delivery.Delivery) { p.UID = "../x" }, http.StatusBadRequest},
+			"a namespace's":      {func(_ *corev1.Pod, d *delivery.Delivery) { d.NamespaceUID = ".." }, http.StatusBadRequest},
+			"a container that does": {func(p *corev1.Pod, d *delivery.Delivery) {
 				p.Spec.Containers[0].Name = "../x"
 				d.Logs[0].Container = "../x"
 			}, http.StatusBadRequest},
-			"another container":   {func(_ *corev1.Pod, d *archive.Delivery) { d.Logs[0].Container = "other" }, http.StatusBadRequest},
-			"no attempt":          {func(_ *corev1.Pod, d *archive.Delivery) { d.Logs[0].Attempt = 0 }, http.StatusBadRequest},
-			"an unknown state":    {func(_ *corev1.Pod, d *archive.Delivery) { d.Logs[0].State = "fine" }, http.StatusBadRequest},
-			"a false length":      {func(_ *corev1.Pod, d *archive.Delivery) { d.Logs[0].Packed++ }, http.StatusBadRequest},
-			"a boundless text":    {func(_ *corev1.Pod, d *archive.Delivery) { d.Logs[0].Size = 1 << 50 }, http.StatusBadRequest},
-			"more text than said": {func(_ *corev1.Pod, d *archive.Delivery) { d.Logs[0].Size-- }, http.StatusUnprocessableEntity},
-			"less":                {func(_ *corev1.Pod, d *archive.Delivery) { d.Logs[0].Size++ }, http.StatusUnprocessableEntity},
-			"no stamp":            {func(p *corev1.Pod, _ *archive.Delivery) { p.Annotations = nil }, http.StatusGone},
+			"another container":   {func(_ *corev1.Pod, d *delivery.Delivery) { d.Logs[0].Container = "other" }, http.StatusBadRequest},
+			"no attempt":          {func(_ *corev1.Pod, d *delivery.Delivery) { d.Logs[0].Attempt = 0 }, http.StatusBadRequest},
+			"an unknown state":    {func(_ *corev1.Pod, d *delivery.Delivery) { d.Logs[0].State = "fine" }, http.StatusBadRequest},
+			"a false length":      {func(_ *corev1.Pod, d *delivery.Delivery) { d.Logs[0].Packed++ }, http.StatusBadRequest},
+			"a boundless text":    {func(_ *corev1.Pod, d *delivery.Delivery) { d.Logs[0].Size = 1 << 50 }, http.StatusBadRequest},
+			"more text than said": {func(_ *corev1.Pod, d *delivery.Delivery) { d.Logs[0].Size-- }, http.StatusUnprocessableEntity},
+			"less":                {func(_ *corev1.Pod, d *delivery.Delivery) { d.Logs[0].Size++ }, http.StatusUnprocessableEntity},
+			"no stamp":            {func(p *corev1.Pod, _ *delivery.Delivery) { p.Annotations = nil }, http.StatusGone},
 			"a huge description": {
-				func(p *corev1.Pod, _ *archive.Delivery) { p.Status.Message = strings.Repeat("x", 2400<<10) }, http.StatusBadRequest,
+				func(p *corev1.Pod, _ *delivery.Delivery) { p.Status.Message = strings.Repeat("x", 2400<<10) }, http.StatusBadRequest,
 			},
 		} {
 			assert.Equal(t, test.code, s.post(own, forgery(t, pod, archiving.AgentNode, test.change)), name)
@@ -202,7 +203,7 @@ func TestNoOneWritesWhatIsNotTheirs(t *testing.T) {
 
 	t.Run("it sends nothing to a server that the pod's CA does not vouch for", func(t *testing.T) {
 		s := r.space(t)
-		wrong, err := certs.New([]string{archive.ServerName}, time.Now(), time.Hour)
+		wrong, err := certs.New([]string{delivery.ServerName}, time.Now(), time.Hour)
 		require.NoError(t, err)
 		// The archiver's own pod is not ready, and a second one gives its address with another CA.
 		impostor, err := r.NewReplica(t.Context(), "")
@@ -210,7 +211,7 @@ func TestNoOneWritesWhatIsNotTheirs(t *testing.T) {
 		pods := r.Client.CoreV1().Pods(harness.InstallNamespace)
 		copied := impostor.Pod.DeepCopy()
 		copied.ObjectMeta = metav1.ObjectMeta{Name: "impostor", Labels: copied.Labels}
-		copied.Annotations = map[string]string{archive.CAAnnotation: string(wrong.CA)}
+		copied.Annotations = map[string]string{delivery.CAAnnotation: string(wrong.CA)}
 		copied.Spec.Containers[0].Ports = r.archiver.Pod.Spec.Containers[0].Ports
 		impostor.Pod, err = pods.Create(t.Context(), copied, metav1.CreateOptions{})
 		require.NoError(t, err)

@@ -22,6 +22,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 )
 
 func TestMain(m *testing.M) {
@@ -93,7 +94,7 @@ func (r *rig) typed(s *harness.Space, line string) harness.Result {
 func records(t *testing.T, result harness.Result) []*archive.Record {
 	t.Helper()
 	require.Zero(t, result.Code, result.Stderr)
-	var listing archive.Listing
+	var listing api.Records
 	require.NoError(t, json.Unmarshal([]byte(result.Stdout), &listing))
 	return listing.Items
 }

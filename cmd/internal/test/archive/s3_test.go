@@ -16,7 +16,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archiver/store"
+	"podlapse.io/podlapse/reaper/archive/store"
 )
 
 // ask makes a request of the S3 server, as its anonymous administrator.

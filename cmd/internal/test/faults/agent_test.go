@@ -18,7 +18,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
-	"podlapse.io/podlapse/reaper/archive/scope"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 const (
@@ -67,7 +67,7 @@ func (a *actor) copied(name string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	// A pod that was made while the webhook could not stamp it is unknown to the agent until the backfill.
-	if scope.Asks(pod) {
+	if podstate.Asks(pod) {
 		all.logs = append(all.logs, copiedLog{pod: pod, written: log.Written(), from: from, to: time.Now(), drained: drained})
 	}
 }

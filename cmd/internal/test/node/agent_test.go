@@ -19,6 +19,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 )
 
 // numbered is what the task's step "lines" prints.
@@ -52,7 +53,7 @@ func assertWhole(t *testing.T, s *harness.Space, pod, want string, flags ...stri
 
 func recordsOf(t *testing.T, s *harness.Space, count int) (records []*archive.Record) {
 	await(t, func() error {
-		var listing archive.Listing
+		var listing api.Records
 		require.NoError(t, json.Unmarshal([]byte(read(t, s, "history", "-o", "json")), &listing))
 		records = listing.Items
 		if len(records) != count {

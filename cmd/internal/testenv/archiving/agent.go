@@ -17,7 +17,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
-	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/delivery"
 )
 
 const (
@@ -76,7 +76,7 @@ func ownPod(namespace, selector, account, node string) *corev1.Pod {
 
 // AgentKubeconfig makes an agent's pod on a node, and returns the path of a kubeconfig with that pod's token.
 func (r *Rig) AgentKubeconfig(ctx context.Context, node string) (*corev1.Pod, string, error) {
-	pod := ownPod(AgentNamespace, archive.AgentSelector, archive.AgentAccount, node)
+	pod := ownPod(AgentNamespace, delivery.AgentSelector, delivery.AgentAccount, node)
 	pod, err := r.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 	if err != nil {
 		return nil, "", err
@@ -107,8 +107,8 @@ func (r *Rig) NewReplica(ctx context.Context, program string, flags ...string) (
 	}
 	_, port, _ := net.SplitHostPort(address)
 	number, _ := strconv.ParseInt(port, 10, 32)
-	pod := ownPod(harness.InstallNamespace, archive.ArchiverSelector, archiverName, kubelet.LogNode)
-	pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: archive.AgentPort, ContainerPort: int32(number)}}
+	pod := ownPod(harness.InstallNamespace, delivery.ArchiverSelector, archiverName, kubelet.LogNode)
+	pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: delivery.AgentPort, ContainerPort: int32(number)}}
 	pod, err = r.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 	if err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/cause"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/verdict"
 )
@@ -87,7 +87,7 @@ func (want Ending) Check(r Recording) error {
 }
 
 // Causes has what a person would say of each of the Endings that is no success. A text is a regular expression.
-var Causes = map[string]cause.Cause{
+var Causes = map[string]diagnose.Cause{
 	"exit-1":                {Text: `container main exited with 1`, By: archive.ByItself},
 	"oom-kill":              {Text: `container main ran out of memory; its limit is 32Mi`, By: archive.ByOOMKiller},
 	"start-error":           {Text: `container main could not start: exec: "/missing": .*no such file or directory`, By: archive.ByItself},
@@ -105,7 +105,7 @@ var Causes = map[string]cause.Cause{
 
 // CheckCause compares the cause of a recording with that of its name in Causes.
 func (r Recording) CheckCause(name string) error {
-	want, got := Causes[name], cause.OfPod(cause.Pod{Pod: r.Pod, Events: r.Events})
+	want, got := Causes[name], diagnose.OfPod(diagnose.Pod{Pod: r.Pod, Events: r.Events})
 	if got.By != want.By || !regexp.MustCompile("^"+want.Text+"$").MatchString(got.Text) {
 		return fmt.Errorf("the cause of %s is %+v, not %+v", name, got, want)
 	}

@@ -17,7 +17,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/scope"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -220,8 +220,8 @@ func (a *agentBench) finishEach(ctx context.Context, bare bool) (waits []float64
 			if !ok {
 				return nil, fmt.Errorf("the watch ended at pod %d", i)
 			}
-			marked = scope.IsMarked(seen)
-			if bare && !marked && scope.HasFinished(seen) {
+			marked = podstate.IsMarked(seen)
+			if bare && !marked && podstate.HasFinished(seen) {
 				patch := harness.MetadataPatch("annotations", map[string]string{stamp.ArchivedAnnotation: string(pod.UID)})
 				if _, err := pods.Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 					return nil, err

@@ -20,6 +20,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
 const (
@@ -156,7 +157,7 @@ func (a *agentBench) wrongLines(pods []corev1.Pod) (wrong int, err error) {
 		}
 		next := 0
 		for lines := bufio.NewScanner(text); lines.Scan(); {
-			_, line, _ := archive.CutTimestamp(lines.Bytes())
+			_, line, _ := logtext.CutTimestamp(lines.Bytes())
 			number, err := strconv.Atoi(string(line[:min(len(line), 9)]))
 			if err != nil || len(line) != lineBytes-1 || number < next {
 				wrong++

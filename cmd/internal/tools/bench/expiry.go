@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	archivestore "podlapse.io/podlapse/reaper/archiver/store"
+	archivestore "podlapse.io/podlapse/reaper/archive/store"
 )
 
 const fewExpired = 3000

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
-	"podlapse.io/podlapse/reaper/archiver/api"
+	"podlapse.io/podlapse/reaper/archive/api/server"
 )
 
 const (
@@ -55,11 +55,11 @@ func (a *archiveBench) bareSearch() (float64, error) {
 	}
 	begun := time.Now()
 	var workers errgroup.Group
-	for first := range api.GrepWorkers {
+	for first := range server.GrepWorkers {
 		workers.Go(func() (err error) {
 			var text gzip.Reader
 			chunk := make([]byte, 256<<10)
-			for i := first; i < len(files); i += api.GrepWorkers {
+			for i := first; i < len(files); i += server.GrepWorkers {
 				err = errors.Join(err, countIn(files[i], &text, chunk))
 			}
 			return err

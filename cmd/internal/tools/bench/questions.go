@@ -22,7 +22,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
-	bucket "podlapse.io/podlapse/reaper/archiver/store"
+	bucket "podlapse.io/podlapse/reaper/archive/store"
 )
 
 const (

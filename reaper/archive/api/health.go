@@ -1,0 +1,24 @@
+package api
+
+// Health is what an archiver says of itself.
+type Health struct {
+	// BucketFault is empty while the bucket works.
+	BucketFault string `json:"bucketFault,omitempty"`
+	// Waiting counts the finished pods that have yet to be saved.
+	Waiting              int `json:"waiting"`
+	OldestWaitingSeconds int `json:"oldestWaitingSeconds"`
+	// AgentNamespace has the nodes' agents. It is empty if they are off.
+	AgentNamespace string `json:"agentNamespace,omitempty"`
+	// OverdueNodes have an agent that was ready and did not send a pod in time, and has sent none since.
+	OverdueNodes []string `json:"overdueNodes,omitempty"`
+	// Volume is nil for a cloud's bucket.
+	Volume *Volume `json:"volume,omitempty"`
+}
+
+// Volume is the space of a bucket that is a folder.
+type Volume struct {
+	SizeBytes int64 `json:"sizeBytes"`
+	FreeBytes int64 `json:"freeBytes"`
+	// OverShare names the namespaces whose pods wait for room.
+	OverShare []string `json:"overShare,omitempty"`
+}

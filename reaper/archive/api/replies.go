@@ -1,0 +1,49 @@
+package api
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/logtext"
+)
+
+// Records is the archiver's answer to a search, newest first.
+type Records struct {
+	Items []*archive.Record `json:"items"`
+	// More says that a limit cut the search short.
+	More bool `json:"more,omitempty"`
+	// Unreadable counts the records that were passed over, as damaged or of a later format.
+	Unreadable int `json:"unreadable,omitempty"`
+}
+
+// GrepReply is one line of the archiver's answer. Exactly one field is set, and the last has End.
+type GrepReply struct {
+	Found *logtext.Found `json:"found,omitempty"`
+	// Searched counts the pods so far.
+	Searched int      `json:"searched,omitempty"`
+	End      *GrepEnd `json:"end,omitempty"`
+}
+
+// GrepEnd sums a search up.
+type GrepEnd struct {
+	Pods int `json:"pods"`
+	// StoppedShort says why older pods were not searched.
+	StoppedShort string `json:"stoppedShort,omitempty"`
+	// Reached is a time after which every pod was searched, if the search stopped short.
+	Reached time.Time `json:"reached,omitzero"`
+	// Unreadable counts the records that were passed over, and NotWhole the logs that are missing or may lack lines.
+	Unreadable int `json:"unreadable,omitempty"`
+	NotWhole   int `json:"notWhole,omitempty"`
+}
+
+// RefusalError is an answer other than 200.
+type RefusalError struct {
+	Code int
+	Text string
+}
+
+func (e *RefusalError) Error() string {
+	return fmt.Sprintf("the archiver answered %d %s: %s", e.Code, http.StatusText(e.Code), e.Text)
+}

@@ -1,0 +1,92 @@
+package logtext
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper/archive"
+)
+
+// The bounds of what a search through the logs may ask.
+const (
+	MaxPatternBytes = 1000
+	MaxContext      = 100
+)
+
+// Grep is a search through the text of logs.
+type Grep struct {
+	Pattern string
+	// Fixed takes Pattern as plain text.
+	IgnoreCase, Fixed bool
+	// Context is how many lines to show on each side of a match. CountOnly shows none at all.
+	Context   int
+	CountOnly bool
+	// Container is empty for all.
+	Container string
+}
+
+// Compile returns an expression that a line must match, without its time.
+func (g Grep) Compile() (*regexp.Regexp, error) {
+	switch {
+	case len(g.Pattern) > MaxPatternBytes:
+		return nil, fmt.Errorf("the pattern has %d bytes, and may have %d", len(g.Pattern), MaxPatternBytes)
+	case strings.Contains(g.Pattern, "\n"):
+		return nil, errors.New("the pattern has a newline, and lines are searched one at a time")
+	case g.Context < 0 || g.Context > MaxContext:
+		return nil, fmt.Errorf("the context may be 0 to %d lines", MaxContext)
+	}
+	pattern := g.Pattern
+	if g.Fixed {
+		pattern = regexp.QuoteMeta(pattern)
+	}
+	expression, err := regexp.Compile(pattern)
+	if invalid, ok := errors.AsType[*syntax.Error](err); ok {
+		return nil, fmt.Errorf("the pattern %q is not RE2: %s; to search for it as plain text, add -F", g.Pattern, invalid.Code)
+	}
+	if err != nil || !g.IgnoreCase {
+		return expression, err
+	}
+	return regexp.Compile("(?i)" + pattern)
+}
+
+// Found is what a search found in one log.
+type Found struct {
+	Namespace string    `json:"namespace"`
+	Pod       string    `json:"pod"`
+	UID       types.UID `json:"uid"`
+	Container string    `json:"container"`
+	// FinishedAt is the pod's.
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	// Attempt is zero for a container's last attempt. It is -1 for a previous one that has no number.
+	Attempt int32       `json:"attempt,omitempty"`
+	Count   int         `json:"count"`
+	Lines   []FoundLine `json:"lines,omitempty"`
+	// Clipped says that Count has matches which Lines has not.
+	Clipped bool `json:"clipped,omitempty"`
+	// Fault says why the log could not be read to its end.
+	Fault string `json:"fault,omitempty"`
+}
+
+// FoundIn names a log, in which nothing has been found yet.
+func FoundIn(record *archive.Record, log archive.Log) Found {
+	found := Found{Namespace: record.Namespace, Pod: record.Name, UID: record.UID, Container: log.Container, FinishedAt: record.FinishedAt}
+	if log.Previous || log.Earlier {
+		found.Attempt = cmp.Or(log.Attempt, -1)
+	}
+	return found
+}
+
+// FoundLine has no time and no newline.
+type FoundLine struct {
+	// Number counts from 1.
+	Number  int    `json:"number"`
+	Text    []byte `json:"text"`
+	Matches bool   `json:"matches,omitempty"`
+}

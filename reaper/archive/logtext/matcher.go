@@ -1,0 +1,68 @@
+package logtext
+
+import (
+	"bytes"
+	"regexp"
+	"regexp/syntax"
+	"unicode/utf8"
+)
+
+// Matcher finds the lines that match. It is safe for concurrent use.
+type Matcher struct {
+	query      Grep
+	expression *regexp.Regexp
+	// literal is part of every match, so that most lines need no look. With folded it is in lower case, and matches any.
+	literal []byte
+	folded  bool
+}
+
+// NewMatcher fails with a message for the user.
+func NewMatcher(query Grep) (*Matcher, error) {
+	expression, err := query.Compile()
+	if err != nil {
+		return nil, err
+	}
+	m := &Matcher{query: query, expression: expression}
+	tree, err := syntax.Parse(expression.String(), syntax.Perl)
+	if err != nil {
+		return nil, err
+	}
+	parts := []*syntax.Regexp{tree}
+	if tree.Op == syntax.OpConcat {
+		parts = tree.Sub
+	}
+	for _, part := range parts {
+		if part.Op == syntax.OpLiteral {
+			m.consider(part.Rune, part.Flags&syntax.FoldCase != 0)
+		}
+	}
+	return m, nil
+}
+
+// consider takes the longest run of a literal that bytes can stand for. Under case folding
+// those are ASCII but for k and s, which two other letters fold to.
+func (m *Matcher) consider(literal []rune, folded bool) {
+	text := []byte(string(literal))
+	if folded {
+		text = bytes.ToLower(text)
+	}
+	for run := range bytes.FieldsFuncSeq(text, func(r rune) bool {
+		return r == utf8.RuneError || folded && (r >= utf8.RuneSelf || r == 'k' || r == 's')
+	}) {
+		if len(run) > len(m.literal) {
+			m.literal = run
+			m.folded = folded
+		}
+	}
+}
+
+func lower(into, text []byte) []byte {
+	into = into[:len(text)]
+	for i, b := range text {
+		if b-'A' <= 'Z'-'A' {
+			b += 'a' - 'A'
+		}
+		into[i] = b
+	}
+	return into
+}

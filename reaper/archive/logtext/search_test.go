@@ -1,0 +1,98 @@
+package logtext
+
+import (
+	"bytes"
+	"compress/gzip"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func pack(t *testing.T, lines []string) []byte {
+	var packed bytes.Buffer
+	compressor, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+	for _, line := range lines {
+		_, err := compressor.Write([]byte("2026-03-01T12:00:00.000000001Z " + line + "\n"))
+		require.NoError(t, err)
+	}
+	require.NoError(t, compressor.Close())
+	return packed.Bytes()
+}
+
+func find(t *testing.T, query Grep, packed []byte) (found Found, err error) {
+	matcher, err := NewMatcher(query)
+	require.NoError(t, err)
+	_, err = matcher.Search(t.Context(), bytes.NewReader(packed), &found)
+	return found, err
+}
+
+// plainSearch tries each line.
+func plainSearch(t *testing.T, query Grep, lines []string) (found Found) {
+	expression, err := query.Compile()
+	require.NoError(t, err)
+	matches := make([]bool, len(lines))
+	for i, line := range lines {
+		matches[i] = expression.MatchString(line)
+	}
+	for i, line := range lines {
+		if matches[i] {
+			found.Count++
+		}
+		if slices.Contains(matches[max(i-query.Context, 0):min(i+query.Context+1, len(lines))], true) {
+			found.Lines = append(found.Lines, FoundLine{Number: i + 1, Text: []byte(line), Matches: matches[i]})
+		}
+	}
+	return found
+}
+
+func TestItFindsWhatAPlainSearchDoes(t *testing.T) {
+	words := []string{"refused", "REFUSED", "refu\u017fed", "\u212aill", "kill", "Ünï", "a.c", "abc", "\xff", "2026"}
+	patterns := []string{"refused", "^kill", "kill$", "ünï", "a.c", "refused|abc", "(?i:KILL) abc", "2026", "00Z", "x{40}abc", "\\x{fffd}"}
+	random := rand.New(rand.NewPCG(1, 2))
+	// The longer log has several chunks.
+	for _, n := range []int{0, 30, 9000} {
+		lines := make([]string, n)
+		for i := range lines {
+			lines[i] = strings.Repeat("x", 1+random.IntN(60))
+			if random.IntN(20) < 1 || n == 30 {
+				lines[i] = words[random.IntN(len(words))] + " " + words[random.IntN(len(words))]
+			}
+		}
+		packed := pack(t, lines)
+		for _, pattern := range patterns {
+			for options := range 4 {
+				query := Grep{Pattern: pattern, IgnoreCase: options&1 > 0, Fixed: options&2 > 0, Context: random.IntN(4)}
+				found, err := find(t, query, packed)
+				require.NoError(t, err)
+				require.Equal(t, plainSearch(t, query, lines), found, "%+v in %d lines", query, n)
+			}
+		}
+	}
+}
+
+func TestAMatchAnywhereInAVeryLongLineIsFound(t *testing.T) {
+	for at := chunkBytes - 45; at < chunkBytes-25; at++ {
+		found, err := find(t, Grep{Pattern: "refused"}, pack(t, []string{strings.Repeat("x", at) + "refused" + strings.Repeat("x", 99)}))
+		require.NoError(t, err)
+		assert.Equal(t, 1, found.Count, at)
+	}
+}
+
+func TestManyMatchesAreCountedAndNotAllShown(t *testing.T) {
+	found, err := find(t, Grep{Pattern: "a"}, pack(t, slices.Repeat([]string{"a"}, 50_000)))
+	require.NoError(t, err)
+	assert.Equal(t, 50_000, found.Count)
+	assert.True(t, found.Clipped)
+	assert.Less(t, len(found.Lines), 25_000)
+}
+
+func TestADamagedLogGivesWhatItStillHas(t *testing.T) {
+	packed := pack(t, []string{"refused"})
+	found, err := find(t, Grep{Pattern: "refused"}, packed[:len(packed)-2])
+	require.Error(t, err)
+	assert.Equal(t, 1, found.Count)
+}

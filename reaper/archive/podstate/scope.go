@@ -1,0 +1,91 @@
+// Package podstate says which pods the archive takes, so that the archiver and the agents agree.
+package podstate
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/reaper/verdict"
+)
+
+// ClockSlack allows for a node's clock that is ahead of the API server's.
+const ClockSlack = 2 * time.Second
+
+// IsMarked reports whether the archiver has said on the pod that it is saved.
+func IsMarked(pod *corev1.Pod) bool {
+	return pod.Annotations[stamp.ArchivedAnnotation] == string(pod.UID)
+}
+
+// Asks reports whether the pod's stamp would cover some ending of it.
+func Asks(pod *corev1.Pod) bool { return AskingStamp(pod) != nil }
+
+// AskingStamp returns the pod's stamp if that asks for the archive, or else nil.
+func AskingStamp(pod *corev1.Pod) *stamp.Stamp {
+	if !strings.Contains(pod.Annotations[stamp.PolicyAnnotation], `"archive"`) {
+		return nil
+	}
+	s, err := stamp.Read(owners.Pod, pod)
+	if err != nil || s.Archive == "" {
+		return nil
+	}
+	return s
+}
+
+// Covers takes a pod that has ended or is being deleted, if its stamp says so.
+func Covers(pod *corev1.Pod) bool {
+	if !HasFinished(pod) && pod.DeletionTimestamp == nil {
+		return false
+	}
+	s := AskingStamp(pod)
+	if s == nil || s.Archive != stamp.ArchiveAll && wasMerelyReplaced(pod) {
+		return false
+	}
+	return s.Archive.Covers(true) || Outcome(pod, WasInterrupted(pod)) != verdict.Succeeded
+}
+
+// HasFinished reports whether the pod's phase is final.
+func HasFinished(pod *corev1.Pod) bool { return owners.PodHasFinished(pod.Status.Phase) }
+
+// IsService is true of a pod that runs until its owner replaces it. One with no owner, as "kubectl run" makes, is a task.
+func IsService(pod *corev1.Pod) bool {
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && stamp.OwnerOf(pod.OwnerReferences) != nil
+}
+
+// wasMerelyReplaced is true of a service's pod that was deleted with no restart and no eviction.
+func wasMerelyReplaced(pod *corev1.Pod) bool {
+	disrupted := pod.Status.Reason != "" || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue
+	})
+	restarted := slices.ContainsFunc(Statuses(pod), func(s corev1.ContainerStatus) bool {
+		return Restarts(&s) > 0 || IsKnownEnd(s.LastTerminationState.Terminated)
+	})
+	return IsService(pod) && pod.DeletionTimestamp != nil && !disrupted && !restarted
+}
+
+// WasInterrupted reports whether a pod was deleted before it finished. The API server gives no grace
+// to one that has finished. The kubelet's last delete sets the timestamp back to the time of the first.
+func WasInterrupted(pod *corev1.Pod) bool {
+	if pod.DeletionTimestamp == nil {
+		return false
+	}
+	if grace := pod.DeletionGracePeriodSeconds; !HasFinished(pod) || grace != nil && *grace > 0 {
+		return true
+	}
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+		return s.State.Terminated != nil && s.State.Terminated.FinishedAt.After(pod.DeletionTimestamp.Add(ClockSlack))
+	})
+}
+
+// Outcome never calls a pod that was interrupted a success, whatever its exit code.
+func Outcome(pod *corev1.Pod, interrupted bool) verdict.Outcome {
+	outcome := verdict.Observe(owners.Pod, pod, owners.Builtin()).Outcome()
+	if outcome == verdict.Unfinished || outcome == verdict.Succeeded && interrupted {
+		return verdict.Disrupted
+	}
+	return outcome
+}

@@ -1,0 +1,152 @@
+// Package scratch holds logs between their read and their upload, on a scratch volume, so that
+// a slow node never waits for the bucket, or the bucket for a node.
+package scratch
+
+import (
+	"errors"
+	"io"
+	"os"
+)
+
+const (
+	// Most logs are small and stored within a moment, and those need no file.
+	memoryForOne = 64 << 10
+	memoryForAll = 8 << 20
+)
+
+// Spool is the scratch space. Its files have no names, so a crash leaves none behind.
+type Spool struct {
+	dir          string
+	size, memory *Budget
+}
+
+// New fails unless it can write to dir.
+func New(dir string, size int64) (*Spool, error) {
+	s := &Spool{dir: dir, size: NewBudget(size), memory: NewBudget(memoryForAll)}
+	probe, err := s.createFile()
+	if err != nil {
+		return nil, err
+	}
+	return s, probe.Close()
+}
+
+// HasRoomFor reports whether a namespace's next log could be held whole, if it is a small one.
+func (s *Spool) HasRoomFor(namespace string) bool { return s.size.Allows(namespace, leastKept) }
+
+// Used returns the bytes that are held.
+func (s *Spool) Used() int64 { return s.size.Taken() }
+
+func (s *Spool) createFile() (*os.File, error) {
+	file, err := os.CreateTemp(s.dir, "podlapse-spool-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// Buffer is bytes in the spool. A write to it is never refused room, so it is for what is about to be uploaded.
+type Buffer struct {
+	spool     *Spool
+	namespace string
+	size      int64
+	// paid is what it has taken of the spool's size.
+	paid int64
+	// onDisk keeps it out of memory, however small it is.
+	onDisk bool
+	memory []byte
+	file   *os.File
+}
+
+// NewBuffer must be followed by Close.
+func (s *Spool) NewBuffer(namespace string) *Buffer { return &Buffer{spool: s, namespace: namespace} }
+
+func (b *Buffer) Write(data []byte) (int, error) {
+	if err := b.writeAt(data, b.size); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+// Content returns a reader of all that has been written.
+func (b *Buffer) Content() *io.SectionReader { return io.NewSectionReader(b, 0, b.size) }
+
+// Reserve pays in advance for a size, if the namespace may have that much.
+func (b *Buffer) Reserve(size int64) bool {
+	if size <= b.paid {
+		return true
+	}
+	if !b.spool.size.TryTake(b.namespace, size-b.paid) {
+		return false
+	}
+	b.paid = size
+	return true
+}
+
+// writeAt takes an offset that is within the buffer, or at its end.
+func (b *Buffer) writeAt(data []byte, offset int64) error {
+	size := max(b.size, offset+int64(len(data)))
+	if size > b.paid {
+		b.spool.size.Take(b.namespace, size-b.paid)
+		b.paid = size
+	}
+	if b.file == nil && !b.onDisk && size <= memoryForOne && b.spool.memory.TryTake(b.namespace, size-b.size) {
+		overwritten := copy(b.memory[offset:], data)
+		b.memory = append(b.memory, data[overwritten:]...)
+		b.size = size
+		return nil
+	}
+	if err := b.moveToFile(); err != nil {
+		return err
+	}
+	if _, err := b.file.WriteAt(data, offset); err != nil {
+		return err
+	}
+	b.size = size
+	return nil
+}
+
+func (b *Buffer) moveToFile() error {
+	if b.file != nil {
+		return nil
+	}
+	file, err := b.spool.createFile()
+	if err != nil {
+		return err
+	}
+	if _, err := file.Write(b.memory); err != nil {
+		return errors.Join(err, file.Close())
+	}
+	b.file = file
+	b.freeMemory()
+	return nil
+}
+
+func (b *Buffer) freeMemory() {
+	b.spool.memory.Release(b.namespace, int64(len(b.memory)))
+	b.memory = nil
+}
+
+// ReadAt implements io.ReaderAt.
+func (b *Buffer) ReadAt(into []byte, offset int64) (int, error) {
+	if b.file != nil {
+		return b.file.ReadAt(into, offset)
+	}
+	n := copy(into, b.memory[min(offset, int64(len(b.memory))):])
+	if n < len(into) {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+// Close gives the room back. It may be called twice.
+func (b *Buffer) Close() {
+	if b.file != nil {
+		_ = b.file.Close() // Its content is no longer wanted.
+	}
+	b.freeMemory()
+	b.spool.size.Release(b.namespace, b.paid)
+	*b = Buffer{spool: b.spool, namespace: b.namespace}
+}
