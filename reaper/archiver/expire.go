@@ -10,23 +10,16 @@ import (
 const (
 	// Each pass of the expiry lists the whole bucket, so there are few.
 	longestExpiryPeriod = 6 * time.Hour
-	// uploadLifetime is more than any upload takes that is still wanted.
-	uploadLifetime = 24 * time.Hour
-	measurePeriod  = 2 * time.Second
+	measurePeriod       = 2 * time.Second
 )
 
 func (a *Archiver) keepExpiring(ctx context.Context) {
 	retention, finite := a.config.Retention.Finite()
-	period := longestExpiryPeriod
-	if finite {
-		period = min(max(retention/30, time.Second), longestExpiryPeriod)
+	if !finite {
+		return
 	}
+	period := min(max(retention/30, time.Second), longestExpiryPeriod)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		err := a.config.Store.AbortUploads(ctx, time.Now().Add(-uploadLifetime))
-		a.reportUpkeep(ctx, "could not end dropped uploads; will retry", err)
-		if !finite {
-			return
-		}
 		removed, err := a.config.Store.Expire(ctx, time.Now().Add(-retention), a.cluster)
 		a.reportUpkeep(ctx, "could not remove some old pods from the bucket; will retry", err)
 		if removed > 0 {

@@ -36,21 +36,6 @@ func (s *Store) Expire(ctx context.Context, before time.Time, cluster Cluster) (
 	return e.removed, e.failed.first
 }
 
-// AbortUploads ends the uploads in parts that were begun before a time and dropped.
-func (s *Store) AbortUploads(ctx context.Context, before time.Time) error {
-	buckets := []bucket{s.bucket}
-	if s.former != nil {
-		buckets = append(buckets, s.former.bucket)
-	}
-	var failed failures
-	for _, b := range buckets {
-		if c, ok := b.(cloud); ok && c.s3 != nil {
-			failed.add(c.s3.abortUploads(ctx, c.prefix, before))
-		}
-	}
-	return bucketError(failed.first)
-}
-
 // expiry is one pass.
 type expiry struct {
 	store   *Store

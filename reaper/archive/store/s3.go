@@ -2,22 +2,16 @@ package store
 
 import (
 	"context"
-	"errors"
 	"io"
-	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/logging"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
-
-	"podlapse.io/podlapse/reaper/archive"
 )
 
 // s3Bucket writes each object with one request, straight from its source. The driver would hold
@@ -63,43 +57,5 @@ func (b *s3Bucket) put(ctx context.Context, key string, body io.ReadSeeker) erro
 		Bucket: &b.name, Key: &key, Body: body, ContentType: aws.String(contentType),
 		ServerSideEncryption: b.encryption, SSEKMSKeyId: b.kmsKey,
 	})
-	return err
-}
-
-// abortUploads ends the multipart uploads of our keys that earlier releases dropped. Those of a server
-// that does not list them, or does not let us, are left to the bucket's own rules.
-func (b *s3Bucket) abortUploads(ctx context.Context, prefix string, before time.Time) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
-	defer cancel()
-	var failed failures
-	listing := &s3.ListMultipartUploadsInput{Bucket: &b.name, Prefix: aws.String(prefix + archive.Root)}
-	pages := s3.NewListMultipartUploadsPaginator(b.client, listing)
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return unlessRefused(err)
-		}
-		for _, upload := range page.Uploads {
-			_, ours := archive.ParseKey(strings.TrimPrefix(aws.ToString(upload.Key), prefix))
-			if !ours || !aws.ToTime(upload.Initiated).Before(before) {
-				continue
-			}
-			abort := &s3.AbortMultipartUploadInput{Bucket: &b.name, Key: upload.Key, UploadId: upload.UploadId}
-			_, err := b.client.AbortMultipartUpload(ctx, abort)
-			failed.add(unlessRefused(err))
-		}
-	}
-	return failed.first
-}
-
-func unlessRefused(err error) error {
-	response, ok := errors.AsType[*awshttp.ResponseError](err)
-	if !ok {
-		return err
-	}
-	switch response.HTTPStatusCode() {
-	case http.StatusForbidden, http.StatusNotFound, http.StatusNotImplemented:
-		return nil
-	}
 	return err
 }

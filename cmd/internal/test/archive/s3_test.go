@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,7 +15,6 @@ import (
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/store"
 )
 
 // ask makes a request of the S3 server, as its anonymous administrator.
@@ -110,17 +108,5 @@ func TestS3AsTheBucket(t *testing.T) {
 		for _, key := range foreign {
 			assert.Contains(t, keys(""), "<Key>"+key+"</Key>")
 		}
-	})
-
-	t.Run("uploads in parts that an earlier release dropped are aborted", func(t *testing.T) {
-		for _, key := range []string{otherCluster, "v1/models/next.bin"} {
-			ask(t, http.MethodPost, bucket+"/"+key+"?uploads")
-		}
-		opened, err := store.Open(t.Context(), strings.TrimPrefix(archiving.S3Flag(front.URL, ""), "--bucket="))
-		require.NoError(t, err)
-		require.NoError(t, opened.AbortUploads(t.Context(), time.Now().Add(time.Hour)))
-		left := ask(t, http.MethodGet, bucket+"?uploads")
-		assert.NotContains(t, left, otherCluster)
-		assert.Contains(t, left, "next.bin")
 	})
 }
