@@ -14,7 +14,8 @@ import (
 // Root starts every key. Below it come a namespace's name, and then its UID.
 const Root = "v1/"
 
-// Folder is the prefix of the keys of one pod or run, or of a shelf: a namespace's pods, or its runs. It ends in a slash.
+// Folder is the prefix of the keys of one pod or run, or of a collection. It ends in a slash.
+// A collection is all of a namespace's pods, or all of its runs.
 type Folder string
 
 // ValidName reports whether a name or UID can stand in a key. None that can leads out of its folder.
@@ -25,10 +26,10 @@ func NamespaceFolder(name string, uid types.UID) Folder {
 	return Folder(Root + name + "/" + string(uid) + "/")
 }
 
-// Runs is the shelf of a namespace's runs. It is laid out as the namespace's own folder is for its pods.
+// Runs is the collection of a namespace's runs. It is laid out as the namespace's own folder is for its pods.
 func (f Folder) Runs() Folder { return f + "runs/" }
 
-// Objects is the prefix of all of a shelf's pods or runs.
+// Objects is the prefix of all of a collection's pods or runs.
 func (f Folder) Objects() string {
 	if strings.HasSuffix(string(f), "/runs/") {
 		return string(f) + "kinds/"
@@ -36,7 +37,7 @@ func (f Folder) Objects() string {
 	return string(f) + "pods/"
 }
 
-// RunName is a run's name on its shelf. The kind has no group, since users type none.
+// RunName is a run's name in its collection. The kind has no group, since users type none.
 func RunName(kind stamp.Kind, name string) string {
 	return strings.ToLower(kind.GroupKind().Kind) + "/" + name
 }
@@ -47,10 +48,10 @@ func ValidRunName(name string) bool {
 	return ValidName(kind) && ValidName(name)
 }
 
-// Named is the prefix of the pods or runs of a shelf that have had a name. A folder for each UID follows.
+// Named is the prefix of the pods or runs of a collection that have had a name. A folder for each UID follows.
 func (f Folder) Named(name string) string { return f.Objects() + name + "/" }
 
-// Object returns the folder of a pod or a run on a shelf.
+// Object returns the folder of a pod or a run in a collection.
 func (f Folder) Object(name string, uid types.UID) Folder {
 	return Folder(f.Named(name) + string(uid) + "/")
 }
@@ -79,10 +80,10 @@ func (f Folder) Log(log Log) string {
 	return string(f) + name + ".log.gz"
 }
 
-// Finished is the prefix of a namespace's index by time. A folder for the day follows, and one for the hour.
+// Finished is the prefix of a collection's index by time. A folder for the day follows, and one for the hour.
 func (f Folder) Finished() string { return string(f) + "finished/" }
 
-// Owners is the prefix of the indexes of all of a namespace's owners.
+// Owners is the prefix of the indexes of all of a collection's owners.
 func (f Folder) Owners() string { return string(f) + "owners/" }
 
 // Owned is the prefix of the index of an owner's pods. The kind has no group, since users type none.
@@ -123,16 +124,16 @@ const (
 // HourFolder is the part of a key, after Finished, for the pods that finished in an hour.
 func HourFolder(at time.Time) string { return at.UTC().Format(HourLayout) }
 
-// Shelf returns the folder of the namespace's pods, or of its runs.
-func (r *Record) Shelf() Folder {
+// Collection returns the folder of the namespace's pods, or of its runs.
+func (r *Record) Collection() Folder {
 	if r.IsRun() {
 		return NamespaceFolder(r.Namespace, r.NamespaceUID).Runs()
 	}
 	return NamespaceFolder(r.Namespace, r.NamespaceUID)
 }
 
-// ShelfName is its name there, which each of its index entries holds.
-func (r *Record) ShelfName() string {
+// NameInCollection is a pod's name, or a RunName. Each of the record's index entries holds it.
+func (r *Record) NameInCollection() string {
 	if r.IsRun() {
 		return RunName(r.Kind, r.Name)
 	}
@@ -140,13 +141,13 @@ func (r *Record) ShelfName() string {
 }
 
 // Folder returns the folder of the pod or run.
-func (r *Record) Folder() Folder { return r.Shelf().Object(r.ShelfName(), r.UID) }
+func (r *Record) Folder() Folder { return r.Collection().Object(r.NameInCollection(), r.UID) }
 
 func (r *Record) entry() string { return Entry{r.FinishedAt, r.Outcome, r.UID}.String() }
 
 // FinishedKey is its entry in the index by time.
 func (r *Record) FinishedKey() string {
-	return r.Shelf().Finished() + HourFolder(r.FinishedAt) + r.entry()
+	return r.Collection().Finished() + HourFolder(r.FinishedAt) + r.entry()
 }
 
 // IndexKeys returns the keys by which the pod is found. An owner reference can
@@ -155,7 +156,7 @@ func (r *Record) IndexKeys() []string {
 	keys := []string{r.FinishedKey()}
 	for _, owner := range r.Owners {
 		if kind := strings.ToLower(owner.Kind.GroupKind().Kind); ValidName(kind) && ValidName(owner.Name) {
-			keys = append(keys, r.Shelf().Owned(kind, owner.Name)+r.entry())
+			keys = append(keys, r.Collection().Owned(kind, owner.Name)+r.entry())
 		}
 	}
 	return keys

@@ -10,7 +10,7 @@ const (
 	markerLayout = "changed-" + entryTime
 )
 
-// Listings is the prefix of a shelf's listings, each of which is a copy of one hour's records.
+// Listings is the prefix of a collection's listings, each of which is a copy of one hour's records.
 func (f Folder) Listings() string { return string(f) + "listings/" }
 
 // Listing is the key of an hour's listing.
@@ -27,7 +27,7 @@ func MarkerSlot(key string) time.Time {
 	return slot
 }
 
-// ParseListingKey refuses what is neither a Listing nor a Marker of the shelf.
+// ParseListingKey refuses what is neither a Listing nor a Marker of the collection.
 func (f Folder) ParseListingKey(key string) (hour time.Time, isMarker, ok bool) {
 	rest := strings.TrimPrefix(key, f.Listings())
 	end := strings.LastIndex(rest, "/") + 1

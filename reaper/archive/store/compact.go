@@ -25,7 +25,7 @@ type touch struct {
 
 // noteSave leaves a marker if the record's hour may have a listing that is, or is about to be, final.
 func (s *Store) noteSave(ctx context.Context, record *archive.Record) error {
-	hour := period{record.Shelf(), record.FinishedAt.UTC().Truncate(time.Hour)}
+	hour := period{record.Collection(), record.FinishedAt.UTC().Truncate(time.Hour)}
 	now := s.now()
 	next := touch{dueAt: hour.start.Add(time.Hour + finalAfter)}
 	if now.After(hour.start.Add(time.Hour + markAfter)) {
@@ -33,7 +33,7 @@ func (s *Store) noteSave(ctx context.Context, record *archive.Record) error {
 		next.dueAt = next.marked.Add(markerSlot + saveTakes + buildTakes)
 	}
 	if !next.marked.IsZero() && !s.touched.get(hour).marked.Equal(next.marked) {
-		if err := s.bucket.put(ctx, hour.shelf.Marker(hour.start, next.marked), sectionOf(nil)); err != nil {
+		if err := s.bucket.put(ctx, hour.collection.Marker(hour.start, next.marked), sectionOf(nil)); err != nil {
 			return bucketError(err)
 		}
 	}
@@ -72,7 +72,7 @@ func (t *touched) takeDue(now time.Time) (due []period) {
 func (s *Store) CompactRecent(ctx context.Context) error {
 	var failed failures
 	for _, hour := range s.touched.takeDue(s.now()) {
-		states, err := s.hourStates(ctx, hour.shelf, hour.shelf.Listings()+archive.HourFolder(hour.start))
+		states, err := s.hourStates(ctx, hour.collection, hour.collection.Listings()+archive.HourFolder(hour.start))
 		if err == nil {
 			err = s.compact(ctx, hour, states[hour])
 		}
@@ -90,18 +90,18 @@ func (s *Store) CompactAll(ctx context.Context) error {
 	}
 	var failed failures
 	for _, namespace := range namespacesIn(ctx, &failed, buckets...) {
-		failed.add(s.compactShelf(ctx, namespace))
-		failed.add(s.compactShelf(ctx, namespace.Runs()))
+		failed.add(s.compactCollection(ctx, namespace))
+		failed.add(s.compactCollection(ctx, namespace.Runs()))
 	}
 	return failed.first
 }
 
-func (s *Store) compactShelf(ctx context.Context, shelf archive.Folder) error {
-	states, err := s.hourStates(ctx, shelf, shelf.Listings())
+func (s *Store) compactCollection(ctx context.Context, collection archive.Folder) error {
+	states, err := s.hourStates(ctx, collection, collection.Listings())
 	if err != nil {
 		return err
 	}
-	hours, err := s.allHours(ctx, []archive.Folder{shelf}, &Query{})
+	hours, err := s.allHours(ctx, []archive.Folder{collection}, &Query{})
 	if err != nil {
 		return err
 	}
@@ -144,11 +144,11 @@ func (s *Store) removeMarkers(ctx context.Context, state hourState, by time.Time
 }
 
 func (s *Store) removeListing(ctx context.Context, hour period) error {
-	return bucketError(s.bucket.remove(ctx, hour.shelf.Listing(hour.start)))
+	return bucketError(s.bucket.remove(ctx, hour.collection.Listing(hour.start)))
 }
 
 func (s *Store) pruneListing(hour period) {
 	if volume, ok := s.bucket.(folder); ok {
-		volume.prune(sets.New(path.Dir(hour.shelf.Listing(hour.start))))
+		volume.prune(sets.New(path.Dir(hour.collection.Listing(hour.start))))
 	}
 }

@@ -25,8 +25,8 @@ type Cluster interface {
 func (s *Store) Expire(ctx context.Context, before time.Time, cluster Cluster) (removed int, err error) {
 	e := &expiry{store: s, cluster: cluster, before: before, emptied: sets.New[string]()}
 	for _, namespace := range namespacesIn(ctx, &e.failed, s.bucket) {
-		e.shelf(ctx, s.bucket, namespace, cluster.HasPod)
-		e.shelf(ctx, s.bucket, namespace.Runs(), cluster.HasRun)
+		e.collection(ctx, s.bucket, namespace, cluster.HasPod)
+		e.collection(ctx, s.bucket, namespace.Runs(), cluster.HasRun)
 	}
 	e.prune()
 	e.formerRoot(ctx)
@@ -74,7 +74,7 @@ func (e *expiry) formerRoot(ctx context.Context) {
 		ours, err := e.cluster.HasNamespace(ctx, name, uid)
 		e.failed.add(err)
 		if ours {
-			e.shelf(ctx, buckets[1], namespace, e.cluster.HasPod)
+			e.collection(ctx, buckets[1], namespace, e.cluster.HasPod)
 		}
 	}
 }
@@ -102,7 +102,7 @@ const saveTime = time.Hour
 // exists is Cluster.HasPod or Cluster.HasRun.
 type exists func(ctx context.Context, namespace, name string, uid types.UID) (bool, error)
 
-func (e *expiry) shelf(ctx context.Context, b bucket, shelf archive.Folder, has exists) {
+func (e *expiry) collection(ctx context.Context, b bucket, collection archive.Folder, has exists) {
 	// kept holds the pods that stay although their index entries may be old.
 	kept := map[types.UID]bool{}
 	var pod savedPod
@@ -110,11 +110,11 @@ func (e *expiry) shelf(ctx context.Context, b bucket, shelf archive.Folder, has 
 		if len(pod.keys) == 0 || pod.oldest.After(e.before.Add(saveTime)) {
 			return
 		}
-		if gone := e.pod(ctx, b, shelf, &pod, has); !gone {
+		if gone := e.pod(ctx, b, collection, &pod, has); !gone {
 			kept[pod.UID] = true
 		}
 	}
-	err := b.walk(ctx, shelf.Objects(), func(object listed) {
+	err := b.walk(ctx, collection.Objects(), func(object listed) {
 		key, ours := archive.ParseKey(object.key)
 		if !ours {
 			return
@@ -132,7 +132,7 @@ func (e *expiry) shelf(ctx context.Context, b bucket, shelf archive.Folder, has 
 	}
 	decide()
 	hours := sets.New[period]()
-	for _, index := range []string{shelf.Finished(), shelf.Owners()} {
+	for _, index := range []string{collection.Finished(), collection.Owners()} {
 		err := b.walk(ctx, index, func(object listed) {
 			if !object.writtenAt.Before(e.before) {
 				return
@@ -140,7 +140,7 @@ func (e *expiry) shelf(ctx context.Context, b bucket, shelf archive.Folder, has 
 			if key, ours := archive.ParseKey(object.key); ours && !kept[key.UID] {
 				e.remove(ctx, b, object.key)
 				entry, _ := archive.ParseEntry(object.key)
-				hours.Insert(period{shelf, entry.FinishedAt.Truncate(time.Hour)})
+				hours.Insert(period{collection, entry.FinishedAt.Truncate(time.Hour)})
 			}
 		})
 		e.failed.add(bucketError(err))
@@ -148,16 +148,16 @@ func (e *expiry) shelf(ctx context.Context, b bucket, shelf archive.Folder, has 
 	// What is left of those hours is listed again.
 	for hour := range hours {
 		e.failed.add(e.store.removeListing(ctx, hour))
-		e.emptied.Insert(path.Dir(shelf.Listing(hour.start)))
+		e.emptied.Insert(path.Dir(collection.Listing(hour.start)))
 	}
 }
 
 // pod reports whether it removed the copy.
-func (e *expiry) pod(ctx context.Context, b bucket, shelf archive.Folder, pod *savedPod, has exists) bool {
+func (e *expiry) pod(ctx context.Context, b bucket, collection archive.Folder, pod *savedPod, has exists) bool {
 	if !pod.oldest.Before(e.before) {
 		return false
 	}
-	folder := shelf.Object(pod.Name, pod.UID)
+	folder := collection.Object(pod.Name, pod.UID)
 	exists, err := has(ctx, pod.Namespace, pod.Name, pod.UID)
 	switch {
 	case err != nil:

@@ -67,15 +67,15 @@ func (h hourState) isFinal(hour period) bool {
 	return len(h.markers) == 0 && h.listing.writtenAt.After(hour.start.Add(time.Hour+finalAfter))
 }
 
-// hourStates reads the folders of listings under a prefix of a shelf.
-func (s *Store) hourStates(ctx context.Context, shelf archive.Folder, prefix string) (map[period]hourState, error) {
+// hourStates reads the folders of listings under a prefix of a collection.
+func (s *Store) hourStates(ctx context.Context, collection archive.Folder, prefix string) (map[period]hourState, error) {
 	states := map[period]hourState{}
 	err := s.bucket.walk(ctx, prefix, func(object listed) {
-		start, isMarker, ours := shelf.ParseListingKey(object.key)
+		start, isMarker, ours := collection.ParseListingKey(object.key)
 		if !ours {
 			return
 		}
-		hour := period{shelf, start}
+		hour := period{collection, start}
 		state := states[hour]
 		if isMarker {
 			state.markers = append(state.markers, object)
@@ -120,14 +120,14 @@ func (s *Store) readListing(ctx context.Context, hour period, state hourState) (
 		return nil, bucketError(err)
 	}
 	defer object.Close()
-	found, intact := decodeListing(object, hour.shelf)
+	found, intact := decodeListing(object, hour.collection)
 	if !intact {
 		return nil, ctx.Err()
 	}
 	return found, nil
 }
 
-func decodeListing(packed io.Reader, shelf archive.Folder) (_ *listing, intact bool) {
+func decodeListing(packed io.Reader, collection archive.Folder) (_ *listing, intact bool) {
 	text, err := gzip.NewReader(packed)
 	if err != nil {
 		return nil, false
@@ -143,7 +143,7 @@ func decodeListing(packed io.Reader, shelf archive.Folder) (_ *listing, intact b
 		if err := lines.Decode(&next); err != nil {
 			return found, errors.Is(err, io.EOF)
 		}
-		if next.Record == nil || next.Record.Shelf() != shelf {
+		if next.Record == nil || next.Record.Collection() != collection {
 			return nil, false
 		}
 		found.rows = append(found.rows, next)
@@ -161,7 +161,7 @@ func (s *Store) writeListing(ctx context.Context, hour period, l *listing) error
 	if err := errors.Join(err, compressor.Close()); err != nil {
 		return err
 	}
-	return bucketError(s.bucket.put(ctx, hour.shelf.Listing(hour.start), sectionOf(packed.Bytes())))
+	return bucketError(s.bucket.put(ctx, hour.collection.Listing(hour.start), sectionOf(packed.Bytes())))
 }
 
 // refresh reads the records that stored, which may be nil, lacks. It reports whether the result is worth storing.
@@ -183,7 +183,7 @@ func (s *Store) refresh(ctx context.Context, hour period, stored *listing, now t
 	var unreadable atomic.Int32
 	read, err := Gather(ctx, slices.Collect(maps.Values(entries)), func(ctx context.Context, entry listed) ([]row, error) {
 		parsed, _ := archive.ParseEntry(entry.key)
-		record, err := s.recordOf(ctx, candidate{parsed, hour.shelf, entry.key}, "")
+		record, err := s.recordOf(ctx, candidate{parsed, hour.collection, entry.key}, "")
 		switch {
 		case errors.Is(err, ErrUnreadable):
 			unreadable.Add(1)

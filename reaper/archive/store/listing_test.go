@@ -52,7 +52,7 @@ func (d *timedDir) save(s *Store, n int, finishedAt time.Time, cause string) *ar
 	return r
 }
 
-var shelf = archive.NamespaceFolder("ci", uidOf(0))
+var collection = archive.NamespaceFolder("ci", uidOf(0))
 
 // scan returns the cause of each pod, by its name.
 func scan(t *testing.T, s *Store, from archive.Folder) (causes map[string]string, unreadable int) {
@@ -91,7 +91,7 @@ func TestAScanSeesEverySaveWhateverTheListingsHave(t *testing.T) {
 				replicas[i] = d.open()
 				require.NoError(t, replicas[i].CompactAll(t.Context()))
 			default:
-				got, _ := scan(t, replicas[i], shelf)
+				got, _ := scan(t, replicas[i], collection)
 				require.Equal(t, want, got, "seed %d, step %d", seed, step)
 			}
 			d.pass(time.Second + time.Duration(random.IntN(2)*random.IntN(25))*time.Minute)
@@ -107,11 +107,11 @@ func TestAClosedHourIsReadFromItsListingAlone(t *testing.T) {
 	require.NoError(t, s.CompactRecent(t.Context()))
 	d.pass(time.Hour)
 	require.NoError(t, os.Truncate(filepath.Join(d.dir, first.Folder().Record()), 3))
-	got, _ := scan(t, s, shelf)
+	got, _ := scan(t, s, collection)
 	assert.Len(t, got, 2)
 
-	require.NoError(t, os.Truncate(filepath.Join(d.dir, shelf.Listing(first.FinishedAt)), 30))
-	got, unreadable := scan(t, s, shelf)
+	require.NoError(t, os.Truncate(filepath.Join(d.dir, collection.Listing(first.FinishedAt)), 30))
+	got, unreadable := scan(t, s, collection)
 	assert.Equal(t, map[string]string{second.Name: "b"}, got, "a damaged listing is made again, and a damaged record hides no other")
 	assert.Equal(t, 1, unreadable)
 }

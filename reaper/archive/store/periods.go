@@ -33,39 +33,41 @@ func Gather[T, R any](ctx context.Context, things []T, get func(context.Context,
 	return all, requests.Wait()
 }
 
-// period is a day or an hour of one shelf's index by time.
+// period is a day or an hour of one collection's index by time.
 type period struct {
-	shelf archive.Folder
-	start time.Time
+	collection archive.Folder
+	start      time.Time
 }
 
-func (p period) dayFolder() string { return p.shelf.Finished() + p.start.Format(archive.DayLayout) }
+func (p period) dayFolder() string {
+	return p.collection.Finished() + p.start.Format(archive.DayLayout)
+}
 
-func (p period) hourFolder() string { return p.shelf.Finished() + archive.HourFolder(p.start) }
+func (p period) hourFolder() string { return p.collection.Finished() + archive.HourFolder(p.start) }
 
 // days returns those that a query touches, the latest first. So does hours.
-func (s *Store) days(ctx context.Context, shelves []archive.Folder, q *Query) ([]period, error) {
-	return sorted(Gather(ctx, shelves, func(ctx context.Context, shelf archive.Folder) ([]period, error) {
-		return s.periods(ctx, shelf, shelf.Finished(), archive.DayLayout, q)
+func (s *Store) days(ctx context.Context, collections []archive.Folder, q *Query) ([]period, error) {
+	return sorted(Gather(ctx, collections, func(ctx context.Context, collection archive.Folder) ([]period, error) {
+		return s.periods(ctx, collection, collection.Finished(), archive.DayLayout, q)
 	}))
 }
 
 func (s *Store) hours(ctx context.Context, days []period, q *Query) ([]period, error) {
 	return sorted(Gather(ctx, days, func(ctx context.Context, day period) ([]period, error) {
-		return s.periods(ctx, day.shelf, day.dayFolder(), archive.HourLayout, q)
+		return s.periods(ctx, day.collection, day.dayFolder(), archive.HourLayout, q)
 	}))
 }
 
-func (s *Store) periods(ctx context.Context, shelf archive.Folder, under, layout string, q *Query) (found []period, err error) {
+func (s *Store) periods(ctx context.Context, collection archive.Folder, under, layout string, q *Query) (found []period, err error) {
 	length := time.Hour
 	if layout == archive.DayLayout {
 		length = 24 * time.Hour
 	}
 	names, err := s.Folders(ctx, under)
 	for _, name := range names {
-		start, err := time.Parse(layout, strings.TrimPrefix(name, shelf.Finished()))
+		start, err := time.Parse(layout, strings.TrimPrefix(name, collection.Finished()))
 		if err == nil && start.Add(length).After(q.Since) && (q.Until.IsZero() || !start.After(q.Until)) {
-			found = append(found, period{shelf, start})
+			found = append(found, period{collection, start})
 		}
 	}
 	return found, err
@@ -73,7 +75,7 @@ func (s *Store) periods(ctx context.Context, shelf archive.Folder, under, layout
 
 func sorted(periods []period, err error) ([]period, error) {
 	slices.SortFunc(periods, func(a, b period) int {
-		return cmp.Or(b.start.Compare(a.start), cmp.Compare(a.shelf, b.shelf))
+		return cmp.Or(b.start.Compare(a.start), cmp.Compare(a.collection, b.collection))
 	})
 	return periods, err
 }

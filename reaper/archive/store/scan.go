@@ -17,13 +17,13 @@ const readAhead = 1 << 20
 
 // Scan visits the records that match, the latest hour first, until visit returns false. It takes no name or owner.
 func (s *Store) Scan(
-	ctx context.Context, shelves []archive.Folder, q *Query, visit func(*archive.Record) bool,
+	ctx context.Context, collections []archive.Folder, q *Query, visit func(*archive.Record) bool,
 ) (unreadable int, err error) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	hours, states, err := s.survey(ctx, shelves, q)
+	hours, states, err := s.survey(ctx, collections, q)
 	if err != nil {
 		return 0, err
 	}
@@ -76,17 +76,17 @@ func weightOf(hour period, state hourState) int64 {
 }
 
 // survey returns the hours that a query touches, and which of them have listings.
-func (s *Store) survey(ctx context.Context, shelves []archive.Folder, q *Query) ([]period, map[period]hourState, error) {
-	hours, err := s.allHours(ctx, shelves, q)
+func (s *Store) survey(ctx context.Context, collections []archive.Folder, q *Query) ([]period, map[period]hourState, error) {
+	hours, err := s.allHours(ctx, collections, q)
 	if err != nil {
 		return nil, nil, err
 	}
 	inUse := sets.New[archive.Folder]()
 	for _, hour := range hours {
-		inUse.Insert(hour.shelf)
+		inUse.Insert(hour.collection)
 	}
-	each, err := Gather(ctx, inUse.UnsortedList(), func(ctx context.Context, shelf archive.Folder) ([]map[period]hourState, error) {
-		states, err := s.hourStates(ctx, shelf, shelf.Listings())
+	each, err := Gather(ctx, inUse.UnsortedList(), func(ctx context.Context, collection archive.Folder) ([]map[period]hourState, error) {
+		states, err := s.hourStates(ctx, collection, collection.Listings())
 		maps.DeleteFunc(states, func(hour period, _ hourState) bool { return hour.start.Add(time.Hour).Before(q.Since) })
 		return []map[period]hourState{states}, err
 	})
@@ -97,8 +97,8 @@ func (s *Store) survey(ctx context.Context, shelves []archive.Folder, q *Query) 
 	return hours, all, err
 }
 
-func (s *Store) allHours(ctx context.Context, shelves []archive.Folder, q *Query) ([]period, error) {
-	days, err := s.days(ctx, shelves, q)
+func (s *Store) allHours(ctx context.Context, collections []archive.Folder, q *Query) ([]period, error) {
+	days, err := s.days(ctx, collections, q)
 	if err != nil {
 		return nil, err
 	}

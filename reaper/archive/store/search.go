@@ -35,7 +35,7 @@ type Query struct {
 	// Outcomes are in lower case. None means any.
 	Outcomes []string
 	Selector labels.Selector
-	// Visible is nil if the caller may see every record on the shelves.
+	// Visible is nil if the caller may see every record in the collections.
 	Visible func(*archive.Record) bool
 	Limit   int
 }
@@ -43,8 +43,8 @@ type Query struct {
 // candidate is a pod or a run that a key names. For one from an index, index holds its name.
 type candidate struct {
 	archive.Entry
-	shelf archive.Folder
-	index string
+	collection archive.Folder
+	index      string
 }
 
 func (q *Query) admits(e archive.Entry) bool {
@@ -58,21 +58,21 @@ func (q *Query) matches(r *archive.Record) bool {
 }
 
 // Search lists keys first, and reads only the records that it may return.
-func (s *Store) Search(ctx context.Context, shelves []archive.Folder, q *Query) (*api.Records, error) {
+func (s *Store) Search(ctx context.Context, collections []archive.Folder, q *Query) (*api.Records, error) {
 	if !q.Selector.Empty() || q.Name != "" {
-		return s.searchAmong(ctx, shelves, q, maxScanned)
+		return s.searchAmong(ctx, collections, q, maxScanned)
 	}
-	found, err := s.searchAmong(ctx, shelves, q, q.Limit+1)
+	found, err := s.searchAmong(ctx, collections, q, q.Limit+1)
 	if err == nil && found.More && len(found.Items) < q.Limit {
 		// Some candidates were damaged, out of date or hidden from the caller.
-		return s.searchAmong(ctx, shelves, q, maxScanned)
+		return s.searchAmong(ctx, collections, q, maxScanned)
 	}
 	return found, err
 }
 
 // searchAmong looks at that many of the newest candidates.
-func (s *Store) searchAmong(ctx context.Context, shelves []archive.Folder, q *Query, wanted int) (*api.Records, error) {
-	all, err := s.candidates(ctx, shelves, q, wanted)
+func (s *Store) searchAmong(ctx context.Context, collections []archive.Folder, q *Query, wanted int) (*api.Records, error) {
+	all, err := s.candidates(ctx, collections, q, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -114,32 +114,32 @@ func newest(all []candidate, n int) []candidate {
 	return all[:min(len(all), n)]
 }
 
-func (s *Store) candidates(ctx context.Context, shelves []archive.Folder, q *Query, wanted int) ([]candidate, error) {
+func (s *Store) candidates(ctx context.Context, collections []archive.Folder, q *Query, wanted int) ([]candidate, error) {
 	if q.Name == "" && q.OwnerName == "" {
-		return s.latestByTime(ctx, shelves, q, wanted)
+		return s.latestByTime(ctx, collections, q, wanted)
 	}
-	all, err := Gather(ctx, shelves, func(ctx context.Context, shelf archive.Folder) ([]candidate, error) {
+	all, err := Gather(ctx, collections, func(ctx context.Context, collection archive.Folder) ([]candidate, error) {
 		switch {
 		case q.Name == "":
-			return s.indexed(ctx, shelf, shelf.Owned(q.OwnerKind, q.OwnerName), q, wanted)
+			return s.indexed(ctx, collection, collection.Owned(q.OwnerKind, q.OwnerName), q, wanted)
 		case q.UID != "":
-			return []candidate{{Entry: archive.Entry{UID: q.UID}, shelf: shelf}}, nil
+			return []candidate{{Entry: archive.Entry{UID: q.UID}, collection: collection}}, nil
 		}
-		return s.named(ctx, shelf, q.Name)
+		return s.named(ctx, collection, q.Name)
 	})
 	return newest(all, wanted), err
 }
 
-func (s *Store) named(ctx context.Context, shelf archive.Folder, name string) (found []candidate, err error) {
-	uids, err := s.Folders(ctx, shelf.Named(name))
+func (s *Store) named(ctx context.Context, collection archive.Folder, name string) (found []candidate, err error) {
+	uids, err := s.Folders(ctx, collection.Named(name))
 	for _, folder := range uids {
-		found = append(found, candidate{Entry: archive.Entry{UID: types.UID(path.Base(folder))}, shelf: shelf})
+		found = append(found, candidate{Entry: archive.Entry{UID: types.UID(path.Base(folder))}, collection: collection})
 	}
 	return found, err
 }
 
 // indexed returns the newest entries under a prefix that a query admits.
-func (s *Store) indexed(ctx context.Context, shelf archive.Folder, prefix string, q *Query, wanted int) (found []candidate, err error) {
+func (s *Store) indexed(ctx context.Context, collection archive.Folder, prefix string, q *Query, wanted int) (found []candidate, err error) {
 	buckets, err := s.readable(ctx)
 	if err != nil {
 		return nil, err
@@ -147,7 +147,7 @@ func (s *Store) indexed(ctx context.Context, shelf archive.Folder, prefix string
 	for _, b := range buckets {
 		err := b.children(ctx, prefix, func(key string) {
 			if entry, ok := archive.ParseEntry(key); ok && q.admits(entry) {
-				found = append(found, candidate{entry, shelf, key})
+				found = append(found, candidate{entry, collection, key})
 			}
 			if len(found) > 2*wanted {
 				found = newest(found, wanted)
@@ -160,9 +160,9 @@ func (s *Store) indexed(ctx context.Context, shelf archive.Folder, prefix string
 	return newest(found, wanted), nil
 }
 
-// latestByTime goes back through all the shelves together, so that it looks into no hour that it does not need.
-func (s *Store) latestByTime(ctx context.Context, shelves []archive.Folder, q *Query, wanted int) (found []candidate, err error) {
-	days, err := s.days(ctx, shelves, q)
+// latestByTime goes back through all the collections together, so that it looks into no hour that it does not need.
+func (s *Store) latestByTime(ctx context.Context, collections []archive.Folder, q *Query, wanted int) (found []candidate, err error) {
+	days, err := s.days(ctx, collections, q)
 	var hours, batch []period
 	for err == nil && len(found) < wanted && len(days)+len(hours) > 0 {
 		if len(hours) == 0 {
@@ -173,7 +173,7 @@ func (s *Store) latestByTime(ctx context.Context, shelves []archive.Folder, q *Q
 		batch, hours = latest(hours)
 		var more []candidate
 		more, err = Gather(ctx, batch, func(ctx context.Context, hour period) ([]candidate, error) {
-			return s.indexed(ctx, hour.shelf, hour.hourFolder(), q, wanted)
+			return s.indexed(ctx, hour.collection, hour.hourFolder(), q, wanted)
 		})
 		found = newest(append(found, more...), wanted)
 	}
@@ -212,7 +212,7 @@ func (s *Store) recordsOf(ctx context.Context, batch []candidate, q *Query) (mat
 // recordOf returns nil for what an interrupted save left, and for an index entry that a later save replaced.
 func (s *Store) recordOf(ctx context.Context, c candidate, named string) (*archive.Record, error) {
 	if c.index == "" {
-		return s.Record(ctx, c.shelf.Object(named, c.UID))
+		return s.Record(ctx, c.collection.Object(named, c.UID))
 	}
 	name, err := s.readSmall(ctx, c.index)
 	switch {
@@ -223,7 +223,7 @@ func (s *Store) recordOf(ctx context.Context, c candidate, named string) (*archi
 	case !archive.ValidName(string(name)) && !archive.ValidRunName(string(name)):
 		return nil, ErrUnreadable
 	}
-	record, err := s.Record(ctx, c.shelf.Object(string(name), c.UID))
+	record, err := s.Record(ctx, c.collection.Object(string(name), c.UID))
 	if record == nil || !slices.Contains(record.IndexKeys(), c.index) {
 		return nil, err
 	}

@@ -75,7 +75,7 @@ func (s *Store) Add(ctx context.Context, record *archive.Record, manifest []byte
 	writes.Go(func() error { return s.addEvents(ctx, record.Folder(), events) })
 	writes.Go(func() error { return s.noteSave(ctx, record) })
 	for _, key := range record.IndexKeys() {
-		writes.Go(func() error { return s.putBytes(ctx, key, []byte(record.ShelfName())) })
+		writes.Go(func() error { return s.putBytes(ctx, key, []byte(record.NameInCollection())) })
 	}
 	if err := writes.Wait(); err != nil {
 		return err

@@ -38,14 +38,14 @@ func (r *request) report(w http.ResponseWriter) error {
 	ofPods := r.query
 	// A later record shows that a run had not ended by then.
 	r.query.Until = time.Time{}
-	runShelves, failed := r.runsIn(namespaces)
+	runCollections, failed := r.runsIn(namespaces)
 	builder := report.NewBuilder(r.Rules)
 	var stoppedShort string
 	var unreadable int
-	scan := func(what string, shelves []archive.Folder, q *store.Query) error {
+	scan := func(what string, collections []archive.Folder, q *store.Query) error {
 		n := 0
 		reached := options.Until
-		passedOver, err := r.Store.Scan(ctx, shelves, q, func(record *archive.Record) bool {
+		passedOver, err := r.Store.Scan(ctx, collections, q, func(record *archive.Record) bool {
 			builder.Add(record)
 			n++
 			reached = record.FinishedAt
@@ -60,7 +60,7 @@ func (r *request) report(w http.ResponseWriter) error {
 		}
 		return err
 	}
-	if err := errors.Join(scan("runs", runShelves, &r.query), failed()); err != nil {
+	if err := errors.Join(scan("runs", runCollections, &r.query), failed()); err != nil {
 		return err
 	}
 	if err := scan("pods", namespaces, &ofPods); err != nil {

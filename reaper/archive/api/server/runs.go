@@ -28,8 +28,8 @@ func (r *request) rightsOn(kinds ...stamp.Kind) (rights []right) {
 	return rights
 }
 
-// runShelves lets a query see only the runs that the caller may read. After the search, failed says whether that could be found out.
-func (r *request) runShelves() (shelves []archive.Folder, failed func() error, err error) {
+// runCollections lets a query see only the runs that the caller may read. After the search, failed says whether that could be found out.
+func (r *request) runCollections() (collections []archive.Folder, failed func() error, err error) {
 	kinds := r.Rules.RunKinds()
 	// A refusal names the last right, and Jobs are the kind that every cluster has.
 	kinds = append(slices.DeleteFunc(slices.Clone(kinds), func(kind stamp.Kind) bool { return kind == owners.Job }), owners.Job)
@@ -45,17 +45,17 @@ func (r *request) runShelves() (shelves []archive.Folder, failed func() error, e
 		return nil, nil, httpError{http.StatusBadRequest, "the archiver knows no such kind of run"}
 	}
 	namespaces, err := r.visible(r.anyOf(gate...))
-	shelves, failed = r.runsIn(namespaces)
-	return shelves, failed, err
+	collections, failed = r.runsIn(namespaces)
+	return collections, failed, err
 }
 
-func (r *request) runsIn(namespaces []archive.Folder) (shelves []archive.Folder, failed func() error) {
+func (r *request) runsIn(namespaces []archive.Folder) (collections []archive.Folder, failed func() error) {
 	for _, namespace := range namespaces {
-		shelves = append(shelves, namespace.Runs())
+		collections = append(collections, namespace.Runs())
 	}
 	decisions := &runDecisions{request: r, known: map[kindIn]bool{}}
 	r.query.Visible = decisions.isVisible
-	return shelves, func() error { return decisions.fault }
+	return collections, func() error { return decisions.fault }
 }
 
 // runDecisions asks once for each kind in each namespace, within one request.
@@ -66,10 +66,10 @@ type runDecisions struct {
 	fault error
 }
 
-// kindIn has no shelf for the whole cluster.
+// kindIn has no collection for the whole cluster.
 type kindIn struct {
-	kind  stamp.Kind
-	shelf archive.Folder
+	kind       stamp.Kind
+	collection archive.Folder
 }
 
 func (d *runDecisions) isVisible(record *archive.Record) bool {
@@ -80,7 +80,7 @@ func (d *runDecisions) isVisible(record *archive.Record) bool {
 		return false
 	}
 	everywhere := d.decide(kindIn{kind: record.Kind}, func() error { return d.anyOf(rights...)("") })
-	return everywhere || d.decide(kindIn{record.Kind, record.Shelf()}, func() error {
+	return everywhere || d.decide(kindIn{record.Kind, record.Collection()}, func() error {
 		present, err := d.present(record.Namespace)
 		if err == nil && !slices.Contains(present, archive.NamespaceFolder(record.Namespace, record.NamespaceUID)) {
 			return httpError{http.StatusForbidden, "the namespace has gone"}
@@ -104,11 +104,11 @@ func (d *runDecisions) decide(key kindIn, ask func() error) bool {
 }
 
 func (r *request) searchRuns() (*api.Records, error) {
-	shelves, failed, err := r.runShelves()
+	collections, failed, err := r.runCollections()
 	if err != nil {
 		return nil, err
 	}
-	found, err := r.Store.Search(r.Context(), shelves, &r.query)
+	found, err := r.Store.Search(r.Context(), collections, &r.query)
 	if err != nil {
 		return nil, err
 	}
