@@ -152,39 +152,47 @@ type chain struct {
 	selectsOnLabel bool
 }
 
-func (s *Stamper) chain(ctx context.Context, namespace string, ref *metav1.OwnerReference) (chain, error) {
+func (s *Stamper) chain(ctx context.Context, namespace string, nearest *metav1.OwnerReference) (chain, error) {
 	var c chain
-	for ref != nil {
-		link := policy.Owner{Ref: stamp.RefTo(ref)}
-		if len(c.owners) == policy.MaxChain {
-			c.owners = append(c.owners, link)
-			break
-		}
-		owner, err := s.Lookup.Owner(ctx, namespace, ref)
-		switch {
-		case errors.Is(err, ErrOwnerGone):
-			owner = &Owner{}
-			link.Gone = true
-		case errors.Is(err, ErrOwnerForbidden) && !s.shipsRightsFor(link.Kind):
-			owner = &Owner{}
-			link.Forbidden = true
-		case err != nil:
-			return chain{}, fmt.Errorf("read %s: %w", link.Ref, err)
-		}
-		if len(c.owners) == 0 {
-			c.selectsOnLabel = owner.SelectsOnLabel
-		}
-		link.Annotations = owner.Annotations
-		link.Labels = owner.Labels
-		link.NameGenerated = owner.NameGenerated
-		link.AdoptsPods = owner.AdoptsPods
-		if err := s.addPending(ctx, namespace, &link, owner.Pending); err != nil {
-			return chain{}, err
-		}
-		c.owners = append(c.owners, link)
-		ref = owner.Parent
+	beyond, err := policy.WalkChain(nearest, func(ref *metav1.OwnerReference) (*metav1.OwnerReference, error) {
+		return s.addOwner(ctx, namespace, &c, ref)
+	})
+	if err != nil {
+		return chain{}, err
+	}
+	if beyond != nil {
+		// The resolver knows by its length that the chain was cut short.
+		c.owners = append(c.owners, policy.Owner{Ref: stamp.RefTo(beyond)})
 	}
 	return c, nil
+}
+
+// addOwner reads an owner onto the end of a chain, and returns its parent.
+func (s *Stamper) addOwner(ctx context.Context, namespace string, c *chain, ref *metav1.OwnerReference) (*metav1.OwnerReference, error) {
+	link := policy.Owner{Ref: stamp.RefTo(ref)}
+	owner, err := s.Lookup.Owner(ctx, namespace, ref)
+	switch {
+	case errors.Is(err, ErrOwnerGone):
+		owner = &Owner{}
+		link.Gone = true
+	case errors.Is(err, ErrOwnerForbidden) && !s.shipsRightsFor(link.Kind):
+		owner = &Owner{}
+		link.Forbidden = true
+	case err != nil:
+		return nil, fmt.Errorf("read %s: %w", link.Ref, err)
+	}
+	if len(c.owners) == 0 {
+		c.selectsOnLabel = owner.SelectsOnLabel
+	}
+	link.Annotations = owner.Annotations
+	link.Labels = owner.Labels
+	link.NameGenerated = owner.NameGenerated
+	link.AdoptsPods = owner.AdoptsPods
+	if err := s.addPending(ctx, namespace, &link, owner.Pending); err != nil {
+		return nil, err
+	}
+	c.owners = append(c.owners, link)
+	return owner.Parent, nil
 }
 
 // addPending copies as Argo will: the template's over the Workflow's own, and the spec's over both.

@@ -13,9 +13,6 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// MaxChain is the limit on the owners in a pod's chain.
-const MaxChain = 8
-
 // maxAboveEntry is the longest kind, group and name that the API server stores.
 const maxAboveEntry = 63 + 253 + 253 + 2
 

@@ -2,6 +2,7 @@ package evaluate
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -61,31 +62,31 @@ func (c *Cluster) listHolds(ctx context.Context) *listedHolds {
 // holdInChain reads each owner from the pod's own up to its run.
 func (c *Cluster) holdInChain(ctx context.Context, object *verdict.Object) (verdict.RunHold, *facts.UnreadRunError) {
 	var longest verdict.RunHold
-	owner := object.Owner()
 	top := object.Holders()[1]
-	for range policy.MaxChain {
+	_, err := policy.WalkChain(object.Owner(), func(owner stamp.Ref) (stamp.Ref, error) {
 		isRun := c.client.Rules().Rule(owner.Kind).IsRun()
 		isTop := top == "" || owner.UID == top
-		if !owner.Exists() || isTop && !isRun {
-			break
+		if isTop && !isRun {
+			return stamp.Ref{}, nil
 		}
 		known, err := c.facts(ctx, object.Namespace(), owner)
 		if err != nil && kube.Classify(err) != kube.NotServed {
-			return longest, &facts.UnreadRunError{Run: owner, Cause: err}
+			return stamp.Ref{}, &facts.UnreadRunError{Run: owner, Cause: err}
 		}
 		if known.settings == nil {
-			break
+			return stamp.Ref{}, nil
 		}
 		hold, held := holdOn(owner, &metav1.ObjectMeta{Annotations: known.settings.Annotations, Labels: known.settings.Labels})
 		if held && isRun {
 			longest = verdict.RunHold{Hold: longest.Longer(hold.Hold), Run: owner}
 		}
 		if isTop {
-			break
+			return stamp.Ref{}, nil
 		}
-		owner = stamp.RefTo(known.settings.Parent)
-	}
-	return longest, nil
+		return stamp.RefTo(known.settings.Parent), nil
+	})
+	unread, _ := errors.AsType[*facts.UnreadRunError](err)
+	return longest, unread
 }
 
 // IgnoresRunHolds implements Source.

@@ -126,6 +126,14 @@ func (r *Remover) describe(now time.Time) string {
 	return fmt.Sprintf("; but %s takes it first, at any moment", r.By)
 }
 
+// precedes reports whether r has a time, and other has a later one or none.
+func (r *Remover) precedes(other *Remover) bool {
+	if r == nil || r.At.IsZero() {
+		return false
+	}
+	return other.At.IsZero() || r.At.Before(other.At)
+}
+
 // firstRemover prefers one whose time is known. It is nil if there is none.
 func firstRemover(ctx context.Context, source Source, result *Result) (first *Remover) {
 	pod := result.Object
@@ -133,22 +141,22 @@ func firstRemover(ctx context.Context, source Source, result *Result) (first *Re
 		return nil
 	}
 	var below owners.Status
-	ref := pod.Owner()
-	for range policy.MaxChain {
+	// No visit fails: an owner that cannot be read ends the walk.
+	_, _ = policy.WalkChain(pod.Owner(), func(ref stamp.Ref) (stamp.Ref, error) {
 		if !slices.Contains([]stamp.Kind{owners.Job, owners.CronJob, workflow, cronWorkflow}, ref.Kind) {
-			break
+			return stamp.Ref{}, nil
 		}
 		owner := source.ownerFacts(ctx, pod.Namespace(), ref)
 		if owner.settings == nil {
-			break
+			return stamp.Ref{}, nil
 		}
 		found := cmp.Or(owner.cleanup.ttlRemover(ref, owner.status.Status, result), owner.cleanup.historyRemover(ref, below, result))
-		if first == nil || found != nil && !found.At.IsZero() && (first.At.IsZero() || found.At.Before(first.At)) {
+		if first == nil || found.precedes(first) {
 			first = found
 		}
 		below = owner.status.Status
-		ref = stamp.RefTo(owner.settings.Parent)
-	}
+		return stamp.RefTo(owner.settings.Parent), nil
+	})
 	return first
 }
 
