@@ -12,6 +12,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - gocritic
     - makezero
     - misspell
@@ -26,6 +27,12 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^errors\.(Is[A-Z]\w*|ReasonForError|HasStatusCause|APIStatus)$
+          pkg: ^k8s\.io/apimachinery/pkg/api/errors$
+          msg: sort API errors with kube.Classify, or with a predicate in reaper/kube/failure.go
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -40,6 +47,10 @@ linters:
     presets:
       # Unchecked errors of Close, Flush, os.Remove and printing.
       - std-error-handling
+    rules:
+      # Package kube sorts API errors for the product. Tests and their rigs may look for themselves.
+      - linters: [forbidigo]
+        path: ^reaper/kube/|^cmd/internal/(test|testenv|tools)/|_test\.go$
 
 issues:
   max-issues-per-linter: 0

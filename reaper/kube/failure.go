@@ -7,10 +7,9 @@ import (
 	"net/http"
 	"slices"
 
-	utilerrors "k8s.io/apimachinery/pkg/util/errors"
-
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 )
 
 // Failure sorts the errors of all requests by what they show. A new kind of failure is handled here.
@@ -85,6 +84,25 @@ func (f Failure) Gone() bool { return f == Absent || f == NotServed }
 func Answered(err error) bool {
 	return errors.As(err, new(apierrors.APIStatus)) || Classify(err).Gone()
 }
+
+// The predicates below serve callers who must tell apart what Classify takes together.
+
+// Unauthenticated reports whether the caller's credentials were refused.
+func Unauthenticated(err error) bool { return apierrors.IsUnauthorized(err) }
+
+// BadRequest reports a 400 that came as a Status, and so from the API server or a kubelet. A proxy's says nothing of the request.
+func BadRequest(err error) bool {
+	return apierrors.IsBadRequest(err) && !apierrors.IsUnexpectedServerError(err)
+}
+
+// LogNotServed reports whether a request for a log was told that there is none, by anyone on the way to its node.
+func LogNotServed(err error) bool { return apierrors.IsBadRequest(err) || apierrors.IsNotFound(err) }
+
+// CreateRefused reports whether a create was stopped by a missing right, a policy or a missing namespace.
+func CreateRefused(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }
+
+// WebhookMayBeDown reports an internal error, which is all that the API server says of a webhook that it could not reach.
+func WebhookMayBeDown(err error) bool { return apierrors.IsInternalError(err) }
 
 // ReviewFailed tells a TokenReview that got no answer, or that we may not make, from one that refused the token.
 func ReviewFailed(err error) bool {

@@ -38,3 +38,40 @@ func TestRepliesAreSortedByWhatToDoNext(t *testing.T) {
 		assert.Equal(t, c.want, Classify(c.err), name)
 	}
 }
+
+func TestPredicatesTellApartWhatClassifyTakesTogether(t *testing.T) {
+	pods := schema.GroupResource{Resource: "pods"}
+	fromProxy := func(code int) error {
+		return apierrors.NewGenericServerResponse(code, http.MethodGet, pods, "a", "a page", 0, true)
+	}
+	predicates := map[string]func(error) bool{
+		"Unauthenticated": Unauthenticated, "BadRequest": BadRequest, "LogNotServed": LogNotServed,
+		"CreateRefused": CreateRefused, "WebhookMayBeDown": WebhookMayBeDown,
+	}
+	for name, c := range map[string]struct {
+		err     error
+		failure Failure
+		holds   []string
+	}{
+		"no error":          {nil, None, nil},
+		"no answer":         {context.DeadlineExceeded, Unread, nil},
+		"a 401":             {apierrors.NewUnauthorized("expired"), Rejected, []string{"Unauthenticated"}},
+		"a kubelet's 400":   {apierrors.NewBadRequest("waiting to start"), Rejected, []string{"BadRequest", "LogNotServed"}},
+		"a wrapped 400":     {fmt.Errorf("read: %w", apierrors.NewBadRequest("no")), Rejected, []string{"BadRequest", "LogNotServed"}},
+		"a proxy's 400":     {fromProxy(http.StatusBadRequest), Rejected, []string{"LogNotServed"}},
+		"a 403":             {apierrors.NewForbidden(pods, "a", errors.New("quota")), Forbidden, []string{"CreateRefused"}},
+		"a missing object":  {apierrors.NewNotFound(pods, "a"), Absent, []string{"LogNotServed", "CreateRefused"}},
+		"a proxy's 404":     {fromProxy(http.StatusNotFound), Rejected, []string{"LogNotServed", "CreateRefused"}},
+		"an internal error": {apierrors.NewInternalError(errors.New("failed calling webhook")), Unread, []string{"WebhookMayBeDown"}},
+		"a 503":             {apierrors.NewServiceUnavailable("stopping"), Unread, nil},
+	} {
+		var holds []string
+		for predicate, isTrueOf := range predicates {
+			if isTrueOf(c.err) {
+				holds = append(holds, predicate)
+			}
+		}
+		assert.ElementsMatch(t, c.holds, holds, name)
+		assert.Equal(t, c.failure, Classify(c.err), name)
+	}
+}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -67,7 +66,7 @@ func (f *Finder) openLive(ctx context.Context, pod *Pod, container string, r Log
 		options.SinceTime = new(metav1.NewTime(r.Since))
 	}
 	body, err := f.stream(ctx, pod.Name, options)
-	if apierrors.IsBadRequest(err) || apierrors.IsNotFound(err) {
+	if kube.LogNotServed(err) {
 		return nil, err
 	}
 	if err != nil {

@@ -6,11 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"podlapse.io/podlapse/cmd/internal/command/status"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
+	"podlapse.io/podlapse/reaper/kube"
 )
 
 type homeView struct {
@@ -98,7 +97,7 @@ func (v *visit) health() (found *status.Report, only string, err error) {
 		return found, "", err
 	}
 	found, err = v.inspect("")
-	if !apierrors.IsForbidden(err) {
+	if kube.Classify(err) != kube.Forbidden {
 		return found, "", err
 	}
 	v.warnings.add("You may not list namespaces, so the checks cover only " + v.Cluster.Namespace + ".")

@@ -6,12 +6,11 @@ import (
 	"net/http"
 	"net/url"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"podlapse.io/podlapse/cmd/internal/evaluate"
 	"podlapse.io/podlapse/cmd/internal/finder"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/api/client"
+	"podlapse.io/podlapse/reaper/kube"
 )
 
 // problem is a page, or a part of one, that could not be made.
@@ -60,9 +59,9 @@ func (v *visit) problemOf(err error) *problem {
 		p.Detail = ""
 		return say(http.StatusUnauthorized, "You are not signed in",
 			`These pages take a bearer token that the API server knows. Open them through your OAuth proxy, or run "kubectl podlapse ui".`)
-	case refused == http.StatusUnauthorized, apierrors.IsUnauthorized(err):
+	case refused == http.StatusUnauthorized, kube.Unauthenticated(err):
 		return say(http.StatusUnauthorized, "The cluster does not accept your credentials", "Sign in again, and then start the page again.")
-	case refused == http.StatusForbidden, apierrors.IsForbidden(err), errors.Is(err, evaluate.ErrNamespaceUnread):
+	case refused == http.StatusForbidden, kube.Classify(err) == kube.Forbidden, errors.Is(err, evaluate.ErrNamespaceUnread):
 		return say(http.StatusForbidden, "You may not read this", "This page has your own rights. The role view in the namespace is enough.")
 	case errors.Is(err, finder.ErrNotFound) && v.Cluster == nil:
 		return say(http.StatusNotFound, "The archive has nothing of this name",

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/kube"
@@ -112,8 +111,7 @@ func (j *Job) refreshAll(ctx context.Context, pods []candidate, changes []Change
 			if errors.Is(err, kube.ErrNoWebhook) {
 				return err
 			}
-			// An internal error is all that the API server says of a webhook that it could not reach.
-			if apierrors.IsInternalError(err) {
+			if kube.WebhookMayBeDown(err) {
 				unreachable.Add(1)
 			} else {
 				unreachable.Store(0)

@@ -4,13 +4,10 @@ package status
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"podlapse.io/podlapse/cmd/internal/evaluate"
 	"podlapse.io/podlapse/reaper/archive/api"
@@ -74,7 +71,7 @@ type Report struct {
 // Inspect fails if the API server gives no answer, or hides which namespaces have opted in.
 func (i *Inspector) Inspect(ctx context.Context) (*Report, error) {
 	reg := i.readRegistration(ctx)
-	if reg.err != nil && !errors.As(reg.err, new(apierrors.APIStatus)) {
+	if reg.err != nil && !kube.Answered(reg.err) {
 		return nil, fmt.Errorf("reach the API server: %w", reg.err)
 	}
 	i.Stamper.Excluded = append(i.Stamper.Excluded, reg.excluded...)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
@@ -63,7 +62,7 @@ func (p *Probe) Run(ctx context.Context, core rest.Interface) {
 		// Only whether the webhook was called matters, not the answer.
 		_ = core.Post().Resource("namespaces").Param("dryRun", metav1.DryRunAll).Body(namespace).Do(ctx).Error()
 		err := core.Post().Namespace(metav1.NamespaceDefault).Resource("pods").Param("dryRun", metav1.DryRunAll).Body(ProbePod()).Do(ctx).Error()
-		if p.validated.Load() && (kube.Classify(err) == kube.Forbidden || apierrors.IsNotFound(err)) {
+		if p.validated.Load() && kube.CreateRefused(err) {
 			p.refusals.Add(1)
 		}
 		return p.Ready() == nil, nil
