@@ -23,6 +23,8 @@ import (
 const (
 	maxTime   = 20 * time.Minute
 	maxMemory = 6 << 30
+	// namePrefix starts the name of each sandbox's folder and cgroups.
+	namePrefix = "podlapse-node-"
 )
 
 var (
@@ -45,7 +47,7 @@ func Sandbox(ctx context.Context, writable string, command ...string) error {
 	if _, err := os.Stat("/sys/fs/cgroup/memory/memory.limit_in_bytes"); err != nil || os.Geteuid() != 0 {
 		return errors.New("a node of our own needs root and cgroup v1; to use kind, see docs/contributing.md")
 	}
-	dir, err := os.MkdirTemp("", "podlapse-node-")
+	dir, err := os.MkdirTemp("", namePrefix)
 	if err != nil {
 		return err
 	}
@@ -77,17 +79,18 @@ func Sandbox(ctx context.Context, writable string, command ...string) error {
 var ErrLeak = errors.New("the machine has changed")
 
 // stateScript prints what a node might change. A process that is left keeps its cgroup from going.
+// The cgroups of other sandboxes, with all that is below them, are left to their own checks.
 const stateScript = `set -e
 cd /proc/sys
 grep -r . vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops kernel/keys kernel/hostname net/ipv4/ip_forward
 ip -brief link
 ip route show table all
 findmnt --list --noheadings --output TARGET,FSTYPE
-find /sys/fs/cgroup -type d \( -name "$1" -o -name 'kubepods*' -o -name k8s.io \) -prune -print 2>/dev/null || true
+find /sys/fs/cgroup -type d \( -name "$1" -o -name 'kubepods*' -o -name k8s.io \) -prune -print -o -name "$2*" -prune 2>/dev/null || true
 ls -d /var/lib/kubelet /var/lib/cni /var/lib/containerd /var/log/pods /run/containerd 2>/dev/null || true`
 
 func machineState(name string) ([]string, error) {
-	out, err := exec.Command("sh", "-c", stateScript, "state", name).CombinedOutput()
+	out, err := exec.Command("sh", "-c", stateScript, "state", name, namePrefix).CombinedOutput()
 	if err != nil {
 		return nil, fmt.Errorf("read the machine's state: %w: %s", err, out)
 	}

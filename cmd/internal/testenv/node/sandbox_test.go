@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -58,6 +59,23 @@ func TestAFailureLeavesNothing(t *testing.T) {
 	err := Sandbox(t.Context(), t.TempDir(), "sh", "-c", "sleep 60 & exit 3")
 	assert.ErrorContains(t, err, "exit status 3")
 	assert.NotErrorIs(t, err, ErrLeak)
+}
+
+func TestAnotherSandboxIsNoChangeOfTheMachine(t *testing.T) {
+	before, err := machineState("none")
+	require.NoError(t, err)
+	folder := t.TempDir()
+	ctx, stop := context.WithCancel(t.Context())
+	var other sync.WaitGroup
+	defer other.Wait()
+	defer stop()
+	other.Go(func() { assert.NotErrorIs(t, sleepInSandbox(ctx, folder), ErrLeak) })
+	awaitFolder(t, folder)
+
+	during, err := machineState("none")
+
+	require.NoError(t, err)
+	assert.Equal(t, before, during)
 }
 
 func TestAKillLeavesNothing(t *testing.T) {
