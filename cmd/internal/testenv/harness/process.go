@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os/exec"
 	"strconv"
@@ -152,18 +150,4 @@ func (p *Process) Freeze(meanwhile func()) {
 func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill() // It may have ended already.
 	<-p.exited
-}
-
-// FreeAddress returns a loopback address on which nothing listens. Its port is below those that the kernel
-// hands out, so that no connection takes it while a server is down.
-func FreeAddress() (_ string, err error) {
-	const first, count, tries = 20_000, 12_000, 20
-	for range tries {
-		var listener net.Listener
-		listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", first+rand.IntN(count)))
-		if err == nil {
-			return listener.Addr().String(), listener.Close()
-		}
-	}
-	return "", err
 }
