@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
@@ -49,6 +50,19 @@ func assertWhole(t *testing.T, s *harness.Space, pod, want string, flags ...stri
 		t.Errorf("%s has %d bytes that differ from the %d printed; they end in %q",
 			pod, len(result.Stdout), len(want), result.Stdout[max(len(result.Stdout)-200, 0):])
 	}
+}
+
+// awaitSlowPod waits for the end of a pod whose own steps take up most of harness.Patience.
+func awaitSlowPod(t *testing.T, s *harness.Space, name string) {
+	t.Helper()
+	hasEnded := func() bool {
+		pod, err := s.Pods.Get(t.Context(), name, get)
+		if err != nil {
+			return apierrors.IsNotFound(err)
+		}
+		return finished(pod)
+	}
+	require.Eventually(t, hasEnded, 2*harness.Patience, time.Second/2, "pod %s has not ended", name)
 }
 
 func recordsOf(t *testing.T, s *harness.Space, count int) (records []*archive.Record) {
@@ -110,7 +124,7 @@ var agentStories = map[string]func(*testing.T, *harness.Space){
 			steps = append(steps, "lines=55000x200", "sleep=11")
 		}
 		s.Create(taskPod(s.Name, "rotated", append(steps, "exit=1")...))
-		time.Sleep(time.Minute)
+		awaitSlowPod(t, s, "rotated")
 		assertWhole(t, s, "rotated", numbered(6*55000, 200))
 	},
 	"a crash loop of four attempts": func(t *testing.T, s *harness.Space) {
@@ -118,7 +132,7 @@ var agentStories = map[string]func(*testing.T, *harness.Space){
 		pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
 		smallEmptyDir(&pod.Spec)
 		s.Create(pod)
-		time.Sleep(30 * time.Second)
+		awaitSlowPod(t, s, pod.Name)
 		for attempt := 1; attempt <= 4; attempt++ {
 			assertWhole(t, s, pod.Name, numbered(100, 20)+fmt.Sprintln("attempt", attempt), fmt.Sprint("--attempt=", attempt))
 		}
