@@ -26,7 +26,7 @@ import (
 func TestMain(m *testing.M) {
 	harness.BecomePodlapse()
 	archiving.BecomeArchiver()
-	os.Exit(m.Run())
+	os.Exit(harness.MainWithOwnClusters(m))
 }
 
 // rig has a webhook, a reaper, an archiver and an agent.

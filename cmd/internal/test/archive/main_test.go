@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
-	os.Exit(m.Run())
+	os.Exit(harness.MainWithOwnClusters(m))
 }
 
 // These are for require.Eventually.

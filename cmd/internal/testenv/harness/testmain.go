@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"testing"
 	"time"
 
@@ -18,6 +20,9 @@ import (
 
 // parallelTests is above the number of cores, since these tests mostly wait.
 const parallelTests = "8"
+
+// parallelClusters is lower, since each cluster takes some seconds of a core to start.
+const parallelClusters = 3
 
 // Install is a Cluster with a webhook and a reaper at work.
 type Install struct {
@@ -60,6 +65,17 @@ func Main(m *testing.M, shared **Install) int {
 		return 1
 	}
 	return code
+}
+
+// MainWithOwnClusters ends a TestMain whose tests each have an OwnCluster.
+func MainWithOwnClusters(m *testing.M) int {
+	parallel := max(parallelClusters, runtime.GOMAXPROCS(0))
+	err := flag.Set("test.parallel", strconv.Itoa(parallel))
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return m.Run()
 }
 
 // OwnCluster is for a test that breaks or reconfigures things. It stops with the test.
