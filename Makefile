@@ -1,5 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 TEST_FLAGS ?=
+# Set it to leave the fault test out of "make test", where "make race" runs as well.
+WITHOUT_FAULTS ?=
 BENCH_FLAGS ?=
 SOAK_FLAGS ?=
 DIST ?= dist
@@ -13,6 +15,12 @@ NODE_RESTART_KUBELET ?=
 
 CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kubectl
 NODE := kube-scheduler kubelet containerd runc bridge host-local loopback
+CLOUDS := fake-gcs-server azurite-blob
+
+FAULTS := cmd/internal/test/faults
+TEST_PACKAGES = $(if $(WITHOUT_FAULTS),$$(go list ./... | grep -v '/$(FAULTS)$$'),./...)
+# The fault test is the longest, so it starts first and the others run beside it.
+RACE_PACKAGES := ./$(FAULTS) ./reaper/... ./webhook/...
 
 # Tests compile as releases do, so that they share the build cache.
 export CGO_ENABLED := 0
@@ -24,6 +32,7 @@ IMAGE_TOOL = go run ./cmd/internal/tools/image
 RELEASE = $(DIST)/podlapse_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 
 .PHONY: help build install dist image push tools test test-ui test-clouds test-node race soak bench lint manifests demo
+.PHONY: node-tools cloud-tools race-cache
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -53,17 +62,27 @@ push: ## Build IMAGE for amd64 and arm64, and push it with your registry login; 
 tools: ## Install the control plane, Helm, an S3 server and the linter into .tools/bin
 	@.ci/tools $(CONTROL_PLANE) helm helm3 s3-server golangci-lint
 
+# With these three, .ci/run prepares a suite while it waits for something else.
+node-tools:
+	@.ci/tools $(NODE)
+
+cloud-tools:
+	@.ci/tools $(CLOUDS)
+
+race-cache:
+	CGO_ENABLED=1 go list -race -test -export $(RACE_PACKAGES) >/dev/null
+
 # Two packages at a time, so that their control planes do not starve each other.
 test: ## Run unit, property and end-to-end tests; TEST_FLAGS go to go test, and KUBERNETES_VERSION picks the control plane
 	@.ci/tools $(CONTROL_PLANE) helm helm3 s3-server
-	go test -p 2 -timeout 30m $(TEST_FLAGS) ./...
+	go test -p 2 -timeout 30m $(TEST_FLAGS) $(TEST_PACKAGES)
 
 test-ui: ## Run the page in a headless Chromium, which must be on PATH or in CHROMIUM; SCREENSHOTS names a folder for pictures
 	@.ci/tools $(CONTROL_PLANE) helm
 	go test -tags ui -count=1 -timeout 15m $(TEST_FLAGS) ./cmd/internal/test/page -screenshots='$(abspath $(SCREENSHOTS))'
 
 test-clouds: ## Run the archive against emulators of Google's and Azure's storage; needs npm
-	@.ci/tools $(CONTROL_PLANE) helm fake-gcs-server azurite-blob
+	@.ci/tools $(CONTROL_PLANE) helm $(CLOUDS)
 	go test -tags clouds -timeout 30m $(TEST_FLAGS) ./cmd/internal/test/archive -run TestClouds
 
 test-node: ## Run the image and the chart on a real node: its own, as root, or that of NODE_KUBECONFIG
@@ -74,23 +93,24 @@ test-node: ## Run the image and the chart on a real node: its own, as root, or t
 
 race: ## Run the concurrent packages and the fault test under the race detector
 	@.ci/tools $(CONTROL_PLANE) helm
-	CGO_ENABLED=1 go test -race -timeout 30m ./reaper/... ./webhook/... ./cmd/internal/test/faults
+	CGO_ENABLED=1 go test -race -timeout 30m $(RACE_PACKAGES)
 
 soak: ## Run the fault test at length; SOAK_FLAGS go to the test
 	@.ci/tools $(CONTROL_PLANE) helm
-	go test -timeout 60m -count=1 -v ./cmd/internal/test/faults -run TestFaults -soak $(SOAK_FLAGS)
+	go test -timeout 60m -count=1 -v ./$(FAULTS) -run TestFaults -soak $(SOAK_FLAGS)
 
 bench: build ## Measure podlapse on a local control plane; BENCH_FLAGS go to the benchmark
 	@.ci/tools $(CONTROL_PLANE) helm s3-server
 	go run ./cmd/internal/tools/bench $(BENCH_FLAGS)
 
+# The linter gets an hour, since under .ci/run it has only the time that the tests leave.
 lint: ## Check formatting and go.mod, then run go vet and golangci-lint
 	@.ci/tools golangci-lint
 	@files=$$("$$(go env GOROOT)/bin/gofmt" -l */) && \
 		{ test -z "$$files" || { printf 'Not formatted; run gofmt -w on:\n%s\n' "$$files"; exit 1; }; }
 	go mod tidy -diff
 	go vet -tags node,clouds,ui ./...
-	.tools/bin/golangci-lint run ./...
+	.tools/bin/golangci-lint run --timeout 1h ./...
 	.ci/lint-new-code
 
 manifests: ## Copy the owner table into the chart, and render install.yaml

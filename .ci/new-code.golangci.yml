@@ -2,7 +2,7 @@
 version: "2"
 
 run:
-  timeout: 15m
+  timeout: 1h
   tests: true
   build-tags: [node, ui]
   relative-path-mode: gomod
