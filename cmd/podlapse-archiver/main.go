@@ -16,5 +16,5 @@ import (
 )
 
 func main() {
-	os.Exit(cli.ArchiverMain(cli.SignalContext(), os.Args, os.Stdout, os.Stderr, archiver.Run))
+	os.Exit(cli.ArchiverMain(cli.SignalContext(), os.Args, os.Stdout, os.Stderr, archiver.NewCommand()))
 }

@@ -6,7 +6,26 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"podlapse.io/podlapse/cmd/internal/exit"
 )
+
+// addGroup adds commands that the help lists under one title.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+// nameExamples makes the examples show the name by which users called the program.
+func nameExamples(cmd *cobra.Command, name string) {
+	cmd.Example = strings.NewReplacer("  podlapse ", "  "+name+" ", "| podlapse ", "| "+name+" ").Replace(cmd.Example)
+	for _, sub := range cmd.Commands() {
+		nameExamples(sub, name)
+	}
+}
 
 // shortenHelp keeps kubectl's many connection flags from drowning a command's own.
 // It sets no template: text/template would stop the linker from dropping unused
@@ -18,7 +37,8 @@ func shortenHelp(root *cobra.Command) {
 		hide(true)
 		defer hide(false)
 		err := usage(cmd)
-		fmt.Fprintf(cmd.OutOrStderr(), "\nUse \"%s options\" for -n, --context, --kubeconfig and kubectl's other connection flags.\n", root.DisplayName())
+		const hint = "\nUse \"%s options\" for -n, --context, --kubeconfig and kubectl's other connection flags.\n"
+		fmt.Fprintf(cmd.OutOrStderr(), hint, root.DisplayName())
 		return err
 	})
 }
@@ -41,7 +61,8 @@ func newOptionsCommand() *cobra.Command {
 func requireSubcommands(parent *cobra.Command) {
 	for _, cmd := range parent.Commands() {
 		if cmd.HasSubCommands() && !cmd.Runnable() {
-			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, refuseParent
+			cmd.Args = cobra.ArbitraryArgs
+			cmd.RunE = refuseParent
 		}
 		requireSubcommands(cmd)
 	}
@@ -53,7 +74,7 @@ func refuseParent(cmd *cobra.Command, args []string) error {
 		names = append(names, sub.Name())
 	}
 	if len(args) == 0 {
-		return usagef("%s needs one of: %s", cmd.Name(), strings.Join(names, ", "))
+		return exit.Usagef("%s needs one of: %s", cmd.Name(), strings.Join(names, ", "))
 	}
-	return usagef("unknown command %q for %s; use one of: %s", args[0], cmd.Name(), strings.Join(names, ", "))
+	return exit.Usagef("unknown command %q for %s; use one of: %s", args[0], cmd.Name(), strings.Join(names, ", "))
 }

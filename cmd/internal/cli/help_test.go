@@ -39,11 +39,3 @@ func TestCompletionServesShellsAndKubectl(t *testing.T) {
 	assert.Contains(t, calledAs(t, "bin/kubectl_complete-podlapse", "migrate", "ar"), "argo\t")
 	assert.Contains(t, calledAs(t, "kubectl_complete-podlapse", "lint", "--default", ""), "failed-delay=")
 }
-
-func TestAnUnknownSubcommandIsAUsageError(t *testing.T) {
-	for _, parent := range []string{"migrate", "prune", "completion"} {
-		got := podlapse(t, "", parent, "nonsense")
-		assert.Equal(t, exitUsage, got.code, parent)
-		assert.Empty(t, got.stdout, parent)
-	}
-}

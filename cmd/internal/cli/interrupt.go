@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 
+	"podlapse.io/podlapse/cmd/internal/exit"
 	"podlapse.io/podlapse/reaper/kube"
 )
 
@@ -31,7 +31,8 @@ func execute(ctx context.Context, root *cobra.Command, started *atomic.Pointer[c
 		cmd *cobra.Command
 		err error
 	}
-	ended, givenUp := make(chan result, 1), make(chan struct{})
+	ended := make(chan result, 1)
+	givenUp := make(chan struct{})
 	go func() {
 		cmd, err := root.ExecuteContextC(ctx)
 		ended <- result{cmd, err}
@@ -43,7 +44,8 @@ func execute(ctx context.Context, root *cobra.Command, started *atomic.Pointer[c
 	})()
 	select {
 	case r := <-ended:
-		if ctx.Err() != nil && (errors.Is(r.err, context.Canceled) || errors.Is(r.err, context.Cause(ctx))) {
+		wasCancelled := errors.Is(r.err, context.Canceled) || errors.Is(r.err, context.Cause(ctx))
+		if ctx.Err() != nil && wasCancelled {
 			r.err = errInterrupted
 		}
 		return r.cmd, r.err
@@ -52,25 +54,11 @@ func execute(ctx context.Context, root *cobra.Command, started *atomic.Pointer[c
 	}
 }
 
-// onInterrupt is the annotation by which a command says what it needs after a signal. Without it, that is nothing.
-const onInterrupt = "on-interrupt"
-
-const (
-	// finishesWrites is for a command that lets the requests in flight finish, and reports on them.
-	finishesWrites = "finishes-writes"
-	// shutsDown is for a server, which bounds its own shutdown.
-	shutsDown = "shuts-down"
-)
-
-func setOnInterrupt(cmd *cobra.Command, need string) {
-	cmd.Annotations = labels.Merge(cmd.Annotations, labels.Set{onInterrupt: need})
-}
-
 func patienceOf(cmd *cobra.Command) (patience time.Duration, bounded bool) {
-	switch {
-	case cmd != nil && cmd.Annotations[onInterrupt] == shutsDown:
+	switch exit.NeedOf(cmd) {
+	case exit.ShutsDown:
 		return 0, false
-	case cmd != nil && cmd.Annotations[onInterrupt] == finishesWrites:
+	case exit.FinishesWrites:
 		return 2 * kube.DrainTime, true
 	}
 	return time.Second / 4, true

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"podlapse.io/podlapse/cmd/internal/command/archiver"
 )
 
 var updateReference = flag.Bool("update", false, "rewrite docs/cli.md")
@@ -36,7 +38,7 @@ func commandsUnder(parent *cobra.Command) (all []*cobra.Command) {
 func reference() string {
 	root := newRoot("podlapse")
 	var index, pages strings.Builder
-	for _, cmd := range append(commandsUnder(root), newArchiverCommand(nil)) {
+	for _, cmd := range append(commandsUnder(root), asProgram(archiver.NewCommand())) {
 		path, about := cmd.CommandPath(), cmd.Long
 		if about == "" {
 			about = cmd.Short + "."

@@ -11,8 +11,7 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// ArchiverOptions holds the flags of podlapse-archiver. They stand here so that
-// package cli can fill them in without linking the archiver into podlapse.
+// ArchiverOptions holds the flags of podlapse-archiver.
 type ArchiverOptions struct {
 	Config                         *rest.Config
 	Log                            *slog.Logger

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"podlapse.io/podlapse/cmd/internal/command/status"
+	"podlapse.io/podlapse/cmd/internal/inspect/status"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/kube"

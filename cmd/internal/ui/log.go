@@ -2,13 +2,12 @@ package ui
 
 import (
 	"errors"
-	"io"
 	"net/url"
 	"slices"
 	"strconv"
 	"time"
 
-	"podlapse.io/podlapse/cmd/internal/finder"
+	"podlapse.io/podlapse/cmd/internal/inspect/finder"
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/logtext"
 )
@@ -53,11 +52,7 @@ type logLine struct {
 func (p *logPane) Parameters() url.Values { return p.Link.query }
 
 // logFinder says nothing on the side, since the pane shows a log's caveats itself.
-func (v *visit) logFinder() *finder.Finder {
-	quiet := *v.finder
-	quiet.Stderr = io.Discard
-	return &quiet
-}
+func (v *visit) logFinder() *finder.Finder { return v.finder.Telling(nil) }
 
 // logPane fails only for a mistake in the address.
 func (v *visit) logPane(pod *finder.Pod, record *archive.Record, attempt finder.Attempt) (*logPane, error) {

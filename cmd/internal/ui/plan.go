@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"podlapse.io/podlapse/cmd/internal/command/plan"
-	"podlapse.io/podlapse/cmd/internal/evaluate"
+	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
+	"podlapse.io/podlapse/cmd/internal/inspect/plan"
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/stamp"
 )

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	"podlapse.io/podlapse/cmd/internal/command/explain"
-	"podlapse.io/podlapse/cmd/internal/finder"
+	"podlapse.io/podlapse/cmd/internal/inspect/explain"
+	"podlapse.io/podlapse/cmd/internal/inspect/finder"
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"net/url"
 
-	"podlapse.io/podlapse/cmd/internal/evaluate"
-	"podlapse.io/podlapse/cmd/internal/finder"
+	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
+	"podlapse.io/podlapse/cmd/internal/inspect/finder"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/api/client"
 	"podlapse.io/podlapse/reaper/kube"

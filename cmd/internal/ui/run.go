@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"podlapse.io/podlapse/cmd/internal/command/explain"
-	"podlapse.io/podlapse/cmd/internal/finder"
+	"podlapse.io/podlapse/cmd/internal/inspect/explain"
+	"podlapse.io/podlapse/cmd/internal/inspect/finder"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 

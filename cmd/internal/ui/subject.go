@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"podlapse.io/podlapse/cmd/internal/command/explain"
+	"podlapse.io/podlapse/cmd/internal/inspect/explain"
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/kube"

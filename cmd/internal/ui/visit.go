@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"podlapse.io/podlapse/cmd/internal/command/explain"
-	"podlapse.io/podlapse/cmd/internal/finder"
+	"podlapse.io/podlapse/cmd/internal/inspect/explain"
+	"podlapse.io/podlapse/cmd/internal/inspect/finder"
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/owners"
@@ -44,7 +44,7 @@ func (p *Pages) newVisit(r *http.Request, templates *template.Template) *visit {
 		namespace: r.PathValue("namespace"), kind: r.PathValue("kind"), name: r.PathValue("name"), warnings: &warnings{}, now: time.Now(),
 	}
 	connect := sync.OnceValues(func() (api.Reader, error) { return p.Archive(r) })
-	v.finder = &finder.Finder{Archive: connect, Namespace: v.namespace, Stderr: v.warnings}
+	v.finder = &finder.Finder{Archive: connect, Namespace: v.namespace, Tell: v.warnings.addNotice}
 	if p.Cluster != nil {
 		v.finder.Client = p.Cluster.Client
 		v.now = p.Cluster.Client.Now()
@@ -128,17 +128,17 @@ func shellLine(program string, args ...string) string {
 	return program
 }
 
-// warnings takes what a command would print on stderr, one line at a time.
+// warnings collects what a page may lack, each line once.
 type warnings struct {
 	mu    sync.Mutex
 	lines []string
 }
 
-func (w *warnings) Write(line []byte) (int, error) {
-	if text, isWarning := strings.CutPrefix(strings.TrimSpace(string(line)), "warning: "); isWarning {
-		w.add(text)
+// addNotice leaves out the notices that point to a command's flags.
+func (w *warnings) addNotice(notice finder.Notice) {
+	if notice.IsWarning {
+		w.add(notice.Text)
 	}
-	return len(line), nil
 }
 
 func (w *warnings) add(lines ...string) {

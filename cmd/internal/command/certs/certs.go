@@ -12,20 +12,20 @@ import (
 	"podlapse.io/podlapse/cmd/internal/output"
 )
 
-// Request is for a certificate of the webhook's Service in Namespace, and of Hosts.
-type Request struct {
+// request is for a certificate of the webhook's Service in Namespace, and of Hosts.
+type request struct {
 	Namespace string
 	Hosts     []string
 	ValidFor  time.Duration
 }
 
-func (r Request) issue() (certs.Bundle, error) {
+func (r request) issue() (certs.Bundle, error) {
 	service := "podlapse-webhook." + r.Namespace + ".svc"
 	return certs.New(append([]string{service, service + ".cluster.local"}, r.Hosts...), time.Now(), r.ValidFor)
 }
 
-// PrintSecret writes a Secret that is ready to apply.
-func (r Request) PrintSecret(w io.Writer, name string) error {
+// printSecret writes a Secret that is ready to apply.
+func (r request) printSecret(w io.Writer, name string) error {
 	bundle, err := r.issue()
 	if err != nil {
 		return err
@@ -38,14 +38,15 @@ func (r Request) PrintSecret(w io.Writer, name string) error {
 	})
 }
 
-// WriteDir writes the three files, and says so on notes.
-func (r Request) WriteDir(dir string, notes io.Writer) error {
+// writeDir writes the three files, and says so on notes.
+func (r request) writeDir(dir string, notes io.Writer) error {
 	bundle, err := r.issue()
 	if err == nil {
 		err = bundle.WriteDir(dir)
 	}
 	if err == nil {
-		output.Linef(notes, "wrote tls.crt, tls.key and ca.crt to %s, valid until %s", dir, time.Now().Add(r.ValidFor).UTC().Format(time.RFC3339))
+		until := time.Now().Add(r.ValidFor).UTC().Format(time.RFC3339)
+		output.Linef(notes, "wrote tls.crt, tls.key and ca.crt to %s, valid until %s", dir, until)
 	}
 	return err
 }

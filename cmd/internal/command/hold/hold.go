@@ -39,8 +39,8 @@ type Result struct {
 	heldBy string
 }
 
-// Select returns the pods that match a selector. None is an error, since the caller would think them safe.
-func Select(ctx context.Context, client *kube.Client, namespace, selector string) (pods []stamp.Ref, err error) {
+// selectPods returns the pods that match a selector. None is an error, since the caller would think them safe.
+func selectPods(ctx context.Context, client *kube.Client, namespace, selector string) (pods []stamp.Ref, err error) {
 	err = client.List(ctx, kube.Query{Kind: owners.Pod, Namespace: namespace, LabelSelector: selector}, func(pod kube.Object) error {
 		pods = append(pods, stamp.Ref{Kind: owners.Pod, Name: pod.GetName()})
 		return nil
@@ -51,9 +51,9 @@ func Select(ctx context.Context, client *kube.Client, namespace, selector string
 	return pods, err
 }
 
-// Set gives each pod or run a hold, or clears it for the zero Hold. It goes on past
+// setHolds gives each pod or run a hold, or clears it for the zero Hold. It goes on past
 // one that fails, but does not wait again for a server that gave no answer.
-func Set(
+func setHolds(
 	ctx context.Context,
 	client *kube.Client,
 	namespace string,
@@ -133,8 +133,8 @@ func patch(wanted stamp.Hold) []byte {
 	return fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, stamp.HoldAnnotation, value)
 }
 
-// Print writes the results to stdout, and the warnings and errors to stderr.
-func Print(stdout, stderr io.Writer, results []Result, format output.Format) error {
+// printResults writes the results to stdout, and the warnings and errors to stderr.
+func printResults(stdout, stderr io.Writer, results []Result, format output.Format) error {
 	if err := output.SortItems(format, results); err != nil {
 		return err
 	}

@@ -15,8 +15,8 @@ import (
 	"podlapse.io/podlapse/webhook/policy"
 )
 
-// Linter checks files against one install's defaults and owner rules.
-type Linter struct {
+// linter checks files against one install's defaults and owner rules.
+type linter struct {
 	Stamper *webhook.Stamper
 	// Namespace holds the objects that name none; empty means "default".
 	Namespace string
@@ -24,7 +24,7 @@ type Linter struct {
 }
 
 // Check reads all the files first, since a Namespace may follow its objects.
-func (l *Linter) Check(ctx context.Context, paths []string, stdin io.Reader) (*Report, error) {
+func (l *linter) Check(ctx context.Context, paths []string, stdin io.Reader) (*Report, error) {
 	defer l.Progress.Clear()
 	report, namespaces := &Report{}, map[string]*metav1.ObjectMeta{}
 	var subjects []*subject
@@ -52,7 +52,7 @@ func (l *Linter) Check(ctx context.Context, paths []string, stdin io.Reader) (*R
 	return report, nil
 }
 
-func (l *Linter) check(s *subject, namespace *metav1.ObjectMeta) []finding {
+func (l *linter) check(s *subject, namespace *metav1.ObjectMeta) []finding {
 	found := s.typeErrors()
 	whole, err := s.withStrings()
 	if err != nil {

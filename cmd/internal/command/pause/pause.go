@@ -12,9 +12,10 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// Set goes on past a namespace that fails.
-func Set(ctx context.Context, client *kube.Client, namespaces []string, paused bool, stdout, stderr io.Writer) (failures error) {
-	value, state := "null", "resumed"
+// setPaused goes on past a namespace that fails.
+func setPaused(ctx context.Context, client *kube.Client, namespaces []string, paused bool, stdout, stderr io.Writer) (failures error) {
+	value := "null"
+	state := "resumed"
 	if paused {
 		value = `"true"`
 		state = "paused"

@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podlapse.io/podlapse/cmd/internal/evaluate"
+	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -31,63 +31,63 @@ type findings struct {
 	unread []Change
 }
 
-func (j *Job) find(ctx context.Context) (*findings, error) {
-	modes, err := evaluate.NewCluster(j.Client, j.Namespace).OptedIn(ctx, j.Stamper)
-	if errors.Is(err, evaluate.ErrNamespaceUnread) && !j.StaleOnly {
-		modes = map[string]stamp.Mode{j.Namespace: stamp.ModeOn}
+func (p *pass) find(ctx context.Context) (*findings, error) {
+	modes, err := evaluate.NewCluster(p.Client, p.Namespace).OptedIn(ctx, p.Stamper)
+	if errors.Is(err, evaluate.ErrNamespaceUnread) && !p.StaleOnly {
+		modes = map[string]stamp.Mode{p.Namespace: stamp.ModeOn}
 		err = nil // the webhook knows
 	}
 	found := &findings{}
 	// Outside the namespaces that have opted in, only labelled pods matter.
-	if _, optedIn := modes[j.Namespace]; !optedIn && err == nil {
-		err = j.scan(ctx, found, j.Namespace, stamp.ModeOff, modes)
+	if _, optedIn := modes[p.Namespace]; !optedIn && err == nil {
+		err = p.scan(ctx, found, p.Namespace, stamp.ModeOff, modes)
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(modes)) {
 		if err == nil {
-			err = j.scan(ctx, found, namespace, modes[namespace], nil)
+			err = p.scan(ctx, found, namespace, modes[namespace], nil)
 		}
 	}
-	if err == nil && j.Runs {
-		err = j.scanRuns(ctx, found, modes)
+	if err == nil && p.Runs {
+		err = p.scanRuns(ctx, found, modes)
 	}
 	return found, err
 }
 
-func (j *Job) scan(ctx context.Context, found *findings, namespace string, mode stamp.Mode, except map[string]stamp.Mode) error {
-	q := kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: namespace, LabelSelector: j.Selector}
+func (p *pass) scan(ctx context.Context, found *findings, namespace string, mode stamp.Mode, except map[string]stamp.Mode) error {
+	q := kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: namespace, LabelSelector: p.Selector}
 	if mode == stamp.ModeOff {
-		q.LabelSelector = strings.TrimSuffix(stamp.ReapLabel+","+j.Selector, ",")
+		q.LabelSelector = strings.TrimSuffix(stamp.ReapLabel+","+p.Selector, ",")
 	}
-	return kube.Each(ctx, j.Client, q, func(pod *corev1.Pod) error {
+	return kube.Each(ctx, p.Client, q, func(pod *corev1.Pod) error {
 		if except[pod.Namespace] == stamp.ModeOff {
-			j.consider(found, owners.Pod, pod, mode)
+			p.consider(found, owners.Pod, pod, mode)
 		}
 		return nil
 	})
 }
 
-func (j *Job) scanRuns(ctx context.Context, found *findings, modes map[string]stamp.Mode) error {
-	q := kube.Query{Namespace: j.Namespace, LabelSelector: j.Selector}
-	unread, err := j.Client.EachRun(ctx, q, func(kind stamp.Kind, run kube.Object) error {
-		j.consider(found, kind, run, modes[run.GetNamespace()])
+func (p *pass) scanRuns(ctx context.Context, found *findings, modes map[string]stamp.Mode) error {
+	q := kube.Query{Namespace: p.Namespace, LabelSelector: p.Selector}
+	unread, err := p.Client.EachRun(ctx, q, func(kind stamp.Kind, run kube.Object) error {
+		p.consider(found, kind, run, modes[run.GetNamespace()])
 		return nil
 	})
 	for kind, cause := range unread {
 		// Those who may not list a kind have none of it to restamp.
 		if kube.Classify(cause) != kube.Forbidden {
-			failure := Change{Kind: kind.GroupKind().Kind, Namespace: j.Namespace, Name: "*", Result: Failed, Detail: cause.Error()}
+			failure := Change{Kind: kind.GroupKind().Kind, Namespace: p.Namespace, Name: "*", Result: Failed, Detail: cause.Error()}
 			found.unread = append(found.unread, failure)
 		}
 	}
 	return err
 }
 
-func (j *Job) consider(found *findings, kind stamp.Kind, object kube.Object, mode stamp.Mode) {
-	staleness := evaluate.StalenessOf(kind, object, j.Client.Rules(), mode)
+func (p *pass) consider(found *findings, kind stamp.Kind, object kube.Object, mode stamp.Mode) {
+	staleness := evaluate.StalenessOf(kind, object, p.Client.Rules(), mode)
 	switch {
 	case staleness == evaluate.LostOwner:
 		found.orphans++
-	case staleness.Stale(), staleness == evaluate.Live && !j.StaleOnly:
+	case staleness.Stale(), staleness == evaluate.Live && !p.StaleOnly:
 		s, _ := stamp.Read(kind, object)
 		found.candidates = append(found.candidates, candidate{Stamped: kube.StampedOf(kind, object), stamp: s, staleness: staleness})
 	}

@@ -20,12 +20,12 @@ import (
 
 const (
 	workers = 8
-	// maxUnreachable is how many calls in a row may miss the webhook before the run gives up.
+	// maxUnreachable is how many calls in a row may miss the webhook before the pass gives up.
 	maxUnreachable = 2 * workers
 )
 
-// Job is one pass over the pods.
-type Job struct {
+// pass goes over the pods once.
+type pass struct {
 	Client *kube.Client
 	// Stamper tells which namespaces have opted in, and needs no Lookup.
 	Stamper *webhook.Stamper
@@ -42,18 +42,18 @@ type Job struct {
 }
 
 // Run goes on past a pod that fails. With an error, the report is partial.
-func (j *Job) Run(ctx context.Context) (Report, error) {
-	defer j.Progress.Clear()
-	found, err := j.find(ctx)
+func (p *pass) Run(ctx context.Context) (Report, error) {
+	defer p.Progress.Clear()
+	found, err := p.find(ctx)
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Orphans: found.orphans, Changes: found.unread, runs: j.Runs}
-	if err := j.checkWebhook(ctx, found.candidates); err != nil {
+	report := Report{Orphans: found.orphans, Changes: found.unread, runs: p.Runs}
+	if err := p.checkWebhook(ctx, found.candidates); err != nil {
 		return report, err
 	}
 	changes := make([]Change, len(found.candidates))
-	err = j.refreshAll(ctx, found.candidates, changes)
+	err = p.refreshAll(ctx, found.candidates, changes)
 	for _, c := range changes {
 		switch c.Result {
 		case "":
@@ -72,8 +72,8 @@ func (j *Job) Run(ctx context.Context) (Report, error) {
 }
 
 // checkWebhook makes sure that nothing is left with the label "refresh". Pods and runs have entries of their own.
-func (j *Job) checkWebhook(ctx context.Context, candidates []candidate) error {
-	if !j.Confirm {
+func (p *pass) checkWebhook(ctx context.Context, candidates []candidate) error {
+	if !p.Confirm {
 		return nil
 	}
 	tries := map[bool]int{}
@@ -82,7 +82,7 @@ func (j *Job) checkWebhook(ctx context.Context, candidates []candidate) error {
 		if tries[isPod] >= workers {
 			continue
 		}
-		_, err := j.Client.Restamp(ctx, c.Stamped, true)
+		_, err := p.Client.Restamp(ctx, c.Stamped, true)
 		switch {
 		case errors.Is(err, kube.ErrNoWebhook):
 			return err
@@ -95,7 +95,7 @@ func (j *Job) checkWebhook(ctx context.Context, candidates []candidate) error {
 	return nil
 }
 
-func (j *Job) refreshAll(ctx context.Context, pods []candidate, changes []Change) error {
+func (p *pass) refreshAll(ctx context.Context, pods []candidate, changes []Change) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(workers)
 	requests, cancel := kube.Draining(ctx)
@@ -106,8 +106,8 @@ func (j *Job) refreshAll(ctx context.Context, pods []candidate, changes []Change
 			break
 		}
 		group.Go(func() error {
-			after, err := j.Client.Restamp(requests, pods[i].Stamped, !j.Confirm)
-			j.Progress.Show("Restamping pods", int(done.Add(1)), len(pods))
+			after, err := p.Client.Restamp(requests, pods[i].Stamped, !p.Confirm)
+			p.Progress.Show("Restamping pods", int(done.Add(1)), len(pods))
 			if errors.Is(err, kube.ErrNoWebhook) {
 				return err
 			}

@@ -1,5 +1,5 @@
-// Package serve puts together the processes that run until they are stopped:
-// the webhook, the reaper, both in one for a cluster that has no install, and the agent.
+// Package serve has the commands webhook, reaper, agent and run, which put a process together from the same parts.
+// The last has the webhook and the reaper in one, for a cluster with no install.
 package serve
 
 import (
@@ -10,10 +10,12 @@ import (
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"podlapse.io/podlapse/cmd/internal/flags"
 	"podlapse.io/podlapse/cmd/internal/server"
 	"podlapse.io/podlapse/reaper"
 	"podlapse.io/podlapse/reaper/kube"
@@ -37,14 +39,27 @@ type Process struct {
 	reaper *reaper.Reaper
 }
 
-// New completes a Process. It makes no request.
-func New(p Process) (_ *Process, err error) {
+// newProcess makes no request.
+func newProcess(cmd *cobra.Command, conn *flags.Connection, common *flags.Server, install *flags.Install) (_ *Process, err error) {
+	p := &Process{Version: cmd.Root().Version, MetricsListen: common.MetricsListen}
+	p.Log, err = common.Logger(cmd)
+	if err != nil {
+		return nil, err
+	}
+	p.Stamper, err = install.Stamper()
+	if err != nil {
+		return nil, err
+	}
+	p.Config, err = conn.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
 	// A timeout would cut every watch short. Each other request has its own deadline.
 	p.Config.Timeout = 0
 	p.registry = server.NewRegistry(p.Version)
 	p.Config.Wrap(kube.LimitReadAhead(0))
 	p.client, err = kube.New(p.Config, p.Stamper.Resolver.Rules())
-	return &p, err
+	return p, err
 }
 
 // Run returns when every part has. The first to fail ends the others.

@@ -5,17 +5,18 @@ import (
 	"io"
 	"strconv"
 
+	"podlapse.io/podlapse/cmd/internal/inspect/status"
 	"podlapse.io/podlapse/cmd/internal/output"
 )
 
-// Print writes the checks, and then the counts of each namespace.
-func (r *Report) Print(w io.Writer, format output.Format) error {
+// printReport writes the checks, and then the counts of each namespace.
+func printReport(w io.Writer, r *status.Report, format output.Format) error {
 	if format.Structured() {
 		return output.Write(w, format, r)
 	}
 	checks := output.NewTable("CHECK", "STATE", "DETAIL")
 	for _, c := range r.Checks {
-		checks.Row(c.title(), string(c.State), c.Message)
+		checks.Row(titleOf(c), string(c.State), c.Message)
 	}
 	if err := checks.Write(w); err != nil || len(r.Namespaces) == 0 {
 		return err
@@ -23,12 +24,12 @@ func (r *Report) Print(w io.Writer, format output.Format) error {
 	fmt.Fprintln(w)
 	counts := output.NewTable("NAMESPACE", "ENABLED", "PODS", "UNSTAMPED", "OVERDUE", "WAITING ON OWNER", "STUCK TERMINATING", "BLOCKED")
 	for _, n := range r.Namespaces {
-		counts.Row(n.row()...)
+		counts.Row(rowOf(n)...)
 	}
 	return counts.Write(w)
 }
 
-func (n *Namespace) row() []string {
+func rowOf(n *status.Namespace) []string {
 	row := []string{n.Name, "true"}
 	if n.DryRun {
 		row[1] = "dry-run"
@@ -46,25 +47,25 @@ func (n *Namespace) row() []string {
 	return row
 }
 
-func (c Check) title() string {
+func titleOf(c status.Check) string {
 	if c.Namespace == "" {
 		return c.Name
 	}
 	return c.Name + " in " + c.Namespace
 }
 
-// Summarize writes each fix, and then one line on the whole.
-func (r *Report) Summarize(w io.Writer) {
+// summarize writes each fix, and then one line on the whole.
+func summarize(w io.Writer, r *status.Report) {
 	for _, c := range r.Checks {
 		if c.Fix != "" {
-			output.Linef(w, "%s: %s", c.title(), c.Fix)
+			output.Linef(w, "%s: %s", titleOf(c), c.Fix)
 		}
 	}
 	summary := "no check failed"
 	if !r.Healthy {
-		summary = output.Count(r.count(Failed), "check") + " failed"
+		summary = output.Count(r.Count(status.Failed), "check") + " failed"
 	}
-	if unknown := r.count(Unknown); unknown > 0 {
+	if unknown := r.Count(status.Unknown); unknown > 0 {
 		summary += fmt.Sprintf(", and %d could not be made", unknown)
 	}
 	output.Linef(w, "%s", summary)

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/certs"
-	"podlapse.io/podlapse/cmd/internal/command/status"
+	"podlapse.io/podlapse/cmd/internal/inspect/status"
 	"podlapse.io/podlapse/cmd/internal/server/register"
 	"podlapse.io/podlapse/cmd/internal/testenv/controlplane"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"

@@ -25,7 +25,7 @@ const archiverName = "podlapse-archiver"
 // BecomeArchiver goes beside harness.BecomePodlapse.
 func BecomeArchiver() {
 	harness.Become(archiverName, func(ctx context.Context) int {
-		return cli.ArchiverMain(ctx, os.Args, os.Stdout, os.Stderr, archiver.Run)
+		return cli.ArchiverMain(ctx, os.Args, os.Stdout, os.Stderr, archiver.NewCommand())
 	})
 }
 

@@ -1,0 +1,96 @@
+package history
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
+)
+
+type item struct{ *archive.Record }
+
+// ObjectName implements output.Named.
+func (i item) ObjectName() (schema.GroupKind, string) { return i.Kind.GroupKind(), i.Name }
+
+// printRecords writes the records, which are all of pods or all of runs. A table names namespaces if asked to.
+func printRecords(w io.Writer, records []*archive.Record, format output.Format, namespaces bool, now time.Time) error {
+	var items []item
+	for _, r := range records {
+		items = append(items, item{r})
+	}
+	if err := output.SortItems(format, items); err != nil {
+		return err
+	}
+	if format.Structured() {
+		return output.WriteItems(w, format, slices.Values(items))
+	}
+	ofRuns := len(items) > 0 && items[0].IsRun()
+	row := func(c cells) (row []string) {
+		add := func(shown bool, cells ...string) {
+			if shown {
+				row = append(row, cells...)
+			}
+		}
+		add(namespaces, c.namespace)
+		add(true, c.name, c.outcome, c.finished)
+		add(ofRuns, c.took)
+		add(true, c.owner)
+		add(!ofRuns, c.logs)
+		add(format.Wide() && !ofRuns, c.node)
+		add(format.Wide(), c.uid)
+		return append(row, c.cause)
+	}
+	table := format.Table(row(cells{"NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TOOK", "OWNER", "LOGS", "NODE", "UID", "CAUSE"})...)
+	for _, i := range items {
+		table.Row(row(cellsOf(i.Record, now))...)
+	}
+	return table.Write(w)
+}
+
+type cells struct{ namespace, name, outcome, finished, took, owner, logs, node, uid, cause string }
+
+func cellsOf(r *archive.Record, now time.Time) cells {
+	c := cells{
+		namespace: r.Namespace, name: r.Name, outcome: r.Outcome, finished: output.Relative(r.FinishedAt, now),
+		took: duration.HumanDuration(max(r.FinishedAt.Sub(r.CreatedAt), 0)), logs: statesOf(r), node: r.Node, uid: string(r.UID), cause: r.Why(),
+	}
+	if r.IsRun() {
+		c.name = r.Ref().String()
+	}
+	if len(r.Owners) > 0 {
+		c.owner = r.Owners[0].String()
+	}
+	return c
+}
+
+func statesOf(r *archive.Record) string {
+	var states []string
+	var missing int32
+	for _, log := range r.AllLogs() {
+		states = append(states, string(log.State))
+		missing += log.MissingAttempts
+	}
+	slices.Sort(states)
+	text := strings.Join(slices.Compact(states), ",")
+	if missing > 0 {
+		text += "; lacks " + archive.CountAttempts(missing)
+	}
+	return text
+}
+
+// printManifest writes YAML unless another structured format is asked for.
+func printManifest(ctx context.Context, w io.Writer, client api.Reader, record *archive.Record, format output.Format) error {
+	manifest, err := client.Manifest(ctx, record)
+	if err != nil {
+		return err
+	}
+	return output.Write(w, format.OrYAML(), manifest)
+}

@@ -1,0 +1,117 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/api/client"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// archiveBehind is a wait that no backlog of a working archiver explains.
+const archiveBehind = 15 * time.Minute
+
+func (i *Inspector) noteArchive(pod metav1.Object) {
+	annotation := pod.GetAnnotations()[stamp.PolicyAnnotation]
+	if i.archiveAsked || !strings.Contains(annotation, `"archive"`) {
+		return
+	}
+	s, err := stamp.Read(stamp.Pod, pod)
+	i.archiveAsked = err == nil && s.Archive != ""
+}
+
+// checkArchiver says nothing where no archiver is found and no stamp asks for one.
+func (i *Inspector) checkArchiver(ctx context.Context, reg registration) []Check {
+	reader, err := i.Archive()
+	switch {
+	case err == nil:
+	case errors.Is(err, client.ErrNotReady):
+		message, fix := cutLast(err.Error(), "; ")
+		return []Check{{Name: "archiver", State: Failed, Message: message, Fix: fix}}
+	case !i.archiveAsked:
+		return nil
+	case errors.Is(err, client.ErrNoArchiver) && reg.URL == nil:
+		return []Check{{
+			Name: "archiver", State: Failed, Message: "pods are to be archived, and no archiver runs in namespace " + i.InstallNamespace,
+			Fix: "set the chart's archive.enabled, or name an archiver that runs elsewhere with --archive-url",
+		}}
+	default:
+		return []Check{couldNotCheck("archiver", err)}
+	}
+	health, err := reader.Health(ctx)
+	if err != nil {
+		return []Check{couldNotCheck("archiver", err)}
+	}
+	checks := judgeHealth(health, i.InstallNamespace)
+	if health.AgentNamespace != "" {
+		checks = append(checks, i.checkAgents(ctx, health.AgentNamespace))
+	}
+	return checks
+}
+
+// OfArchiver is the report of a caller who has only the archive, and no cluster.
+func OfArchiver(ctx context.Context, reader api.Reader, installNamespace string) (*Report, error) {
+	health, err := reader.Health(ctx)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{Checks: judgeHealth(health, installNamespace)}
+	report.Healthy = report.Count(Failed) == 0
+	return report, nil
+}
+
+func judgeHealth(health *api.Health, installNamespace string) []Check {
+	checks := []Check{judgeArchiver(health, installNamespace)}
+	if health.Volume != nil {
+		checks = append(checks, judgeVolume(health.Volume))
+	}
+	return append(checks, judgeDeliveries(health)...)
+}
+
+func cutLast(text, separator string) (before, after string) {
+	i := strings.LastIndex(text, separator)
+	if i < 0 {
+		return text, ""
+	}
+	return text[:i], text[i+len(separator):]
+}
+
+func judgeArchiver(health *api.Health, installNamespace string) Check {
+	seeLog := fmt.Sprintf(`see "kubectl logs -n %s statefulset/podlapse-archiver"`, installNamespace)
+	waiting := "no pod waits to be saved"
+	oldest := time.Duration(health.OldestWaitingSeconds) * time.Second
+	if health.Waiting > 0 {
+		waiting = fmt.Sprintf("%s to save, the oldest for %s", output.Count(health.Waiting, "pod"), stamp.After(oldest))
+	}
+	switch {
+	case health.BucketFault != "":
+		return Check{Name: "archiver", State: Failed, Message: fmt.Sprintf("%.300s", health.BucketFault), Fix: seeLog}
+	case oldest > archiveBehind:
+		return Check{Name: "archiver", State: Warning, Message: waiting, Fix: seeLog}
+	}
+	return Check{Name: "archiver", State: OK, Message: "its bucket answers; " + waiting}
+}
+
+func judgeVolume(volume *api.Volume) Check {
+	const gib = 1 << 30
+	check := Check{Name: "archive-volume", State: OK}
+	check.Message = fmt.Sprintf("%.1f GiB of %.1f GiB are free", float64(volume.FreeBytes)/gib, float64(volume.SizeBytes)/gib)
+	switch {
+	case len(volume.OverShare) > 0:
+		check.State = Failed
+		check.Message += "; " + listed("namespace", volume.OverShare, "over an equal share, whose pods wait")
+	case volume.FreeBytes < volume.SizeBytes/3:
+		check.State = Warning
+	default:
+		return check
+	}
+	check.Fix = "enlarge the claim podlapse-archiver, or shorten the chart's archive.retention"
+	return check
+}

@@ -1,0 +1,28 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// checkBrake lists the paused namespaces.
+func (i *Inspector) checkBrake(ctx context.Context, optedIn []*Namespace) (checks []Check) {
+	paused, err := evaluate.NewCluster(i.Client, i.Namespace).Paused(ctx)
+	if err != nil {
+		return []Check{couldNotCheck("paused", err)}
+	}
+	for _, namespace := range optedIn {
+		namespace.Paused = slices.Contains(paused, namespace.Name)
+	}
+	for _, name := range paused {
+		checks = append(checks, Check{
+			Name: "paused", Namespace: name, State: Warning, Message: "nothing is deleted or evicted here",
+			Fix: fmt.Sprintf(`to resume, run "kubectl label namespace %s %s-"`, name, stamp.PausedLabel),
+		})
+	}
+	return checks
+}

@@ -1,0 +1,87 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/kube"
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/reaper/verdict"
+)
+
+// Runs counts a namespace's top-level runs.
+type Runs struct {
+	Total         int `json:"total"`
+	Unstamped     int `json:"unstamped"`
+	Overdue       int `json:"overdue"`
+	WaitingOnPods int `json:"waitingOnPods"`
+	Blocked       int `json:"blocked"`
+}
+
+func (i *Inspector) checkRuns(ctx context.Context, namespaces []*Namespace) (checks []Check) {
+	for n, found := range tallies(ctx, namespaces, i.countRuns) {
+		checks = append(checks, i.recordRuns(ctx, namespaces[n], found)...)
+	}
+	return checks
+}
+
+func (i *Inspector) countRuns(ctx context.Context, namespace *Namespace) *tally {
+	source := evaluate.NewCluster(i.Client, namespace.Name).WithRights(i.rights.mayFollow)
+	now := i.Client.Now()
+	t := newTally(source, namespace)
+	unread, err := source.EachRun(ctx, func(ctx context.Context, kind stamp.Kind, run kube.Object) error {
+		if i.Client.Rules().Exempt(kind, run) {
+			return nil
+		}
+		return t.add(ctx, kind, run)
+	})
+	t.err = err
+	for _, result := range t.decide(ctx, now, i.Grace) {
+		name := nameOf(result.Object.Ref())
+		between := result.Facts().Blocker.Unread
+		switch {
+		case result.Verdict.Action != verdict.Wait:
+		case i.rights.isRefused(between.Kind):
+			t.unreadKinds[between.Kind] = append(t.unreadKinds[between.Kind], name)
+		case between.Exists():
+			t.blocked = append(t.blocked, name)
+		case result.Verdict.Reason == verdict.ReasonPodsLeft:
+			t.waiting++
+		}
+	}
+	for _, kind := range slices.Sorted(maps.Keys(unread)) {
+		t.err = errors.Join(t.err, fmt.Errorf("%s: %w", kind, unread[kind]))
+	}
+	return t
+}
+
+func (i *Inspector) recordRuns(ctx context.Context, n *Namespace, t *tally) []Check {
+	n.Runs = &Runs{Total: t.total, Unstamped: len(t.unstamped), Overdue: len(t.overdue), WaitingOnPods: t.waiting, Blocked: len(t.blocked)}
+	message := fmt.Sprintf("%s, of which %d wait only for their pods", output.Count(t.total, "run"), t.waiting)
+	summary := Check{Name: "runs", State: OK, Message: message}
+	if t.err != nil {
+		summary = couldNotCheck("runs", t.err)
+	}
+	summary.Namespace = n.Name
+
+	found := findings{namespace: n.Name, noun: "run", checks: []Check{summary}}
+	found.add("unstamped-runs", Failed, t.unstamped, "with a missing or stale stamp", restampFix(n.Name))
+	found.add("outdated-runs", Failed, t.outdated, "due, but waiting for the webhook to bring the stamp up to date", outdatedFix)
+	found.add("webhook-behind", Warning, t.behind, behindText, outdatedFix)
+	found.add("overdue-runs", Failed, t.overdue, fmt.Sprintf("over %s past the deadline", i.Grace),
+		"check that the reaper runs with --runs; its log names a refused delete")
+	found.add("blocked-runs", Warning, t.blocked, "kept by a bad setting, or an owner that is unreadable",
+		fmt.Sprintf(`see "podlapse explain -n %s KIND/NAME"`, n.Name))
+	for _, kind := range slices.Sorted(maps.Keys(t.unreadKinds)) {
+		n.Runs.Blocked += len(t.unreadKinds[kind])
+		found.add("reaper-rights", Warning, t.unreadKinds[kind],
+			fmt.Sprintf("due, but kept since the reaper may not read a %s that may be under them", kind),
+			evaluate.NewCluster(i.Client, n.Name).AddRule(ctx, kind))
+	}
+	return found.checks
+}

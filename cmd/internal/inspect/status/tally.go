@@ -1,0 +1,140 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/kube"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/reaper/verdict"
+)
+
+const (
+	// secondLook is the time that a reaper gets for an object whose old deadline has
+	// only now come into force, as when its hold was just released.
+	secondLook = 2 * time.Second
+	// maxNamed is how many objects a check names.
+	maxNamed = 3
+)
+
+// tally names the pods, or the runs, of one namespace that need attention.
+type tally struct {
+	evaluator *evaluate.Evaluator
+	mode      stamp.Mode
+
+	total, waiting                         int
+	unstamped, overdue, blocked, unevicted []string
+	outdated, stuck, unarchived            []string
+	behind                                 []string
+	// unreadKinds has the objects that suffer from each kind that podlapse may not read.
+	unreadKinds map[stamp.Kind][]string
+	err         error
+}
+
+func newTally(source *evaluate.Cluster, namespace *Namespace) *tally {
+	return &tally{evaluator: source.Evaluator(), mode: namespace.mode, unreadKinds: map[stamp.Kind][]string{}}
+}
+
+func (t *tally) add(ctx context.Context, kind stamp.Kind, object kube.Object) error {
+	t.total++
+	if evaluate.StalenessOf(kind, object, t.evaluator.Rules, t.mode).Stale() {
+		t.unstamped = append(t.unstamped, nameOf(stamp.Ref{Kind: kind, Name: object.GetName()}))
+	}
+	return t.evaluator.Add(ctx, kind, object)
+}
+
+// decide counts what is blocked, or past its deadline by more than grace, and returns all the results.
+func (t *tally) decide(ctx context.Context, now time.Time, grace stamp.Duration) []*evaluate.Result {
+	results, err := t.evaluator.Decide(ctx, now)
+	t.evaluator = nil // It is large, and the other namespaces are still to come.
+	t.err = cmp.Or(t.err, err)
+	for _, result := range results {
+		name := nameOf(result.Object.Ref())
+		late := result.Verdict.Action == verdict.Delete && stamp.After(now.Sub(result.Verdict.DeleteAt)).Longer(grace)
+		switch {
+		case isBlocked(result.Verdict.Reason):
+			t.blocked = append(t.blocked, name)
+		case result.Verdict.Reason == verdict.ReasonWebhookBehind:
+			t.behind = append(t.behind, name)
+		case late && result.Outdated:
+			t.outdated = append(t.outdated, name)
+			t.overdue = append(t.overdue, name)
+		case late && result.Object.CanBeOverdue():
+			t.overdue = append(t.overdue, name)
+		case late:
+			t.unevicted = append(t.unevicted, name)
+		}
+	}
+	return results
+}
+
+func isBlocked(reason verdict.Reason) bool {
+	return slices.Contains([]verdict.Reason{
+		verdict.ReasonOwnerUnreadable, verdict.ReasonNoOwnerRule, verdict.ReasonInvalidSetting, verdict.ReasonHoldUnreadable,
+	}, reason)
+}
+
+func nameOf(ref stamp.Ref) string {
+	if ref.Kind == owners.Pod {
+		return ref.Name
+	}
+	return ref.String()
+}
+
+// tallies counts each namespace, and calls overdue only what is still so at a second look.
+func tallies(ctx context.Context, namespaces []*Namespace, count func(context.Context, *Namespace) *tally) []*tally {
+	found := make([]*tally, len(namespaces))
+	for n, namespace := range namespaces {
+		found[n] = count(ctx, namespace)
+	}
+	pause, cancel := context.WithTimeout(ctx, secondLook)
+	defer cancel()
+	for n, namespace := range namespaces {
+		first := sets.New(found[n].overdue...)
+		if first.Len() == 0 {
+			continue
+		}
+		<-pause.Done()
+		found[n] = count(ctx, namespace)
+		found[n].overdue = sets.List(first.Intersection(sets.New(found[n].overdue...)))
+	}
+	return found
+}
+
+// findings collects the checks on one namespace's pods or runs.
+type findings struct {
+	namespace, noun string
+	checks          []Check
+}
+
+func (f *findings) add(name string, state State, objects []string, what, fix string) {
+	if len(objects) > 0 {
+		f.checks = append(f.checks, Check{Name: name, Namespace: f.namespace, State: state, Message: listed(f.noun, objects, what), Fix: fix})
+	}
+}
+
+func listed(noun string, objects []string, what string) string {
+	named := objects[:min(len(objects), maxNamed)]
+	text := fmt.Sprintf("%s %s: %s", output.Count(len(objects), noun), what, strings.Join(named, ", "))
+	if len(objects) > maxNamed {
+		text += fmt.Sprintf(" and %d more", len(objects)-maxNamed)
+	}
+	return text
+}
+
+const outdatedFix = "check the log of the webhook replica that holds the lease podlapse-webhook"
+
+const behindText = "due, but waiting until the webhook has applied the latest edits"
+
+func restampFix(namespace string) string {
+	return fmt.Sprintf(`run "podlapse restamp -n %s --stale --confirm"`, namespace)
+}
