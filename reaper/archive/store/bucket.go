@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // bucket is a folder, or a cloud's bucket under a prefix.
@@ -21,7 +23,16 @@ type bucket interface {
 	children(ctx context.Context, prefix string, visit func(key string)) error
 	// walk visits every object under a prefix, with those of one folder next to each other.
 	walk(ctx context.Context, prefix string, visit func(listed)) error
+	// syncNames makes the objects that were put directly under a prefix outlast a power cut.
+	syncNames(prefix string) error
+	// prune removes what is left of folders that may have lost their last object.
+	prune(emptied sets.Set[string])
+	// space returns nil for a bucket that cannot fill up.
+	space() (*space, error)
 }
+
+// space is that of a volume, in bytes.
+type space struct{ size, free int64 }
 
 // Object is a stored object that is open for reading.
 type Object struct {

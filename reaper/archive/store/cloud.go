@@ -13,6 +13,7 @@ import (
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
 	"google.golang.org/api/googleapi"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 const (
@@ -109,6 +110,14 @@ func (c cloud) list(ctx context.Context, options *blob.ListOptions, visit func(l
 	}
 	return nil
 }
+
+// syncNames has nothing to do, since a cloud answers a write only once that is durable.
+func (cloud) syncNames(string) error { return nil }
+
+// prune has nothing to do, since a cloud has only keys.
+func (cloud) prune(sets.Set[string]) {}
+
+func (cloud) space() (*space, error) { return nil, nil }
 
 // isForbidden asks the SDKs too. Google's driver calls a 403 "not found", and Azure's knows only some of its codes.
 func isForbidden(err error) bool {

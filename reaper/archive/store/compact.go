@@ -115,7 +115,7 @@ func (s *Store) compactCollection(ctx context.Context, collection archive.Folder
 	for hour, state := range states {
 		failed.add(s.removeListing(ctx, hour))
 		failed.add(s.removeMarkers(ctx, state, s.now()))
-		s.pruneListing(hour)
+		s.bucket.prune(sets.New(path.Dir(hour.collection.Listing(hour.start))))
 	}
 	return failed.first
 }
@@ -145,10 +145,4 @@ func (s *Store) removeMarkers(ctx context.Context, state hourState, by time.Time
 
 func (s *Store) removeListing(ctx context.Context, hour period) error {
 	return bucketError(s.bucket.remove(ctx, hour.collection.Listing(hour.start)))
-}
-
-func (s *Store) pruneListing(hour period) {
-	if volume, ok := s.bucket.(folder); ok {
-		volume.prune(sets.New(path.Dir(hour.collection.Listing(hour.start))))
-	}
 }

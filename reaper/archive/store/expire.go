@@ -30,7 +30,7 @@ func (s *Store) Expire(ctx context.Context, before time.Time, cluster Cluster) (
 	}
 	e.prune()
 	e.formerRoot(ctx)
-	if s.shares != nil && e.removed > 0 {
+	if e.removed > 0 {
 		s.shares.outdate()
 	}
 	return e.removed, e.failed.first
@@ -43,7 +43,7 @@ type expiry struct {
 	before  time.Time
 	removed int
 	failed  failures
-	// emptied holds the folders of a volume from which a file has been removed.
+	// emptied holds the folders from which an object has been removed.
 	emptied sets.Set[string]
 }
 
@@ -110,7 +110,8 @@ func (e *expiry) collection(ctx context.Context, b bucket, collection archive.Fo
 		if len(pod.keys) == 0 || pod.oldest.After(e.before.Add(saveTime)) {
 			return
 		}
-		if gone := e.pod(ctx, b, collection, &pod, has); !gone {
+		gone := e.pod(ctx, b, collection, &pod, has)
+		if !gone {
 			kept[pod.UID] = true
 		}
 	}
@@ -171,8 +172,11 @@ func (e *expiry) pod(ctx context.Context, b bucket, collection archive.Folder, p
 		return false
 	}
 	// The record goes first, so that it never names what is gone.
-	if slices.Contains(pod.keys, folder.Record()) && !e.remove(ctx, b, folder.Record()) {
-		return false
+	if slices.Contains(pod.keys, folder.Record()) {
+		removed := e.remove(ctx, b, folder.Record())
+		if !removed {
+			return false
+		}
 	}
 	for _, key := range pod.keys {
 		if key != folder.Record() {
@@ -198,8 +202,6 @@ func (e *expiry) remove(ctx context.Context, b bucket, key string) bool {
 const pruneBatch = 5000
 
 func (e *expiry) prune() {
-	if volume, ok := e.store.bucket.(folder); ok {
-		volume.prune(e.emptied)
-	}
+	e.store.bucket.prune(e.emptied)
 	e.emptied.Clear()
 }

@@ -12,12 +12,15 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // folder is a bucket on a volume. The driver of gocloud.dev does not fit: it walks the whole tree
 // for each page of a list, skips folders between pages, and fails if a file is renamed meanwhile.
 type folder struct {
+	// dir exists, and is on the volume.
+	dir string
 	// root is put before each key as it stands.
 	root string
 }
@@ -62,7 +65,6 @@ func fill(file *os.File, content *io.SectionReader) error {
 	return errors.Join(err, file.Close())
 }
 
-// syncNames makes the names in a folder outlast a power cut.
 func (f folder) syncNames(prefix string) error {
 	dir, err := os.Open(f.path(prefix))
 	if err != nil {
@@ -110,6 +112,15 @@ func (f folder) prune(emptied sets.Set[string]) {
 		}
 		emptied = parents
 	}
+}
+
+func (f folder) space() (*space, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(f.dir, &stat); err != nil {
+		return nil, err
+	}
+	bytes := func(blocks uint64) int64 { return int64(blocks * uint64(stat.Bsize)) }
+	return &space{size: bytes(stat.Blocks), free: bytes(stat.Bavail)}, nil
 }
 
 // entries reads a folder in batches, and in no order. One that has gone is empty.

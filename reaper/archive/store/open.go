@@ -38,7 +38,7 @@ func openFolder(u *url.URL, prefix string) (*Store, error) {
 		return nil, err
 	}
 	dir := strings.TrimSuffix(u.Path, "/") + "/"
-	return &Store{bucket: folder{root: dir + prefix}, shares: &shares{space: func() (space, error) { return spaceOf(dir) }}}, nil
+	return &Store{bucket: folder{dir: dir, root: dir + prefix}}, nil
 }
 
 func openCloud(ctx context.Context, u *url.URL, prefix string) (*Store, error) {

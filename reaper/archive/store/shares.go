@@ -11,16 +11,11 @@ import (
 	"podlapse.io/podlapse/reaper/archive/api"
 )
 
-// space is that of a volume, in bytes.
-type space struct{ size, free int64 }
-
 // shares knows how much of a volume each namespace uses. The room for the archive is what it uses plus
 // what is free, so another's files on the same volume count against no namespace.
 type shares struct {
-	space func() (space, error)
-
 	mu sync.Mutex
-	// used is nil while the volume is too empty for it to matter.
+	// used is nil while the volume is too empty for it to matter, and for a bucket that cannot fill up.
 	used       map[string]int64
 	measuredAt time.Time
 }
@@ -56,13 +51,13 @@ func (s *shares) outdate() {
 }
 
 // over returns the namespaces that use an equal share or more of a part of the room, once that part is taken.
-func (s *shares) over(part float64) (names []string) {
+func (s *shares) over(volume bucket, part float64) (names []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.used) == 0 {
 		return nil
 	}
-	now, err := s.space()
+	now, err := volume.space()
 	if err != nil {
 		return nil // The write will say what is wrong.
 	}
@@ -85,26 +80,20 @@ func (s *shares) over(part float64) (names []string) {
 
 // HasRoomFor reports whether a namespace may save another pod. One that is leaving cannot wait, and gets more.
 func (s *Store) HasRoomFor(namespace string, leaving bool) bool {
-	if s.shares == nil {
-		return true
-	}
 	part := crowded
 	if leaving {
 		part = nearlyFull
 	}
-	return !slices.Contains(s.shares.over(part), namespace)
+	return !slices.Contains(s.shares.over(s.bucket, part), namespace)
 }
 
 // Volume returns nil for a cloud's bucket.
 func (s *Store) Volume() (*api.Volume, error) {
-	if s.shares == nil {
-		return nil, nil
-	}
-	now, err := s.shares.space()
-	if err != nil {
+	now, err := s.bucket.space()
+	if now == nil {
 		return nil, bucketError(err)
 	}
-	return &api.Volume{SizeBytes: now.size, FreeBytes: now.free, OverShare: s.shares.over(crowded)}, nil
+	return &api.Volume{SizeBytes: now.size, FreeBytes: now.free, OverShare: s.shares.over(s.bucket, crowded)}, nil
 }
 
 // Measure keeps the namespaces' shares up to date, and is to be called every few seconds.

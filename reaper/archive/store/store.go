@@ -19,9 +19,8 @@ import (
 type Store struct {
 	bucket bucket
 	// former is nil unless the bucket's URL has a path.
-	former *former
-	// shares is nil unless the bucket is a folder.
-	shares  *shares
+	former  *former
+	shares  shares
 	touched touched
 	// clock is nil but in tests.
 	clock func() time.Time
@@ -44,9 +43,7 @@ func (s *Store) put(ctx context.Context, key string, content *io.SectionReader) 
 	if err := s.bucket.put(ctx, key, content); err != nil {
 		return bucketError(err)
 	}
-	if s.shares != nil {
-		s.shares.add(key, content.Size())
-	}
+	s.shares.add(key, content.Size())
 	return nil
 }
 
@@ -83,10 +80,7 @@ func (s *Store) Add(ctx context.Context, record *archive.Record, manifest []byte
 	if err := s.putBytes(ctx, record.Folder().Record(), encoded); err != nil {
 		return err
 	}
-	if volume, ok := s.bucket.(folder); ok {
-		return bucketError(volume.syncNames(string(record.Folder())))
-	}
-	return nil
+	return bucketError(s.bucket.syncNames(string(record.Folder())))
 }
 
 func (s *Store) addEvents(ctx context.Context, object archive.Folder, events []archive.Event) error {

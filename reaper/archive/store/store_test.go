@@ -46,14 +46,22 @@ func TestASearchDoesNotFailWhilePodsAreSavedAndExpired(t *testing.T) {
 	}
 }
 
+// sized is a volume whose space the test sets.
+type sized struct {
+	bucket
+	room *space
+}
+
+func (s sized) space() (*space, error) { return s.room, nil }
+
 func TestOnACrowdedVolumeOnlyTheNamespacesOverTheirShareWait(t *testing.T) {
 	const size = 10 << 20
 	s := openDir(t, t.TempDir())
-	free := int64(size)
-	s.shares.space = func() (space, error) { return space{size: size, free: free}, nil }
+	room := &space{size: size, free: size}
+	s.bucket = sized{s.bucket, room}
 	fill := func(namespace string, n, bytes int) {
 		save(t, s, namespace, n, bytes)
-		free -= int64(bytes) + 4*blockSize
+		room.free -= int64(bytes) + 4*blockSize
 		require.NoError(t, s.Measure(t.Context()))
 	}
 	fill("small", 1, 100<<10)
@@ -72,13 +80,13 @@ func TestOnACrowdedVolumeOnlyTheNamespacesOverTheirShareWait(t *testing.T) {
 	fill("hog", 4, 1<<20)
 	assert.False(t, s.HasRoomFor("hog", true))
 
-	free += size
+	room.free += size
 	assert.True(t, s.HasRoomFor("hog", false), "the volume has been enlarged")
 }
 
 func TestOthersFilesOnTheVolumeCountAgainstNoNamespace(t *testing.T) {
 	s := openDir(t, t.TempDir())
-	s.shares.space = func() (space, error) { return space{size: 100 << 20, free: 10 << 20}, nil }
+	s.bucket = sized{s.bucket, &space{size: 100 << 20, free: 10 << 20}}
 	save(t, s, "ci", 1, 1<<20)
 	require.NoError(t, s.Measure(t.Context()))
 	assert.True(t, s.HasRoomFor("ci", false))
