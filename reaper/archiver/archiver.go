@@ -149,7 +149,7 @@ func (a *Archiver) wantsEventsOf(kind stamp.Kind) bool {
 }
 
 // Handler serves the archive.
-func (a *Archiver) Handler(access server.Access) http.Handler {
+func (a *Archiver) Handler(access server.Access) *server.API {
 	return server.Handler(a.apiConfig(access))
 }
 

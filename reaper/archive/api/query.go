@@ -1,10 +1,17 @@
 package api
 
 import (
-	"fmt"
+	"cmp"
+	"math"
+	"net/http"
+	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/report"
 )
 
 // Query selects archived pods or runs. An empty Namespace is all of them, and a zero Limit the archiver's own.
@@ -14,19 +21,98 @@ type Query struct {
 	UID                   types.UID
 	// Owner is "kind/name".
 	Owner, Selector string
-	Outcomes        []string
-	Since, Until    time.Time
-	Limit           int
+	// Outcomes is empty for any. Their case does not matter.
+	Outcomes []string
+	// Until is zero for no end.
+	Since, Until time.Time
+	Limit        int
 	// These are for a report, as in report.Options.
 	Workload        string
 	Periods, Latest int
 	LatestFailed    bool
 }
 
-// Unreadable says that a search passed over records. It is empty if there were none.
-func Unreadable(count int) string {
-	if count == 0 {
-		return ""
+const (
+	// MaxLimit is the most records that one search returns.
+	MaxLimit   = 5000
+	usualLimit = 500
+)
+
+// ForPods refuses a query that is not fit for a search of pods, and fills in the defaults.
+// The names of its result can stand in keys. ForRuns, ForGrep and ForReport do the same for their requests.
+func (q Query) ForPods() (Query, error) { return q.complete(false, usualLimit, MaxLimit) }
+
+// ForRuns takes a Kind exactly if there is a Name.
+func (q Query) ForRuns() (Query, error) { return q.complete(q.Name != "", usualLimit, MaxLimit) }
+
+// ForGrep takes any Limit, since a search through the logs has a budget of its own.
+func (q Query) ForGrep() (Query, error) { return q.complete(false, math.MaxInt32, math.MaxInt32) }
+
+// ForReport takes no name, since the right to get that one run would then count for all.
+func (q Query) ForReport() (Query, error) {
+	q, err := q.ForPods()
+	if err != nil {
+		return q, err
 	}
-	return fmt.Sprintf("left out %d of the archive's records, as damaged or from a later release", count)
+	if q.Name != "" || q.HasOwner() || q.UID != "" {
+		return q, &RefusalError{Code: http.StatusBadRequest, Text: "a report takes no name, owner or UID"}
+	}
+	q.Periods = cmp.Or(q.Periods, report.UsualPeriods)
+	return q, cmp.Or(checkNumber("periods", q.Periods, 1, report.MaxPeriods), checkNumber("latest", q.Latest, 0, report.MaxLatest))
+}
+
+func (q Query) complete(needsKind bool, usual, most int) (Query, error) {
+	if !q.hasValidNames() || needsKind != (q.Kind != "") {
+		return q, Invalid("a name")
+	}
+	if _, err := q.LabelSelector(); err != nil {
+		return q, err
+	}
+	if q.Since.IsZero() {
+		q.Since = time.Unix(0, 0).UTC()
+	}
+	q.Limit = cmp.Or(q.Limit, usual)
+	return q, checkNumber("limit", q.Limit, 1, most)
+}
+
+func (q Query) hasValidNames() bool {
+	ownerKind, ownerName := q.OwnerParts()
+	for _, name := range []string{q.Namespace, strings.ToLower(q.Kind), q.Name, string(q.UID), ownerKind, ownerName} {
+		if name != "" && !archive.ValidName(name) {
+			return false
+		}
+	}
+	return (ownerKind == "") == (ownerName == "")
+}
+
+// NamesOnePod reports whether a search of pods is for one name in one namespace, which takes no right to list them.
+func (q Query) NamesOnePod() bool { return q.Namespace != "" && q.Name != "" }
+
+// NameInCollection is that of the records which the query names. It is empty if the query has no Name.
+func (q Query) NameInCollection() string {
+	if q.Kind == "" {
+		return q.Name
+	}
+	return strings.ToLower(q.Kind) + "/" + q.Name
+}
+
+// OwnerParts are in lower case, as in the index of owners.
+func (q Query) OwnerParts() (kind, name string) {
+	kind, name, _ = strings.Cut(strings.ToLower(q.Owner), "/")
+	return kind, name
+}
+
+// HasOwner reports whether the query asks for what is under one owner.
+func (q Query) HasOwner() bool {
+	_, name := q.OwnerParts()
+	return name != ""
+}
+
+// LabelSelector parses Selector.
+func (q Query) LabelSelector() (labels.Selector, error) {
+	selector, err := labels.Parse(q.Selector)
+	if err != nil {
+		return nil, Invalid("labelSelector")
+	}
+	return selector, nil
 }

@@ -47,3 +47,16 @@ type RefusalError struct {
 func (e *RefusalError) Error() string {
 	return fmt.Sprintf("the archiver answered %d %s: %s", e.Code, http.StatusText(e.Code), e.Text)
 }
+
+// Invalid is the refusal of a request for one of its parts.
+func Invalid(what string) error {
+	return &RefusalError{Code: http.StatusBadRequest, Text: what + " is not valid"}
+}
+
+// Unreadable says that a search passed over records. It is empty if there were none.
+func Unreadable(count int) string {
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("left out %d of the archive's records, as damaged or from a later release", count)
+}

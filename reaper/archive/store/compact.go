@@ -101,7 +101,7 @@ func (s *Store) compactCollection(ctx context.Context, collection archive.Folder
 	if err != nil {
 		return err
 	}
-	hours, err := s.allHours(ctx, []archive.Folder{collection}, &Query{})
+	hours, err := s.allHours(ctx, []archive.Folder{collection}, &filter{})
 	if err != nil {
 		return err
 	}

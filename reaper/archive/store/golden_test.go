@@ -13,26 +13,26 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 )
 
 // testdata is a bucket in format 1. Its files never change.
 const goldenNamespace = archive.Folder("v1/ci/7f0c2d4e-1b3a-4c5d-8e9f-0a1b2c3d4e5f/")
 
-func findGolden(t *testing.T, q Query) *archive.Record {
-	q.Selector, q.Limit = labels.Everything(), 10
-	found, err := openDir(t, "testdata").Search(t.Context(), []archive.Folder{goldenNamespace}, &q)
+func findGolden(t *testing.T, q api.Query) *archive.Record {
+	q.Limit = 10
+	found, err := openDir(t, "testdata").Search(t.Context(), []archive.Folder{goldenNamespace}, q, nil)
 	require.NoError(t, err)
 	require.Len(t, found.Items, 1, "%+v", q)
 	return found.Items[0]
 }
 
 func TestFormat1IsFoundEveryWayAndItsLogsAreWhole(t *testing.T) {
-	record := findGolden(t, Query{Name: "nightly-29471-x7k2p"})
-	for _, q := range []Query{
-		{}, {Outcomes: []string{"failed"}}, {OwnerKind: "job", OwnerName: "nightly-29471"}, {OwnerKind: "cronjob", OwnerName: "nightly"},
+	record := findGolden(t, api.Query{Name: "nightly-29471-x7k2p"})
+	for _, q := range []api.Query{
+		{}, {Outcomes: []string{"failed"}}, {Owner: "job/nightly-29471"}, {Owner: "cronjob/nightly"},
 	} {
 		assert.Equal(t, record, findGolden(t, q))
 	}
@@ -57,7 +57,7 @@ func TestFormat1IsWrittenAsItWasRead(t *testing.T) {
 		}
 		return all
 	}
-	record, golden, dir := findGolden(t, Query{}), files("testdata"), t.TempDir()
+	record, golden, dir := findGolden(t, api.Query{}), files("testdata"), t.TempDir()
 	s := openDir(t, dir)
 	s.clock = func() time.Time { return record.FinishedAt }
 	require.NoError(t, s.Add(t.Context(), record, []byte(golden[record.Folder().Manifest()]), nil))

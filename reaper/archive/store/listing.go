@@ -93,15 +93,19 @@ func (s *Store) recordsIn(ctx context.Context, hour period, state hourState) (*l
 	defer cancel()
 	began := s.now()
 	stored, err := s.readListing(ctx, hour, state)
-	if err != nil || stored != nil && state.isFinal(hour) {
-		return stored, err
+	if err != nil {
+		return nil, err
+	}
+	if stored != nil && state.isFinal(hour) {
+		return stored, nil
 	}
 	fresh, changed, err := s.refresh(ctx, hour, stored, began)
 	if err != nil {
 		return nil, err
 	}
 	closed := began.After(hour.start.Add(time.Hour + markAfter + saveTakes))
-	if changed || closed && !state.listing.writtenAt.After(hour.start.Add(time.Hour+finalAfter)) {
+	canBecomeFinal := closed && !state.listing.writtenAt.After(hour.start.Add(time.Hour+finalAfter))
+	if changed || canBecomeFinal {
 		fresh.fault = s.writeListing(ctx, hour, fresh)
 	}
 	return fresh, nil
@@ -134,7 +138,8 @@ func decodeListing(packed io.Reader, collection archive.Folder) (_ *listing, int
 	}
 	lines := json.NewDecoder(text)
 	var header listingHeader
-	if lines.Decode(&header) != nil || header.Version != listingVersion {
+	err = lines.Decode(&header)
+	if err != nil || header.Version != listingVersion {
 		return nil, false
 	}
 	found := &listing{unreadable: header.Unreadable}

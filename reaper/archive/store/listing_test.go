@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 )
 
 // timedDir is a bucket whose writers and files follow a clock of the test's.
@@ -57,7 +57,7 @@ var collection = archive.NamespaceFolder("ci", uidOf(0))
 // scan returns the cause of each pod, by its name.
 func scan(t *testing.T, s *Store, from archive.Folder) (causes map[string]string, unreadable int) {
 	causes = map[string]string{}
-	unreadable, err := s.Scan(t.Context(), []archive.Folder{from}, &Query{Selector: labels.Everything()}, func(r *archive.Record) bool {
+	unreadable, err := s.Scan(t.Context(), []archive.Folder{from}, api.Query{}, nil, func(r *archive.Record) bool {
 		assert.NotContains(t, causes, r.Name)
 		causes[r.Name] = r.Cause
 		return true
@@ -140,7 +140,7 @@ func TestFormat1GetsItsListings(t *testing.T) {
 	s := openDir(t, dir)
 	s.clock = func() time.Time { return time.Now().Add(time.Hour) }
 	require.NoError(t, s.CompactAll(t.Context()))
-	record := findGolden(t, Query{})
+	record := findGolden(t, api.Query{})
 	assert.FileExists(t, filepath.Join(dir, goldenNamespace.Listing(record.FinishedAt)))
 	got, _ := scan(t, s, goldenNamespace)
 	assert.Contains(t, got, record.Name)

@@ -46,19 +46,19 @@ func (p period) dayFolder() string {
 func (p period) hourFolder() string { return p.collection.Finished() + archive.HourFolder(p.start) }
 
 // days returns those that a query touches, the latest first. So does hours.
-func (s *Store) days(ctx context.Context, collections []archive.Folder, q *Query) ([]period, error) {
+func (s *Store) days(ctx context.Context, collections []archive.Folder, q *filter) ([]period, error) {
 	return sorted(Gather(ctx, collections, func(ctx context.Context, collection archive.Folder) ([]period, error) {
 		return s.periods(ctx, collection, collection.Finished(), archive.DayLayout, q)
 	}))
 }
 
-func (s *Store) hours(ctx context.Context, days []period, q *Query) ([]period, error) {
+func (s *Store) hours(ctx context.Context, days []period, q *filter) ([]period, error) {
 	return sorted(Gather(ctx, days, func(ctx context.Context, day period) ([]period, error) {
 		return s.periods(ctx, day.collection, day.dayFolder(), archive.HourLayout, q)
 	}))
 }
 
-func (s *Store) periods(ctx context.Context, collection archive.Folder, under, layout string, q *Query) (found []period, err error) {
+func (s *Store) periods(ctx context.Context, collection archive.Folder, under, layout string, q *filter) (found []period, err error) {
 	length := time.Hour
 	if layout == archive.DayLayout {
 		length = 24 * time.Hour
@@ -66,7 +66,7 @@ func (s *Store) periods(ctx context.Context, collection archive.Folder, under, l
 	names, err := s.Folders(ctx, under)
 	for _, name := range names {
 		start, err := time.Parse(layout, strings.TrimPrefix(name, collection.Finished()))
-		if err == nil && start.Add(length).After(q.Since) && (q.Until.IsZero() || !start.After(q.Until)) {
+		if err == nil && start.Add(length).After(q.Since) && !q.isAfterEnd(start) {
 			found = append(found, period{collection, start})
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -43,7 +42,7 @@ func save(t *testing.T, s *Store, namespace string, n, logBytes int) *archive.Re
 }
 
 func search(ctx context.Context, s *Store, namespace string) (*api.Records, error) {
-	return s.Search(ctx, []archive.Folder{archive.NamespaceFolder(namespace, uidOf(0))}, &Query{Selector: labels.Everything(), Limit: 500})
+	return s.Search(ctx, []archive.Folder{archive.NamespaceFolder(namespace, uidOf(0))}, api.Query{Limit: 500}, nil)
 }
 
 // keysIn returns the files in a folder, by key.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 )
 
 // readAhead bounds the gzipped bytes of the listings that one scan holds, which take about twenty times that.
@@ -17,8 +18,12 @@ const readAhead = 1 << 20
 
 // Scan visits the records that match, the latest hour first, until visit returns false. It takes no name or owner.
 func (s *Store) Scan(
-	ctx context.Context, collections []archive.Folder, q *Query, visit func(*archive.Record) bool,
+	ctx context.Context, collections []archive.Folder, query api.Query, visible Visibility, visit func(*archive.Record) bool,
 ) (unreadable int, err error) {
+	q, err := newFilter(query, visible)
+	if err != nil {
+		return 0, err
+	}
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -33,7 +38,7 @@ func (s *Store) Scan(
 		defer close(reads)
 		for _, hour := range hours {
 			read := &hourRead{weight: weightOf(hour, states[hour]), done: make(chan struct{})}
-			if room.Acquire(ctx, read.weight) != nil {
+			if err := room.Acquire(ctx, read.weight); err != nil {
 				return
 			}
 			reads <- read
@@ -50,7 +55,11 @@ func (s *Store) Scan(
 		}
 		unreadable += read.unreadable
 		for _, r := range read.rows {
-			if q.matches(r.Record) && !visit(r.Record) {
+			if !q.matches(r.Record) {
+				continue
+			}
+			goOn := visit(r.Record)
+			if !goOn {
 				return unreadable, nil
 			}
 		}
@@ -76,7 +85,7 @@ func weightOf(hour period, state hourState) int64 {
 }
 
 // survey returns the hours that a query touches, and which of them have listings.
-func (s *Store) survey(ctx context.Context, collections []archive.Folder, q *Query) ([]period, map[period]hourState, error) {
+func (s *Store) survey(ctx context.Context, collections []archive.Folder, q *filter) ([]period, map[period]hourState, error) {
 	hours, err := s.allHours(ctx, collections, q)
 	if err != nil {
 		return nil, nil, err
@@ -97,7 +106,7 @@ func (s *Store) survey(ctx context.Context, collections []archive.Folder, q *Que
 	return hours, all, err
 }
 
-func (s *Store) allHours(ctx context.Context, collections []archive.Folder, q *Query) ([]period, error) {
+func (s *Store) allHours(ctx context.Context, collections []archive.Folder, q *filter) ([]period, error) {
 	days, err := s.days(ctx, collections, q)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,26 +18,9 @@ import (
 
 // The bounds of one search.
 const (
-	MaxItems   = 5000
 	maxScanned = 20_000
 	maxLabels  = 16 << 20
 )
-
-// Query selects records. Its names have been checked.
-type Query struct {
-	// Name is a pod's, or an archive.RunName.
-	Name                 string
-	UID                  types.UID
-	OwnerKind, OwnerName string
-	// Until is zero for no end.
-	Since, Until time.Time
-	// Outcomes are in lower case. None means any.
-	Outcomes []string
-	Selector labels.Selector
-	// Visible is nil if the caller may see every record in the collections.
-	Visible func(*archive.Record) bool
-	Limit   int
-}
 
 // candidate is a pod or a run that a key names. For one from an index, index holds its name.
 type candidate struct {
@@ -47,19 +29,14 @@ type candidate struct {
 	index      string
 }
 
-func (q *Query) admits(e archive.Entry) bool {
-	inTime := !e.FinishedAt.Before(q.Since) && (q.Until.IsZero() || !e.FinishedAt.After(q.Until))
-	return inTime && (len(q.Outcomes) == 0 || slices.Contains(q.Outcomes, strings.ToLower(e.Outcome))) && (q.UID == "" || q.UID == e.UID)
-}
-
-func (q *Query) matches(r *archive.Record) bool {
-	return q.admits(archive.Entry{FinishedAt: r.FinishedAt, Outcome: r.Outcome, UID: r.UID}) &&
-		q.Selector.Matches(labels.Set(r.Labels)) && (q.Visible == nil || q.Visible(r))
-}
-
 // Search lists keys first, and reads only the records that it may return.
-func (s *Store) Search(ctx context.Context, collections []archive.Folder, q *Query) (*api.Records, error) {
-	if !q.Selector.Empty() || q.Name != "" {
+// The query's names must have been validated, and it must have a limit. The collections stand for its namespace.
+func (s *Store) Search(ctx context.Context, collections []archive.Folder, query api.Query, visible Visibility) (*api.Records, error) {
+	q, err := newFilter(query, visible)
+	if err != nil {
+		return nil, err
+	}
+	if !q.selector.Empty() || q.Name != "" {
 		return s.searchAmong(ctx, collections, q, maxScanned)
 	}
 	found, err := s.searchAmong(ctx, collections, q, q.Limit+1)
@@ -71,7 +48,7 @@ func (s *Store) Search(ctx context.Context, collections []archive.Folder, q *Que
 }
 
 // searchAmong looks at that many of the newest candidates.
-func (s *Store) searchAmong(ctx context.Context, collections []archive.Folder, q *Query, wanted int) (*api.Records, error) {
+func (s *Store) searchAmong(ctx context.Context, collections []archive.Folder, q *filter, wanted int) (*api.Records, error) {
 	all, err := s.candidates(ctx, collections, q, wanted)
 	if err != nil {
 		return nil, err
@@ -88,7 +65,9 @@ func (s *Store) searchAmong(ctx context.Context, collections []archive.Folder, q
 			found.Items = append(found.Items, r)
 			labelBytes += len(labels.Set(r.Labels).String())
 		}
-		if q.Name == "" && len(found.Items) > q.Limit || labelBytes > maxLabels {
+		// The candidates of a name are in no order, so all of them must be read.
+		hasNewest := q.Name == "" && len(found.Items) > q.Limit
+		if hasNewest || labelBytes > maxLabels {
 			found.More = true
 			break
 		}
@@ -114,18 +93,18 @@ func newest(all []candidate, n int) []candidate {
 	return all[:min(len(all), n)]
 }
 
-func (s *Store) candidates(ctx context.Context, collections []archive.Folder, q *Query, wanted int) ([]candidate, error) {
-	if q.Name == "" && q.OwnerName == "" {
+func (s *Store) candidates(ctx context.Context, collections []archive.Folder, q *filter, wanted int) ([]candidate, error) {
+	if q.Name == "" && !q.HasOwner() {
 		return s.latestByTime(ctx, collections, q, wanted)
 	}
 	all, err := Gather(ctx, collections, func(ctx context.Context, collection archive.Folder) ([]candidate, error) {
 		switch {
 		case q.Name == "":
-			return s.indexed(ctx, collection, collection.Owned(q.OwnerKind, q.OwnerName), q, wanted)
+			return s.indexed(ctx, collection, collection.Owned(q.OwnerParts()), q, wanted)
 		case q.UID != "":
 			return []candidate{{Entry: archive.Entry{UID: q.UID}, collection: collection}}, nil
 		}
-		return s.named(ctx, collection, q.Name)
+		return s.named(ctx, collection, q.NameInCollection())
 	})
 	return newest(all, wanted), err
 }
@@ -139,7 +118,9 @@ func (s *Store) named(ctx context.Context, collection archive.Folder, name strin
 }
 
 // indexed returns the newest entries under a prefix that a query admits.
-func (s *Store) indexed(ctx context.Context, collection archive.Folder, prefix string, q *Query, wanted int) (found []candidate, err error) {
+func (s *Store) indexed(
+	ctx context.Context, collection archive.Folder, prefix string, q *filter, wanted int,
+) (found []candidate, err error) {
 	buckets, err := s.readable(ctx)
 	if err != nil {
 		return nil, err
@@ -161,7 +142,7 @@ func (s *Store) indexed(ctx context.Context, collection archive.Folder, prefix s
 }
 
 // latestByTime goes back through all the collections together, so that it looks into no hour that it does not need.
-func (s *Store) latestByTime(ctx context.Context, collections []archive.Folder, q *Query, wanted int) (found []candidate, err error) {
+func (s *Store) latestByTime(ctx context.Context, collections []archive.Folder, q *filter, wanted int) (found []candidate, err error) {
 	days, err := s.days(ctx, collections, q)
 	var hours, batch []period
 	for err == nil && len(found) < wanted && len(days)+len(hours) > 0 {
@@ -181,13 +162,13 @@ func (s *Store) latestByTime(ctx context.Context, collections []archive.Folder, 
 }
 
 // recordsOf returns the records that match. One that is damaged is counted, and hides no other.
-func (s *Store) recordsOf(ctx context.Context, batch []candidate, q *Query) (matching []*archive.Record, unreadable int, err error) {
+func (s *Store) recordsOf(ctx context.Context, batch []candidate, q *filter) (matching []*archive.Record, unreadable int, err error) {
 	records := make([]*archive.Record, len(batch))
 	damaged := make([]bool, len(batch))
 	var reads errgroup.Group
 	for i, c := range batch {
 		reads.Go(func() error {
-			record, err := s.recordOf(ctx, c, q.Name)
+			record, err := s.recordOf(ctx, c, q.NameInCollection())
 			if errors.Is(err, ErrUnreadable) {
 				damaged[i] = true
 				return nil

@@ -119,7 +119,7 @@ func newServers(
 }
 
 func newReader(ctx context.Context, o server.ArchiverOptions, a *archiver.Archiver, access apiserver.Access) (_ *server.HTTPS, err error) {
-	reader := &server.HTTPS{Handler: withPages(ctx, a.Handler(access), o), AskForClientCertificate: true, Log: o.Log}
+	reader := &server.HTTPS{Handler: withPages(a.Handler(access), o), AskForClientCertificate: true, Log: o.Log}
 	if o.CertDir != "" {
 		reader.Certificate, err = server.WatchCertificate(ctx, o.CertDir, o.Log)
 	} else { // Enough for a port-forward, where the API server's tunnel vouches for us.

@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -25,10 +23,7 @@ type Client struct {
 	http *http.Client
 }
 
-// Through returns a client of an archiver that a transport leads to.
-func Through(transport http.RoundTripper) *Client {
-	return newClient(&url.URL{Scheme: "http", Host: archiverName}, transport)
-}
+var _ api.Reader = (*Client)(nil)
 
 func newClient(base *url.URL, transport http.RoundTripper) *Client {
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -50,7 +45,6 @@ func (c *Client) get(ctx context.Context, values url.Values, path ...string) (io
 
 func (c *Client) getWithin(ctx context.Context, timeout time.Duration, values url.Values, path ...string) (io.ReadCloser, error) {
 	target := c.base.JoinPath(append([]string{"v1"}, path...)...)
-	maps.DeleteFunc(values, func(_ string, value []string) bool { return value[0] == "" })
 	target.RawQuery = values.Encode()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer time.AfterFunc(timeout, func() { cancel(errors.New("no answer in time")) }).Stop()
@@ -81,32 +75,25 @@ func decode[T any](body io.ReadCloser, err error) (value T, _ error) {
 
 // Search returns the pods that match, newest first.
 func (c *Client) Search(ctx context.Context, q api.Query) (*api.Records, error) {
-	if q.Namespace != "" && q.Name != "" {
-		return decode[*api.Records](c.get(ctx, valuesOf(q), pathIn(q, "pods", q.Name)...))
+	if q.NamesOnePod() {
+		return decode[*api.Records](c.get(ctx, q.Values(), pathIn(q, "pods", q.Name)...))
 	}
-	return decode[*api.Records](c.get(ctx, valuesOf(q), pathIn(q, "pods")...))
+	return decode[*api.Records](c.get(ctx, q.Values(), pathIn(q, "pods")...))
 }
 
 // SearchRuns is Search for runs.
 func (c *Client) SearchRuns(ctx context.Context, q api.Query) (*api.Records, error) {
-	return decode[*api.Records](c.get(ctx, valuesOf(q), pathIn(q, "runs")...))
+	return decode[*api.Records](c.get(ctx, q.Values(), pathIn(q, "runs")...))
 }
 
 // Report sums up the runs that match.
 func (c *Client) Report(ctx context.Context, q api.Query) (*report.Report, error) {
-	return decode[*report.Report](c.getWithin(ctx, scanTimeout, valuesOf(q), pathIn(q, "report")...))
+	return decode[*report.Report](c.getWithin(ctx, scanTimeout, q.Values(), pathIn(q, "report")...))
 }
 
 // Grep passes on each reply but the last, which it returns.
 func (c *Client) Grep(ctx context.Context, q api.Query, g logtext.Grep, visit func(api.GrepReply) error) (*api.GrepEnd, error) {
-	values := valuesOf(q)
-	values.Set("pattern", g.Pattern)
-	values.Set("container", g.Container)
-	values.Set("context", strconv.Itoa(g.Context))
-	values.Set("ignoreCase", strconv.FormatBool(g.IgnoreCase))
-	values.Set("fixed", strconv.FormatBool(g.Fixed))
-	values.Set("count", strconv.FormatBool(g.CountOnly))
-	body, err := c.getWithin(ctx, scanTimeout, values, pathIn(q, "grep")...)
+	body, err := c.getWithin(ctx, scanTimeout, api.GrepValues(q, g), pathIn(q, "grep")...)
 	if err != nil {
 		return nil, err
 	}
@@ -125,6 +112,21 @@ func (c *Client) Grep(ctx context.Context, q api.Query, g logtext.Grep, visit fu
 	}
 }
 
+// Log returns a stored log's text, which ends in an error unless it has the record's digest.
+func (c *Client) Log(ctx context.Context, r *archive.Record, log archive.Log) (io.ReadCloser, error) {
+	gzipped, err := c.get(ctx, api.AttemptOf(log).Values(), pathOf(r, "logs", log.Container)...)
+	if err != nil {
+		return nil, err
+	}
+	return api.VerifiedText(gzipped, log)
+}
+
+// Excerpt returns some lines of a stored log.
+func (c *Client) Excerpt(ctx context.Context, r *archive.Record, log archive.Log, lines logtext.Range) (*logtext.Excerpt, error) {
+	values := api.RangeValues(api.AttemptOf(log), lines)
+	return decode[*logtext.Excerpt](c.get(ctx, values, pathOf(r, "logs", log.Container, "lines")...))
+}
+
 // Health asks the archiver how it is doing.
 func (c *Client) Health(ctx context.Context) (*api.Health, error) {
 	return decode[*api.Health](c.get(ctx, nil, "health"))
@@ -141,6 +143,13 @@ func (c *Client) Events(ctx context.Context, r *archive.Record) ([]archive.Event
 		return nil, nil
 	}
 	return decode[[]archive.Event](c.get(ctx, nil, pathOf(r, "events")...))
+}
+
+func pathIn(q api.Query, rest ...string) []string {
+	if q.Namespace == "" {
+		return rest
+	}
+	return append([]string{"namespaces", q.Namespace}, rest...)
 }
 
 func pathOf(r *archive.Record, part ...string) []string {

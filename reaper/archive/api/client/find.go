@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/kube"
@@ -45,7 +44,7 @@ func findArchiver(ctx context.Context, cluster *kube.Client, namespace string) (
 		return nil
 	})
 	switch {
-	case apierrors.IsForbidden(err):
+	case kube.Classify(err) == kube.Forbidden:
 		return findByService(ctx, cluster, namespace)
 	case err != nil:
 		return nil, 0, fmt.Errorf("find the archiver: %w", err)
@@ -64,10 +63,11 @@ const triedReplicas = 3
 func findByService(ctx context.Context, cluster *kube.Client, namespace string) (names []string, port int32, err error) {
 	service, err := readService(ctx, cluster, namespace)
 	switch {
-	case apierrors.IsForbidden(err):
+	case kube.Classify(err) == kube.Forbidden:
 		// With the archive off, the Role is missing too.
-		return nil, 0, fmt.Errorf("%w in namespace %s that you may reach; if the archive is on, %s", ErrNoArchiver, namespace, readersAdvice)
-	case apierrors.IsNotFound(err):
+		return nil, 0, fmt.Errorf("%w in namespace %s that you may reach; if the archive is on, %s",
+			ErrNoArchiver, namespace, readersAdvice)
+	case kube.Classify(err) == kube.Absent:
 		return nil, 0, errOff(namespace)
 	case err != nil:
 		return nil, 0, fmt.Errorf("find the archiver: %w", err)
@@ -88,7 +88,8 @@ func findByService(ctx context.Context, cluster *kube.Client, namespace string) 
 
 func readService(ctx context.Context, cluster *kube.Client, namespace string) (*corev1.Service, error) {
 	service := &corev1.Service{}
-	return service, cluster.Core.Get().Namespace(namespace).Resource("services").Name(archiverName).Do(ctx).Into(service)
+	err := cluster.Core.Get().Namespace(namespace).Resource("services").Name(archiverName).Do(ctx).Into(service)
+	return service, err
 }
 
 func httpsPort(pod *corev1.Pod) int32 { return delivery.Port(pod, "https") }
@@ -131,8 +132,9 @@ func whyNoPod(ctx context.Context, cluster *kube.Client, namespace string) error
 	_, err := readService(ctx, cluster, namespace)
 	switch {
 	case err == nil:
-		return fmt.Errorf(`%w: its StatefulSet has no pod; see "kubectl describe statefulset -n %s %s"`, ErrNotReady, namespace, archiverName)
-	case apierrors.IsNotFound(err):
+		return fmt.Errorf(`%w: its StatefulSet has no pod; see "kubectl describe statefulset -n %s %s"`,
+			ErrNotReady, namespace, archiverName)
+	case kube.Classify(err) == kube.Absent:
 		return errOff(namespace)
 	}
 	return fmt.Errorf(`%w pod in namespace %s; an administrator's "podlapse status" says why, or %s`, ErrNoArchiver, namespace, elsewhere)

@@ -18,8 +18,17 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
 	"podlapse.io/podlapse/reaper/archive/delivery"
+	"podlapse.io/podlapse/reaper/internal/limiter"
 	"podlapse.io/podlapse/reaper/kube"
 )
+
+// httpError is a refusal whose text the agent may see.
+type httpError struct {
+	code int
+	text string
+}
+
+func (e httpError) Error() string { return e.text }
 
 // The refusals of a delivery. An agent gives a pod up only for ErrUnwanted.
 var (
@@ -52,7 +61,7 @@ type Deliveries struct {
 
 // Handler serves delivery.Path.
 func (d *Deliveries) Handler() http.Handler {
-	turns := newSlots(48, 8)
+	turns := limiter.New(limiter.Limits{Total: 48, PerKey: 8})
 	deliver := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		node, err := d.nodeOf(r)
 		if err == nil {
@@ -96,18 +105,20 @@ func (d *Deliveries) nodeOf(r *http.Request) (string, error) {
 	return nodes[0], nil
 }
 
-func (d *Deliveries) take(w http.ResponseWriter, r *http.Request, node string, turns *slots) error {
+func (d *Deliveries) take(w http.ResponseWriter, r *http.Request, node string, turns *limiter.Limiter) error {
 	switch {
 	case r.ContentLength < 0:
 		return httpError{http.StatusLengthRequired, "a delivery must state its length"}
 	case r.ContentLength > delivery.MaxBytes:
 		return httpError{http.StatusRequestEntityTooLarge, fmt.Sprintf("a delivery may have %d bytes", delivery.MaxBytes)}
 	}
-	allow(w, slotWait+headerTime)
-	if !turns.take(r.Context(), node) {
+	allow(w, turnWait+headerTime)
+	waiting, stopWaiting := context.WithTimeout(r.Context(), turnWait)
+	defer stopWaiting()
+	if err := turns.Acquire(waiting, node); err != nil {
 		return fmt.Errorf("%w: too many deliveries at once", ErrBusy)
 	}
-	defer turns.release(node)
+	defer turns.Release(node)
 	allow(w, headerTime)
 	decoder := json.NewDecoder(io.LimitReader(r.Body, maxHeader))
 	var delivered delivery.Delivery
@@ -129,13 +140,6 @@ func (d *Deliveries) take(w http.ResponseWriter, r *http.Request, node string, t
 	ctx, cancel := context.WithTimeout(r.Context(), delivery.Timeout(r.ContentLength))
 	defer cancel()
 	return d.Receive(ctx, node, &delivered, pod, logs)
-}
-
-// allow replaces the server's own deadlines, which apply if it fails.
-func allow(w http.ResponseWriter, length time.Duration) {
-	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(time.Now().Add(length))
-	_ = connection.SetWriteDeadline(time.Now().Add(length + time.Second))
 }
 
 func (d *Deliveries) answer(w http.ResponseWriter, node string, err error) {

@@ -3,11 +3,10 @@ package server
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
-	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -28,6 +27,71 @@ const (
 	GrepWorkers = 12
 )
 
+// progressPeriod is how often a search says how far it has come.
+const progressPeriod = time.Second / 4
+
+// Grep passes on the matches of the newest pods first, as it finds them.
+func (s *service) Grep(ctx context.Context, q api.Query, g logtext.Grep, visit func(api.GrepReply) error) (*api.GrepEnd, error) {
+	q, err := q.ForGrep()
+	if err != nil {
+		return nil, err
+	}
+	// The error of visit is the caller's own, and so must not be hidden from them.
+	var visitErr error
+	end, err := inTurn(ctx, s, s.limits.scan, func(ctx context.Context) (*api.GrepEnd, error) {
+		search, err := s.newLogSearch(ctx, q, g)
+		if err != nil {
+			return nil, err
+		}
+		return search.run(ctx, func(reply api.GrepReply) error {
+			visitErr = visit(reply)
+			return visitErr
+		}), nil
+	})
+	if visitErr != nil {
+		return nil, visitErr
+	}
+	return end, err
+}
+
+func (s *service) newLogSearch(ctx context.Context, q api.Query, grep logtext.Grep) (*logSearch, error) {
+	matcher, err := logtext.NewMatcher(grep)
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, err.Error())
+	}
+	g := s.guard(q)
+	needed := g.allOf(listPods, getLog)
+	if q.Name != "" {
+		needed = g.allOf(getLog)
+	}
+	namespaces, err := g.visible(ctx, needed)
+	if err != nil {
+		return nil, err
+	}
+	selector, err := q.LabelSelector()
+	if err != nil {
+		return nil, err
+	}
+	// A selector would tell one who may read only its log what labels a pod has.
+	if q.Name != "" && !selector.Empty() {
+		return nil, refuse(http.StatusBadRequest, "give a pod's name or a selector, and not both")
+	}
+	return &logSearch{
+		store: s.config.Store, log: s.config.Log, namespaces: namespaces, query: q, container: grep.Container, matcher: matcher,
+	}, nil
+}
+
+// logSearch is one search through logs that its caller may read.
+type logSearch struct {
+	store      *store.Store
+	log        *slog.Logger
+	namespaces []archive.Folder
+	query      api.Query
+	// container is empty for all.
+	container string
+	matcher   *logtext.Matcher
+}
+
 // searchedLog is one log on its way through a search.
 type searchedLog struct {
 	found logtext.Found
@@ -39,179 +103,167 @@ type searchedLog struct {
 	done       chan struct{}
 }
 
-// grep answers with the matches of the newest pods first, as it finds them.
-func (r *request) grep(w http.ResponseWriter) error {
-	query, err := r.grepQuery()
-	if err != nil {
-		return err
-	}
-	matcher, err := logtext.NewMatcher(query)
-	if err != nil {
-		return httpError{http.StatusBadRequest, err.Error()}
-	}
-	needed := r.allOf(listPods, getLog)
-	if r.query.Name != "" {
-		needed = r.allOf(getLog)
-	}
-	namespaces, err := r.visible(needed)
-	if err != nil {
-		return err
-	}
-	// A selector would tell one who may read only its log what labels a pod has.
-	if r.query.Name != "" && !r.query.Selector.Empty() {
-		return httpError{http.StatusBadRequest, "give a pod's name or a selector, and not both"}
-	}
-	ctx, cancel := context.WithTimeoutCause(r.Context(), grepTime, fmt.Errorf("a search may take %s", grepTime))
+func (l *logSearch) run(ctx context.Context, visit func(api.GrepReply) error) *api.GrepEnd {
+	ctx, cancel := context.WithTimeoutCause(ctx, grepTime, fmt.Errorf("a search may take %s", grepTime))
 	defer cancel()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	logs := make(chan *searchedLog, GrepWorkers-2)
 	var unreadable int
+	var err error
 	go func() {
 		defer close(logs)
-		unreadable, err = r.eachLog(ctx, namespaces, query.Container, matcher, logs)
+		unreadable, err = l.startEach(ctx, logs)
 	}()
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	end := sendFound(ctx, w, logs, stop)
+	results := &grepResults{visit: visit, toldAt: time.Now()}
+	for log := range logs {
+		<-log.done
+		if ctx.Err() != nil {
+			continue
+		}
+		if err := results.add(log); err != nil {
+			stop(err)
+		}
+	}
+	end := results.end
 	end.Unreadable = unreadable
-	if ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	if errors.Is(err, store.ErrBucket) {
-		r.Log.Warn("could not search the bucket", "error", err)
-		err = errors.New("the bucket failed; the archiver's log says why")
-	}
-	if err != nil {
-		end.StoppedShort = err.Error()
-	} else {
+	end.StoppedShort = l.describe(cmp.Or(context.Cause(ctx), err))
+	if end.StoppedShort == "" {
 		end.Reached = time.Time{}
 	}
-	_ = json.NewEncoder(w).Encode(api.GrepReply{End: &end}) // The client misses the last line.
-	return nil
+	return &end
 }
 
-func (r *request) grepQuery() (logtext.Grep, error) {
-	values := r.URL.Query()
-	lines, err := strconv.Atoi(cmp.Or(values.Get("context"), "0"))
-	if err != nil {
-		return logtext.Grep{}, invalid("context")
+// describe says to the caller why a search stopped.
+func (l *logSearch) describe(err error) string {
+	switch {
+	case err == nil:
+		return ""
+	case errors.Is(err, store.ErrBucket):
+		l.log.Warn("could not search the bucket", "error", err)
+		return bucketFailed
 	}
-	return logtext.Grep{
-		Pattern: values.Get("pattern"), Container: values.Get("container"), Context: lines,
-		IgnoreCase: values.Get("ignoreCase") == "true", Fixed: values.Get("fixed") == "true", CountOnly: values.Get("count") == "true",
-	}, nil
+	return err.Error()
 }
 
-// eachLog starts the search in each log, as fast as logs takes them.
-func (r *request) eachLog(
-	ctx context.Context, namespaces []archive.Folder, container string, matcher *logtext.Matcher, logs chan<- *searchedLog,
-) (unreadable int, err error) {
-	pods := 0
+func errPodLimit(limit int) error { return fmt.Errorf("it reached the limit of %d pods", limit) }
+
+// startEach starts the search in each log, as fast as logs takes them.
+func (l *logSearch) startEach(ctx context.Context, logs chan<- *searchedLog) (unreadable int, err error) {
 	// A pod that was saved again can be in the listings of two hours.
 	seen := sets.New[types.UID]()
-	visit := func(record *archive.Record) bool {
-		if seen.Has(record.UID) {
+	var overLimit error
+	unreadable, err = l.eachPod(ctx, func(pod *archive.Record) bool {
+		if seen.Has(pod.UID) {
 			return true
 		}
-		seen.Insert(record.UID)
-		if pods == r.query.Limit {
-			err = fmt.Errorf("it reached the limit of %d pods", pods)
+		if seen.Len() == l.query.Limit {
+			overLimit = errPodLimit(l.query.Limit)
 			return false
 		}
-		pods++
-		for _, log := range record.AllLogs() {
-			if log.State == archive.NeverStarted || container != "" && log.Container != container {
-				continue
-			}
-			next := &searchedLog{
-				found: logtext.FoundIn(record, log), whole: log.State == archive.Saved && log.MissingAttempts == 0,
-				pods: pods, finishedAt: record.FinishedAt, done: make(chan struct{}),
-			}
-			logs <- next
-			if log.Stored() && log.Size > 0 {
-				go r.searchLog(ctx, matcher, record.Folder().Log(log), next)
-			} else {
-				close(next.done)
-			}
-		}
+		seen.Insert(pod.UID)
+		l.startPod(ctx, pod, seen.Len(), logs)
 		return ctx.Err() == nil
+	})
+	return unreadable, cmp.Or(err, overLimit)
+}
+
+// eachPod visits the pods that match, newest first, until visit returns false.
+func (l *logSearch) eachPod(ctx context.Context, visit func(*archive.Record) bool) (unreadable int, err error) {
+	if l.query.Name == "" && !l.query.HasOwner() {
+		return l.store.Scan(ctx, l.namespaces, l.query, nil, visit)
 	}
-	if r.query.Name == "" && r.query.OwnerName == "" {
-		unreadable, scanErr := r.Store.Scan(ctx, namespaces, &r.query, visit)
-		return unreadable, cmp.Or(scanErr, err)
-	}
-	few := r.query
-	few.Limit = min(few.Limit, store.MaxItems)
-	listing, err := r.Store.Search(ctx, namespaces, &few)
+	few := l.query
+	few.Limit = min(few.Limit, api.MaxLimit)
+	found, err := l.store.Search(ctx, l.namespaces, few, nil)
 	if err != nil {
 		return 0, err
 	}
-	for _, record := range listing.Items {
-		if !visit(record) {
+	for _, pod := range found.Items {
+		goOn := visit(pod)
+		if !goOn {
 			break
 		}
 	}
-	if listing.More {
-		err = fmt.Errorf("it reached the limit of %d pods", few.Limit)
+	if found.More {
+		return found.Unreadable, errPodLimit(few.Limit)
 	}
-	return listing.Unreadable, err
+	return found.Unreadable, nil
 }
 
-func (r *request) searchLog(ctx context.Context, matcher *logtext.Matcher, key string, log *searchedLog) {
+func (l *logSearch) startPod(ctx context.Context, pod *archive.Record, ordinal int, logs chan<- *searchedLog) {
+	for _, log := range pod.AllLogs() {
+		isAsked := l.container == "" || log.Container == l.container
+		if !isAsked || log.State == archive.NeverStarted {
+			continue
+		}
+		next := &searchedLog{
+			found: logtext.FoundIn(pod, log), whole: log.State == archive.Saved && log.MissingAttempts == 0,
+			pods: ordinal, finishedAt: pod.FinishedAt, done: make(chan struct{}),
+		}
+		logs <- next
+		if log.Stored() && log.Size > 0 {
+			go l.searchLog(ctx, pod.Folder().Log(log), next)
+		} else {
+			close(next.done)
+		}
+	}
+}
+
+func (l *logSearch) searchLog(ctx context.Context, key string, log *searchedLog) {
 	defer close(log.done)
-	object, err := r.Store.Read(ctx, key)
+	object, err := l.store.Read(ctx, key)
 	if err == nil {
 		defer object.Close()
-		log.read, err = matcher.Search(ctx, object, &log.found)
+		log.read, err = l.matcher.Search(ctx, object, &log.found)
 	}
 	switch {
 	case err == nil || ctx.Err() != nil:
 	case store.IsAbsent(err):
 		log.found.Fault = "the bucket no longer has it"
 	case errors.Is(err, store.ErrBucket):
-		r.Log.Warn("could not read a log", "key", key, "error", err)
-		log.found.Fault = "the bucket failed; the archiver's log says why"
+		l.log.Warn("could not read a log", "key", key, "error", err)
+		log.found.Fault = bucketFailed
 	default:
 		log.found.Fault = "it is damaged, or its read broke off"
 	}
 }
 
-// sendFound takes the logs in their order. It calls stop once the budget is spent, and sends no more.
-func sendFound(ctx context.Context, w http.ResponseWriter, logs <-chan *searchedLog, stop context.CancelCauseFunc) (end api.GrepEnd) {
-	out := json.NewEncoder(w)
-	var searched, sent int64
-	flushedAt := time.Now()
-	for log := range logs {
-		<-log.done
-		if ctx.Err() != nil {
-			continue
-		}
-		switch {
-		case searched > maxSearched:
-			stop(fmt.Errorf("a search may read %d GiB of text", maxSearched>>30))
-			continue
-		case sent > maxFound:
-			stop(fmt.Errorf("a search may return %d MiB of lines", maxFound>>20))
-			continue
-		}
-		end.Pods = log.pods
-		// Within an hour, the namespaces come one after the other.
-		end.Reached = log.finishedAt.Truncate(time.Hour).Add(time.Hour)
-		searched += log.read
-		if !log.whole {
-			end.NotWhole++
-		}
-		if log.found.Count > 0 || log.found.Fault != "" {
-			_ = out.Encode(api.GrepReply{Found: &log.found}) // A client that has left ends ctx.
-		}
-		for _, line := range log.found.Lines {
-			sent += int64(len(line.Text)) + 50
-		}
-		if time.Since(flushedAt) > time.Second/4 {
-			_ = out.Encode(api.GrepReply{Searched: end.Pods})
-			_ = http.NewResponseController(w).Flush()
-			flushedAt = time.Now()
+// grepResults takes the searched logs in their order, and passes on what they have.
+type grepResults struct {
+	visit          func(api.GrepReply) error
+	end            api.GrepEnd
+	searched, sent int64
+	toldAt         time.Time
+}
+
+// add fails once the budget is spent.
+func (r *grepResults) add(log *searchedLog) error {
+	switch {
+	case r.searched > maxSearched:
+		return fmt.Errorf("a search may read %d GiB of text", maxSearched>>30)
+	case r.sent > maxFound:
+		return fmt.Errorf("a search may return %d MiB of lines", maxFound>>20)
+	}
+	r.end.Pods = log.pods
+	// Within an hour, the namespaces come one after the other.
+	r.end.Reached = log.finishedAt.Truncate(time.Hour).Add(time.Hour)
+	if !log.whole {
+		r.end.NotWhole++
+	}
+	r.searched += log.read
+	for _, line := range log.found.Lines {
+		r.sent += int64(len(line.Text)) + 50
+	}
+	if log.found.Count > 0 || log.found.Fault != "" {
+		if err := r.visit(api.GrepReply{Found: &log.found}); err != nil {
+			return err
 		}
 	}
-	return end
+	if time.Since(r.toldAt) <= progressPeriod {
+		return nil
+	}
+	err := r.visit(api.GrepReply{Searched: r.end.Pods})
+	r.toldAt = time.Now()
+	return err
 }

@@ -1,27 +1,33 @@
 package server
 
 import (
-	"math"
+	"context"
+	"io"
 	"net/http"
-	"strconv"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/logtext"
+	"podlapse.io/podlapse/reaper/archive/store"
 )
 
-// storedLog finds only what a record names, and so nothing of a save that was interrupted.
-func (r *request) storedLog() (key string, log archive.Log, err error) {
-	record, err := r.record(getLog)
+// forLog validates a query for one pod, and the name of its container.
+func forLog(q api.Query, attempt api.Attempt) (api.Query, error) {
+	if q.Kind != "" || !archive.ValidName(attempt.Container) {
+		return q, api.Invalid("a name")
+	}
+	return forObject(q)
+}
+
+// findLog finds only what a record names, and so nothing of a save that was interrupted.
+func (s *service) findLog(ctx context.Context, q api.Query, attempt api.Attempt) (key string, log archive.Log, err error) {
+	record, err := s.record(ctx, q, getLog)
 	if err != nil {
 		return "", log, err
 	}
-	log, _ = record.Log(r.PathValue("container"), r.URL.Query().Get("previous") == "true")
-	if r.URL.Query().Has("attempt") {
-		attempt, err := strconv.ParseInt(r.URL.Query().Get("attempt"), 10, 32)
-		if err != nil || attempt < 1 {
-			return "", log, invalid("attempt")
-		}
-		log, _ = record.Attempt(r.PathValue("container"), int32(attempt))
+	log, err = attempt.In(record)
+	if err != nil {
+		return "", log, err
 	}
 	if !log.Stored() {
 		return "", log, errNotArchived
@@ -29,45 +35,57 @@ func (r *request) storedLog() (key string, log archive.Log, err error) {
 	return record.Folder().Log(log), log, nil
 }
 
-func (r *request) log(w http.ResponseWriter) error {
-	key, _, err := r.storedLog()
+// Log holds the text to the digest that the caller has, who would otherwise show a later copy with an earlier one's state.
+func (s *service) Log(ctx context.Context, r *archive.Record, log archive.Log) (io.ReadCloser, error) {
+	gzipped, err := s.openLog(ctx, queryFor(r), api.AttemptOf(log))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return r.send(w, key, "application/gzip")
+	return api.VerifiedText(gzipped, log)
 }
 
-func (r *request) lines(w http.ResponseWriter) error {
-	lines, err := r.lineRange()
+func (s *service) openLog(ctx context.Context, q api.Query, attempt api.Attempt) (*download, error) {
+	q, err := forLog(q, attempt)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	key, log, err := r.storedLog()
-	if err != nil {
-		return err
-	}
-	object, err := r.Store.Read(r.Context(), key)
-	if err != nil {
-		return err
-	}
-	defer object.Close()
-	found, err := logtext.Stored{ReadSeeker: object, Packed: object.Size, Size: log.Size}.Excerpt(lines)
-	if err != nil {
-		r.Log.Warn("could not read a log", "key", key, "error", err)
-		return httpError{http.StatusUnprocessableEntity, "the stored log is damaged, or its read broke off"}
-	}
-	return sendJSON(w, found)
+	return s.open(ctx, s.limits.download, func(ctx context.Context) (*store.Object, error) {
+		key, _, err := s.findLog(ctx, q, attempt)
+		if err != nil {
+			return nil, err
+		}
+		return s.config.Store.Read(ctx, key)
+	})
 }
 
-func (r *request) lineRange() (lines logtext.Range, err error) {
-	lines.From, err = r.number("from", 0, 0, math.MaxInt32)
+// Excerpt implements api.Reader.
+func (s *service) Excerpt(ctx context.Context, r *archive.Record, log archive.Log, lines logtext.Range) (*logtext.Excerpt, error) {
+	return s.excerpt(ctx, queryFor(r), api.AttemptOf(log), lines)
+}
+
+func (s *service) excerpt(ctx context.Context, q api.Query, attempt api.Attempt, lines logtext.Range) (*logtext.Excerpt, error) {
+	q, err := forLog(q, attempt)
 	if err != nil {
-		return lines, err
+		return nil, err
 	}
-	lines.To, err = r.number("to", 0, 0, math.MaxInt32)
-	if err != nil {
-		return lines, err
+	if err := api.CheckRange(lines); err != nil {
+		return nil, err
 	}
-	lines.Count, err = r.number("count", logtext.MaxLines, 1, logtext.MaxLines)
-	return lines, err
+	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*logtext.Excerpt, error) {
+		key, log, err := s.findLog(ctx, q, attempt)
+		if err != nil {
+			return nil, err
+		}
+		object, err := s.config.Store.Read(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		defer object.Close()
+		found, err := logtext.Stored{ReadSeeker: object, Packed: object.Size, Size: log.Size}.Excerpt(lines)
+		if err != nil {
+			s.config.Log.Warn("could not read a log", "key", key, "error", err)
+			return nil, refuse(http.StatusUnprocessableEntity, "the stored log is damaged, or its read broke off")
+		}
+		return found, nil
+	})
 }

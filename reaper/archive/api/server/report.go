@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/archive/store"
 )
@@ -19,68 +19,70 @@ const (
 	reportTime  = 90 * time.Second
 )
 
-// report leaves out the records of runs that the caller may not list, and then goes by their pods.
-func (r *request) report(w http.ResponseWriter) error {
-	// With a name, the right to get that one run would count for all.
-	if r.query.Name != "" || r.query.OwnerName != "" || r.query.UID != "" {
-		return httpError{http.StatusBadRequest, "a report takes no name, owner or UID"}
-	}
-	options, err := r.reportOptions()
+// Report leaves out the records of runs that the caller may not list, and then goes by their pods.
+func (s *service) Report(ctx context.Context, q api.Query) (*report.Report, error) {
+	q, err := q.ForReport()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	namespaces, err := r.visible(r.allOf(listPods))
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), reportTime)
-	defer cancel()
-	ofPods := r.query
-	// A later record shows that a run had not ended by then.
-	r.query.Until = time.Time{}
-	runCollections, failed := r.runsIn(namespaces)
-	builder := report.NewBuilder(r.Rules)
-	var stoppedShort string
-	var unreadable int
-	scan := func(what string, collections []archive.Folder, q *store.Query) error {
-		n := 0
-		reached := options.Until
-		passedOver, err := r.Store.Scan(ctx, collections, q, func(record *archive.Record) bool {
-			builder.Add(record)
-			n++
-			reached = record.FinishedAt
-			return n < maxReported
-		})
-		unreadable += passedOver
-		outOfTime := err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded)
-		if outOfTime || n == maxReported {
-			stoppedShort = fmt.Sprintf("a report reads at most %d %s, for at most %s; it lacks some from before %s",
-				maxReported, what, reportTime, reached.Add(time.Hour).Truncate(time.Hour).UTC().Format(time.RFC3339))
-			return nil
-		}
-		return err
-	}
-	if err := errors.Join(scan("runs", runCollections, &r.query), failed()); err != nil {
-		return err
-	}
-	if err := scan("pods", namespaces, &ofPods); err != nil {
-		return err
-	}
-	result := builder.Report(options, r.IsRunning)
-	result.StoppedShort = stoppedShort
-	result.Unreadable = unreadable
-	return sendJSON(w, result)
+	return inTurn(ctx, s, s.limits.summary, func(ctx context.Context) (*report.Report, error) { return s.sumUp(ctx, q) })
 }
 
-func (r *request) reportOptions() (o report.Options, err error) {
-	o = report.Options{
-		Since: r.query.Since, Until: cmp.Or(r.query.Until, time.Now()), ByNamespace: r.namespace == "",
-		Workload: r.URL.Query().Get("workload"), LatestFailed: r.URL.Query().Get("latestFailed") == "true",
+func (s *service) sumUp(ctx context.Context, q api.Query) (*report.Report, error) {
+	options := report.Options{
+		Since: q.Since, Until: cmp.Or(q.Until, time.Now()), ByNamespace: q.Namespace == clusterWide,
+		Workload: q.Workload, Periods: q.Periods, Latest: q.Latest, LatestFailed: q.LatestFailed,
 	}
-	o.Periods, err = r.number("periods", report.UsualPeriods, 1, report.MaxPeriods)
+	g := s.guard(q)
+	namespaces, err := g.visible(ctx, g.allOf(listPods))
 	if err != nil {
-		return o, err
+		return nil, err
 	}
-	o.Latest, err = r.number("latest", 0, 0, report.MaxLatest)
-	return o, err
+	budget, cancel := context.WithTimeout(ctx, reportTime)
+	defer cancel()
+	sums := &reportScan{store: s.config.Store, builder: report.NewBuilder(s.config.Rules), until: options.Until}
+	// A later record shows that a run had not ended by then.
+	ofRuns := q
+	ofRuns.Until = time.Time{}
+	decisions := newRunDecisions(g)
+	err = sums.add(budget, "runs", runsIn(namespaces), ofRuns, decisions.visibility(ctx))
+	if err := errors.Join(err, decisions.fault); err != nil {
+		return nil, err
+	}
+	if err := sums.add(budget, "pods", namespaces, q, nil); err != nil {
+		return nil, err
+	}
+	result := sums.builder.Report(options, s.config.IsRunning)
+	result.StoppedShort = sums.stoppedShort
+	result.Unreadable = sums.unreadable
+	return result, nil
+}
+
+// reportScan gives records to a builder, and notes what it had to leave out.
+type reportScan struct {
+	store        *store.Store
+	builder      *report.Builder
+	until        time.Time
+	stoppedShort string
+	unreadable   int
+}
+
+// add does not fail if the budget runs out.
+func (r *reportScan) add(ctx context.Context, what string, collections []archive.Folder, q api.Query, visible store.Visibility) error {
+	added := 0
+	reached := r.until
+	unreadable, err := r.store.Scan(ctx, collections, q, visible, func(record *archive.Record) bool {
+		r.builder.Add(record)
+		added++
+		reached = record.FinishedAt
+		return added < maxReported
+	})
+	r.unreadable += unreadable
+	outOfTime := err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded)
+	if outOfTime || added == maxReported {
+		r.stoppedShort = fmt.Sprintf("a report reads at most %d %s, for at most %s; it lacks some from before %s",
+			maxReported, what, reportTime, reached.Add(time.Hour).Truncate(time.Hour).UTC().Format(time.RFC3339))
+		return nil
+	}
+	return err
 }

@@ -1,152 +1,185 @@
 package server
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
+	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"k8s.io/apimachinery/pkg/types"
 
-	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
-	"podlapse.io/podlapse/reaper/archive/logtext"
-	"podlapse.io/podlapse/reaper/archive/report"
-	"podlapse.io/podlapse/reaper/archive/store"
 )
 
-type answer interface {
-	*api.Records | api.Health | *report.Report | []archive.Event | *logtext.Excerpt
+// API is the archive's routes. ReaderFor reads within the same limits, and needs no connection.
+type API struct {
+	config *Config
+	limits *limits
+	routes http.Handler
 }
 
-func sendJSON[T answer](w http.ResponseWriter, value T) error {
-	w.Header().Set("Content-Type", "application/json")
-	return json.NewEncoder(w).Encode(value)
+// Handler serves the archive. Each one has limits of its own, so a process makes one.
+func Handler(config *Config) *API {
+	a := &API{config: config, limits: newLimits()}
+	mux := http.NewServeMux()
+	route := func(pattern string, c class, serve endpoint) { mux.Handle("GET "+pattern, a.handle(c.timeout, serve)) }
+	const (
+		namespace = "/v1/namespaces/{namespace}"
+		pod       = namespace + "/pods/{name}"
+		run       = namespace + "/runs/{kind}/{name}"
+	)
+	route("/v1/health", a.limits.search, serveHealth)
+	for _, scope := range []string{"/v1", namespace} {
+		route(scope+"/pods", a.limits.search, asJSON((*service).list))
+		route(scope+"/runs", a.limits.search, asJSON((*service).SearchRuns))
+		route(scope+"/grep", a.limits.scan, serveGrep)
+		route(scope+"/report", a.limits.summary, asJSON((*service).Report))
+	}
+	route(pod, a.limits.search, asJSON((*service).searchByName))
+	route(pod+"/{uid}/logs/{container}", a.limits.download, serveLog)
+	route(pod+"/{uid}/logs/{container}/lines", a.limits.search, serveExcerpt)
+	for _, object := range []string{pod, run} {
+		route(object+"/{uid}/manifest", a.limits.search, serveManifest)
+		route(object+"/{uid}/events", a.limits.search, asJSON((*service).events))
+	}
+	a.routes = promhttp.InstrumentHandlerCounter(config.Requests, mux)
+	return a
 }
 
-// health names the bucket, nodes and other namespaces only to those who may list pods cluster-wide.
-func (r *request) health(w http.ResponseWriter) error {
-	health := r.Health(r.Context())
-	if _, err := r.held("", listPods); err == nil {
-		return sendJSON(w, health)
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.routes.ServeHTTP(w, r) }
+
+// endpoint makes one call of the service, and sends its answer.
+type endpoint func(w http.ResponseWriter, r *http.Request, s *service, q api.Query) error
+
+func (a *API) handle(timeout time.Duration, serve endpoint) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), timeout)
+		defer cancel()
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(timeout + time.Second)) // Else the server's own applies.
+		err := a.serve(w, r.WithContext(ctx), serve)
+		a.config.fail(w, r, err)
 	}
-	if health.BucketFault != "" {
-		health.BucketFault = "the bucket failed; the archiver's log says why"
+}
+
+func (a *API) serve(w http.ResponseWriter, r *http.Request, serve endpoint) error {
+	s, err := a.admit(r)
+	if err != nil {
+		return err
 	}
-	health.OverdueNodes = nil
-	if health.Volume != nil {
-		health.Volume.OverShare = nil
+	q, err := queryOf(r)
+	if err != nil {
+		return err
+	}
+	// An answer takes memory until it has been sent, which a slow client can put off.
+	endTurn := func() {}
+	defer func() { endTurn() }()
+	s.keepTurn = func(end func()) { endTurn = end }
+	return serve(w, r, s, q)
+}
+
+// queryOf prefers the names in the path to those in the parameters.
+func queryOf(r *http.Request) (api.Query, error) {
+	q, err := api.ParseQuery(r.URL.Query())
+	if err != nil {
+		return q, err
+	}
+	isPodsPath := r.PathValue("name") != "" && r.PathValue("kind") == ""
+	if isPodsPath && q.Kind != "" {
+		return q, api.Invalid("a name")
+	}
+	q.Namespace = r.PathValue("namespace")
+	q.Kind = cmp.Or(r.PathValue("kind"), q.Kind)
+	q.Name = cmp.Or(r.PathValue("name"), q.Name)
+	q.UID = cmp.Or(types.UID(r.PathValue("uid")), q.UID)
+	return q, nil
+}
+
+func attemptOf(r *http.Request) api.Attempt {
+	return api.ParseAttempt(r.PathValue("container"), r.URL.Query())
+}
+
+// asJSON serves a call that takes only a query.
+func asJSON[T any](call func(*service, context.Context, api.Query) (T, error)) endpoint {
+	return func(w http.ResponseWriter, r *http.Request, s *service, q api.Query) error {
+		answer, err := call(s, r.Context(), q)
+		if err != nil {
+			return err
+		}
+		return sendJSON(w, answer)
+	}
+}
+
+func serveHealth(w http.ResponseWriter, r *http.Request, s *service, q api.Query) error {
+	// Every route refuses a bad query, also this one that has no use for a good one.
+	if _, err := q.ForPods(); err != nil {
+		return err
+	}
+	health, err := s.Health(r.Context())
+	if err != nil {
+		return err
 	}
 	return sendJSON(w, health)
 }
 
-func (r *request) list(w http.ResponseWriter) error {
-	by := listPods
-	var err error
-	if r.PathValue("name") != "" {
-		by, err = r.held(r.namespace, getPod, listPods, getLog)
-	}
+func serveExcerpt(w http.ResponseWriter, r *http.Request, s *service, q api.Query) error {
+	excerpt, err := s.excerpt(r.Context(), q, attemptOf(r), api.ParseRange(r.URL.Query()))
 	if err != nil {
 		return err
 	}
-	folders, err := r.visible(r.allOf(by))
+	return sendJSON(w, excerpt)
+}
+
+func serveManifest(w http.ResponseWriter, r *http.Request, s *service, q api.Query) error {
+	manifest, err := s.openManifest(r.Context(), q)
 	if err != nil {
 		return err
 	}
-	if by == getLog {
-		r.query.Selector = labels.Everything()
-	}
-	found, err := r.Store.Search(r.Context(), folders, &r.query)
+	send(w, manifest, "application/json")
+	return nil
+}
+
+func serveLog(w http.ResponseWriter, r *http.Request, s *service, q api.Query) error {
+	gzipped, err := s.openLog(r.Context(), q, attemptOf(r))
 	if err != nil {
 		return err
 	}
-	if by == getLog {
-		// One who may read only its logs learns no more of the pod than finding those takes.
-		for _, record := range found.Items {
-			record.Labels = nil
-			record.Owners = nil
-			record.Node = ""
-			record.Message = ""
-			record.Cause = ""
-			record.Waiting = nil
-			for _, logs := range [][]archive.Log{record.Logs, record.EarlierLogs} {
-				for i := range logs {
-					logs[i].Message = ""
-					if logs[i].State == archive.NeverStarted {
-						logs[i].Cause = ""
-					}
-				}
-			}
+	send(w, gzipped, "application/gzip")
+	return nil
+}
+
+func serveGrep(w http.ResponseWriter, r *http.Request, s *service, q api.Query) error {
+	g, err := api.ParseGrep(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	out := json.NewEncoder(w)
+	end, err := s.Grep(r.Context(), q, g, func(reply api.GrepReply) error {
+		_ = out.Encode(reply) // A client that has left ends the context.
+		if reply.Searched > 0 {
+			_ = http.NewResponseController(w).Flush()
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	return sendJSON(w, found)
+	_ = out.Encode(api.GrepReply{End: end}) // The client misses the last line.
+	return nil
 }
 
-var errNotArchived = httpError{http.StatusNotFound, "the archive does not have that"}
-
-func (r *request) manifest(w http.ResponseWriter) error {
-	record, err := r.record(getPod)
-	if err != nil {
-		return err
-	}
-	return r.send(w, record.Folder().Manifest(), "application/json")
+func sendJSON[T any](w http.ResponseWriter, answer T) error {
+	w.Header().Set("Content-Type", "application/json")
+	return json.NewEncoder(w).Encode(answer)
 }
 
-// events takes the right to list them, beside that to read their pod or run.
-func (r *request) events(w http.ResponseWriter) error {
-	record, err := r.record(getPod, listPods)
-	if err != nil {
-		return err
-	}
-	namespaces, err := r.visible(r.allOf(listEvents))
-	if err != nil {
-		return err
-	}
-	if !slices.Contains(namespaces, archive.NamespaceFolder(record.Namespace, record.NamespaceUID)) {
-		return httpError{http.StatusForbidden, "the Events of a deleted namespace take the right to list events cluster-wide"}
-	}
-	events, err := r.Store.Events(r.Context(), record)
-	if errors.Is(err, store.ErrUnreadable) {
-		return httpError{http.StatusUnprocessableEntity, "its stored Events are damaged"}
-	}
-	if err != nil {
-		return err
-	}
-	return sendJSON(w, events)
-}
-
-// record finds the pod or run that the path names. A pod takes one of the rights.
-func (r *request) record(rights ...right) (*archive.Record, error) {
-	search := func() (*api.Records, error) {
-		folders, err := r.visible(r.anyOf(rights...))
-		if err != nil {
-			return nil, err
-		}
-		return r.Store.Search(r.Context(), folders, &r.query)
-	}
-	if r.PathValue("kind") != "" {
-		search = r.searchRuns
-	}
-	found, err := search()
-	if err != nil {
-		return nil, err
-	}
-	if len(found.Items) == 0 {
-		return nil, errNotArchived
-	}
-	return found.Items[0], nil
-}
-
-func (r *request) send(w http.ResponseWriter, key, contentType string) error {
-	body, err := r.Store.Read(r.Context(), key)
-	if err != nil {
-		return err
-	}
+func send(w http.ResponseWriter, body *download, contentType string) {
 	defer body.Close()
 	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("Content-Length", strconv.FormatInt(body.Size, 10))
+	w.Header().Set("Content-Length", strconv.FormatInt(body.object.Size, 10))
 	_, _ = io.Copy(w, body) // The client sees a short body by its length.
-	return nil
 }

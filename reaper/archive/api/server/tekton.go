@@ -2,7 +2,6 @@ package server
 
 import (
 	"bufio"
-	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
@@ -15,11 +14,10 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/logtext"
-	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -34,73 +32,79 @@ const taskRun stamp.Kind = "TaskRun.tekton.dev"
 
 // Handler serves /NAMESPACE/POD/CONTAINER.
 func (t Tekton) Handler(config *Config) http.Handler {
-	const timeout = 10 * time.Minute
-	turns := newSlots(32, 32)
+	downloads := newClass(10*time.Minute, 32, 32)
+	serve := func(w http.ResponseWriter, r *http.Request) error {
+		if err := t.admit(w, r); err != nil {
+			return err
+		}
+		allow(w, downloads.timeout)
+		ctx, end, err := downloads.begin(r.Context(), "")
+		if err != nil {
+			return err
+		}
+		defer end()
+		return sendStepLog(config, w, r.WithContext(ctx))
+	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{namespace}/{name}/{container}", func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), timeout)
-		defer cancel()
-		req := &request{Config: config, Request: r.WithContext(ctx), namespace: r.PathValue("namespace")}
-		if err := t.admit(w, req); err != nil {
-			req.fail(w, err)
-			return
-		}
-		allow(w, timeout)
-		if !turns.take(ctx, "") {
-			req.fail(w, httpError{http.StatusServiceUnavailable, "too many requests at once; try again"})
-			return
-		}
-		defer turns.release("")
-		req.fail(w, req.stepLog(w))
+		err := serve(w, r)
+		config.fail(w, r, err)
 	})
 	return promhttp.InstrumentHandlerCounter(config.Requests, mux)
 }
 
-func (t Tekton) admit(w http.ResponseWriter, r *request) error {
+// allow replaces the server's own deadlines, which apply if it fails.
+func allow(w http.ResponseWriter, length time.Duration) {
+	connection := http.NewResponseController(w)
+	_ = connection.SetReadDeadline(time.Now().Add(length))
+	_ = connection.SetWriteDeadline(time.Now().Add(length + time.Second))
+}
+
+func (t Tekton) admit(w http.ResponseWriter, r *http.Request) error {
 	password, err := t.Password()
 	if err != nil {
 		return fmt.Errorf("read the password for Tekton's Dashboard: %w", err)
 	}
 	_, given, _ := r.BasicAuth()
 	// Digests have one length, so the time says nothing of the password's.
-	want, got := sha256.Sum256([]byte(password)), sha256.Sum256([]byte(given))
+	want := sha256.Sum256([]byte(password))
+	got := sha256.Sum256([]byte(given))
 	switch {
 	case subtle.ConstantTimeCompare(want[:], got[:]) != 1:
 		w.Header().Set("WWW-Authenticate", `Basic realm="podlapse"`)
-		return httpError{http.StatusUnauthorized, "this route takes the password from the chart's archive.tekton.passwordSecret"}
-	case !slices.Contains(t.Namespaces, r.namespace):
-		return httpError{http.StatusForbidden, "this namespace is not in the chart's archive.tekton.namespaces"}
+		return refuse(http.StatusUnauthorized, "this route takes the password from the chart's archive.tekton.passwordSecret")
+	case !slices.Contains(t.Namespaces, r.PathValue("namespace")):
+		return refuse(http.StatusForbidden, "this namespace is not in the chart's archive.tekton.namespaces")
 	case !archive.ValidName(r.PathValue("name")):
-		return invalid("a name")
+		return api.Invalid("a name")
 	}
 	return nil
 }
 
 // taskPod finds the newest TaskRun's pod of a name that was made while the TaskRun ran, since a later one may have the same name.
-func (r *request) taskPod() (*archive.Record, error) {
-	start, err := r.optionalTime("startTime")
+func taskPod(config *Config, r *http.Request) (*archive.Record, error) {
+	start, err := optionalTime(r, "startTime")
 	if err != nil {
 		return nil, err
 	}
-	end, err := r.optionalTime("completionTime")
+	end, err := optionalTime(r, "completionTime")
 	if err != nil {
 		return nil, err
 	}
-	present, err := r.present(r.namespace)
+	present, err := config.present(r.Context(), r.PathValue("namespace"))
 	if err != nil {
 		return nil, err
 	}
-	found, err := r.Store.Search(r.Context(), present, &store.Query{
-		Name: r.PathValue("name"), Selector: labels.Everything(), Limit: store.MaxItems,
-		Visible: func(pod *archive.Record) bool { return len(pod.Owners) > 0 && pod.Owners[0].Kind == taskRun },
-	})
+	found, err := config.Store.Search(r.Context(), present, api.Query{Name: r.PathValue("name"), Limit: api.MaxLimit}, isOfTaskRun)
 	if err != nil {
 		return nil, err
 	}
 	// The times come from another clock than the pod's, so one that fits only roughly is taken if none fits well.
 	for _, slack := range []time.Duration{0, 5 * time.Second} {
 		for _, pod := range found.Items {
-			if !pod.CreatedAt.Before(start.Add(-slack)) && (end.IsZero() || !pod.CreatedAt.After(end.Add(slack))) {
+			tooEarly := pod.CreatedAt.Before(start.Add(-slack))
+			tooLate := !end.IsZero() && pod.CreatedAt.After(end.Add(slack))
+			if !tooEarly && !tooLate {
 				return pod, nil
 			}
 		}
@@ -108,7 +112,11 @@ func (r *request) taskPod() (*archive.Record, error) {
 	return nil, errNotArchived
 }
 
-func (r *request) optionalTime(parameter string) (time.Time, error) {
+func isOfTaskRun(pod *archive.Record) bool {
+	return len(pod.Owners) > 0 && pod.Owners[0].Kind == taskRun
+}
+
+func optionalTime(r *http.Request, parameter string) (time.Time, error) {
 	// An unescaped plus sign arrives as a space.
 	text := strings.ReplaceAll(r.URL.Query().Get(parameter), " ", "+")
 	if text == "" {
@@ -116,14 +124,14 @@ func (r *request) optionalTime(parameter string) (time.Time, error) {
 	}
 	at, err := time.Parse(time.RFC3339, text)
 	if err != nil {
-		return at, invalid(parameter)
+		return at, api.Invalid(parameter)
 	}
 	return at, nil
 }
 
-// stepLog has no other place than the text itself to say that a log is not whole.
-func (r *request) stepLog(w http.ResponseWriter) error {
-	pod, err := r.taskPod()
+// sendStepLog has no other place than the text itself to say that a log is not whole.
+func sendStepLog(config *Config, w http.ResponseWriter, r *http.Request) error {
+	pod, err := taskPod(config, r)
 	if err != nil {
 		return err
 	}
@@ -132,7 +140,7 @@ func (r *request) stepLog(w http.ResponseWriter) error {
 	if !log.Stored() {
 		return errNotArchived
 	}
-	object, err := r.Store.Read(r.Context(), pod.Folder().Log(log))
+	object, err := config.Store.Read(r.Context(), pod.Folder().Log(log))
 	if err != nil {
 		return err
 	}
@@ -144,8 +152,9 @@ func (r *request) stepLog(w http.ResponseWriter) error {
 	for _, caveat := range log.Caveats() {
 		fmt.Fprintf(out, "[podlapse] %s\n", caveat)
 	}
-	if err := copyWithoutTimes(out, object); err != nil && r.Context().Err() == nil {
-		r.Log.Warn("could not send a log to Tekton's Dashboard", "namespace", pod.Namespace, "pod", pod.Name, "error", err)
+	err = copyWithoutTimes(out, object)
+	if err != nil && r.Context().Err() == nil {
+		config.Log.Warn("could not send a log to Tekton's Dashboard", "namespace", pod.Namespace, "pod", pod.Name, "error", err)
 		fmt.Fprint(out, "\n[podlapse] the rest of this log could not be read\n")
 	}
 	return nil

@@ -1,0 +1,50 @@
+// Package server serves the archive to those whom Kubernetes would show the pods.
+//
+// A service reads it for one caller, and makes every decision. The routes bring it the requests that come over HTTP,
+// and ReaderFor those of the archiver's own pages.
+package server
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/authentication/authenticator"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/owners"
+)
+
+// Access is how Kubernetes says who a caller is, and what they may read.
+type Access struct {
+	Authenticator authenticator.Request
+	Authorizer    authorizer.UnconditionalAuthorizer
+}
+
+// Config is what Handler needs.
+type Config struct {
+	Access
+	Store *store.Store
+	Rules *owners.Table
+	// ReadNamespace returns nil for one that is gone.
+	ReadNamespace func(ctx context.Context, name string) (*corev1.Namespace, error)
+	IsRunning     func(run types.UID) bool
+	Health        func(context.Context) api.Health
+	Log           *slog.Logger
+	Requests      *prometheus.CounterVec
+	BucketErrors  prometheus.Counter
+}
+
+// present returns the folder of the namespace that now has a name, if there is one.
+func (c *Config) present(ctx context.Context, name string) ([]archive.Folder, error) {
+	namespace, err := c.ReadNamespace(ctx, name)
+	if namespace == nil {
+		return nil, err
+	}
+	return []archive.Folder{archive.NamespaceFolder(name, namespace.UID)}, nil
+}

@@ -1,0 +1,106 @@
+package server
+
+import (
+	"context"
+
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
+)
+
+// Search implements api.Reader.
+func (s *service) Search(ctx context.Context, q api.Query) (*api.Records, error) {
+	if q.NamesOnePod() {
+		return s.searchByName(ctx, q)
+	}
+	return s.list(ctx, q)
+}
+
+// list takes the right to list pods, whatever the query.
+func (s *service) list(ctx context.Context, q api.Query) (*api.Records, error) {
+	q, err := q.ForPods()
+	if err != nil {
+		return nil, err
+	}
+	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) { return s.findPods(ctx, q, listPods) })
+}
+
+// searchByName takes any right to the pod.
+func (s *service) searchByName(ctx context.Context, q api.Query) (*api.Records, error) {
+	q, err := q.ForPods()
+	if err != nil {
+		return nil, err
+	}
+	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) {
+		by, err := s.guard(q).held(ctx, q.Namespace, getPod, listPods, getLog)
+		if err != nil {
+			return nil, err
+		}
+		if by == getLog {
+			return s.findLogs(ctx, q)
+		}
+		return s.findPods(ctx, q, by)
+	})
+}
+
+// findPods takes one of the rights.
+func (s *service) findPods(ctx context.Context, q api.Query, rights ...right) (*api.Records, error) {
+	g := s.guard(q)
+	namespaces, err := g.visible(ctx, g.anyOf(rights...))
+	if err != nil {
+		return nil, err
+	}
+	return s.config.Store.Search(ctx, namespaces, q, nil)
+}
+
+// findLogs is for one who may read only a pod's logs, and who learns no more of the pod than finding those takes.
+func (s *service) findLogs(ctx context.Context, q api.Query) (*api.Records, error) {
+	q.Selector = ""
+	found, err := s.findPods(ctx, q, getLog)
+	if err != nil {
+		return nil, err
+	}
+	for _, record := range found.Items {
+		reduceToLogs(record)
+	}
+	return found, nil
+}
+
+func reduceToLogs(record *archive.Record) {
+	record.Labels = nil
+	record.Owners = nil
+	record.Node = ""
+	record.Message = ""
+	record.Cause = ""
+	record.Waiting = nil
+	for _, logs := range [][]archive.Log{record.Logs, record.EarlierLogs} {
+		for i := range logs {
+			logs[i].Message = ""
+			if logs[i].State == archive.NeverStarted {
+				logs[i].Cause = ""
+			}
+		}
+	}
+}
+
+// SearchRuns implements api.Reader.
+func (s *service) SearchRuns(ctx context.Context, q api.Query) (*api.Records, error) {
+	q, err := q.ForRuns()
+	if err != nil {
+		return nil, err
+	}
+	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) { return s.findRuns(ctx, q) })
+}
+
+func (s *service) findRuns(ctx context.Context, q api.Query) (*api.Records, error) {
+	g := s.guard(q)
+	namespaces, err := g.visibleForRuns(ctx)
+	if err != nil {
+		return nil, err
+	}
+	decisions := newRunDecisions(g)
+	found, err := s.config.Store.Search(ctx, runsIn(namespaces), q, decisions.visibility(ctx))
+	if err != nil {
+		return nil, err
+	}
+	return found, decisions.fault
+}
