@@ -13,13 +13,11 @@ import (
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/agent/logfiles"
 	"podlapse.io/podlapse/reaper/agent/spool"
 	"podlapse.io/podlapse/reaper/kube"
-	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // Config is what New needs.
@@ -43,7 +41,7 @@ const (
 	maxGone = 5000
 )
 
-// Agent is a kube.Sink for the pods of its node.
+// Agent looks after the pods of its node.
 type Agent struct {
 	config    Config
 	folder    *logfiles.Folder
@@ -65,7 +63,7 @@ type Agent struct {
 	// mu guards all below, and each pod's status.
 	mu     sync.Mutex
 	pods   map[types.UID]*pod
-	list   uint32
+	watch  *kube.Mirror[types.UID, struct{}]
 	synced bool
 	// stopping says that the agent is lingering.
 	stopping bool
@@ -95,6 +93,7 @@ func New(config Config) (*Agent, error) {
 	}
 	a.lifetime, a.end = context.WithCancel(context.Background())
 	a.metrics = newMetrics(a)
+	a.watch = a.newWatch()
 	for range cap(a.copiers) {
 		a.copiers <- newCopier(a.metrics.read)
 	}
@@ -106,10 +105,7 @@ func (a *Agent) Run(ctx context.Context) {
 	var watches sync.WaitGroup
 	watches.Go(func() { a.watcher.Run(a.lifetime, listener{a}) })
 	a.takeUp(a.restore())
-	onNode := fields.OneTermEqualSelector("spec.nodeName", a.config.Node).String()
-	watches.Go(func() {
-		a.config.Client.Follow(a.lifetime, kube.Query{Kind: stamp.Pod, Form: kube.Whole, FieldSelector: onNode}, a)
-	})
+	watches.Go(func() { a.watch.Run(a.lifetime, a.config.Client) })
 	watches.Go(func() { a.archivers.mirror.Run(a.lifetime, a.config.Client) })
 	watches.Go(func() { a.archivers.keepChecking(a.lifetime) })
 	<-ctx.Done()

@@ -33,7 +33,7 @@ type checkpoint struct {
 	Index  spool.Index     `json:"index"`
 }
 
-// attempt is one run of a container, on its way from the node's files to the spool.
+// attempt is one start of a container, on its way from the node's files to the spool.
 type attempt struct {
 	checkpoint
 	// prefix starts the names of its files in the spool.

@@ -11,11 +11,11 @@ import (
 )
 
 // describe says what the text of a closed attempt may be called.
-func (a *attempt) describe(content spool.Content, r run) delivery.Log {
+func (a *attempt) describe(content spool.Content, reported podstate.Attempt) delivery.Log {
 	log := archive.Log{Container: a.Container, Attempt: a.Number, Size: content.Text, Omitted: content.Omitted}
-	log.SetEnd(r.End)
+	log.SetEnd(reported.End)
 	loss := a.knownLoss(content)
-	log.Cause = a.doubt(r)
+	log.Cause = a.doubt(reported)
 	switch {
 	case loss != "" && content.Text == 0:
 		log.State = archive.Unavailable
@@ -51,21 +51,21 @@ func (a *attempt) knownLoss(content spool.Content) string {
 	return ""
 }
 
-func (a *attempt) doubt(r run) string {
+func (a *attempt) doubt(reported podstate.Attempt) string {
 	switch {
 	case a.EndUnseen:
 		return "its container was not seen to end"
 	case a.chain.Doubt != "":
 		return a.chain.Doubt
 	case a.chain.FoundRotated:
-		return podstate.StartDoubt(a.Joiner.FirstAt, r.StartedAt)
+		return podstate.StartDoubt(a.Joiner.FirstAt, reported.StartedAt)
 	case a.Joiner.FirstAt.IsZero():
-		return a.emptinessDoubt(r)
+		return a.emptinessDoubt(reported)
 	case a.sawFirstRecordCome():
 		return ""
 	}
 	// A file that is truncated or replaced keeps no sign of that.
-	if doubt := podstate.StartDoubt(a.Joiner.FirstAt, r.StartedAt); doubt != "" {
+	if doubt := podstate.StartDoubt(a.Joiner.FirstAt, reported.StartedAt); doubt != "" {
 		return "the agent did not see it begin, and " + doubt
 	}
 	return ""
@@ -79,8 +79,8 @@ func (a *attempt) sawFirstRecordCome() bool {
 }
 
 // emptinessDoubt goes by the file's time, since a file that was never written to is no younger than its container.
-func (a *attempt) emptinessDoubt(r run) string {
-	if r.StartedAt.Unix() > 0 && a.chain.ModifiedAt.Sub(r.StartedAt) > podstate.StartWindow {
+func (a *attempt) emptinessDoubt(reported podstate.Attempt) string {
+	if reported.StartedAt.Unix() > 0 && a.chain.ModifiedAt.Sub(reported.StartedAt) > podstate.StartWindow {
 		return "its file on the node is empty, and was changed after the container's start, so it may have been truncated"
 	}
 	return ""

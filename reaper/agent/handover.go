@@ -10,6 +10,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/agent/spool"
 	"podlapse.io/podlapse/reaper/archive/delivery"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/kube"
 )
 
@@ -52,7 +53,7 @@ func (p *pod) handOver(ctx context.Context) (done bool) {
 	if p.seen.dropped {
 		return false
 	}
-	if p.seen.Interrupted || p.seen.Gone {
+	if p.seen.IsLeaving() {
 		p.findNamespace(ctx)
 	}
 	err := p.seal()
@@ -127,8 +128,8 @@ func (p *pod) findNamespace(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	namespace, err := p.agent.config.Client.Get(ctx, kube.Query{Kind: kube.Namespace}, p.Namespace)
-	last, decodeErr := p.seen.decode()
-	if err == nil && decodeErr == nil && !namespace.GetCreationTimestamp().After(last.CreationTimestamp.Time) {
+	last := p.seen.KeptPod()
+	if err == nil && last != nil && !namespace.GetCreationTimestamp().After(last.CreationTimestamp.Time) {
 		p.namespaceUID = namespace.GetUID()
 		p.saved = false
 	}
@@ -138,7 +139,7 @@ func (p *pod) send(ctx context.Context) error {
 	contents := p.contents()
 	if lacking := p.mendable(contents); len(lacking) > 0 {
 		// The copying would be in vain for a pod that is then refused.
-		if err := p.agent.archivers.askForRoom(ctx, p.Namespace, p.seen.Gone || p.seen.Interrupted); err != nil {
+		if err := p.agent.archivers.askForRoom(ctx, p.Namespace, p.seen.IsGone() || p.seen.WasInterrupted()); err != nil {
 			return err
 		}
 		if err := p.agent.mender.begin(ctx); err != nil {
@@ -150,12 +151,12 @@ func (p *pod) send(ctx context.Context) error {
 		}
 	}
 	d := &delivery.Delivery{
-		Pod: p.seen.Pod, NamespaceUID: p.namespaceUID, EndedAt: p.seen.EndedAt, EndUnseen: p.seen.EndUnseen,
-		Interrupted: p.seen.Interrupted, Gone: p.seen.Gone, SawAll: p.sawAll, Waiting: p.seen.Waiting,
+		Pod: p.seen.Kept, NamespaceUID: p.namespaceUID, EndedAt: p.seen.EndedAt, EndUnseen: p.seen.Presence == podstate.Vanished,
+		Interrupted: p.seen.WasInterrupted(), Gone: p.seen.IsGone(), SawAll: p.sawAll, Waiting: p.seen.Waiting,
 	}
 	var size int64
 	for i, a := range p.attempts {
-		d.Logs = append(d.Logs, a.describe(contents[i], p.runOf(a)))
+		d.Logs = append(d.Logs, a.describe(contents[i], p.reported(a)))
 		size += contents[i].Text
 	}
 	err := p.agent.archivers.deliver(ctx, d, contents)
@@ -180,11 +181,11 @@ func (p *pod) contents() (contents []spool.Content) {
 	return contents
 }
 
-// runOf knows nothing of an attempt whose name a later one has taken.
-func (p *pod) runOf(a *attempt) run {
+// reported is what the statuses have said of an attempt. It knows nothing of one whose name a later one has taken.
+func (p *pod) reported(a *attempt) podstate.Attempt {
 	isLater := func(other *attempt) bool { return other.Restart == a.Restart && other.Number > a.Number }
 	if slices.ContainsFunc(p.attemptsOf(a.Container), isLater) {
-		return run{}
+		return podstate.Attempt{}
 	}
-	return p.seen.container(a.Container).run(a.Restart)
+	return p.seen.Containers.Container(a.Container).Attempt(a.Restart)
 }

@@ -66,7 +66,7 @@ func (a *Agent) census() (c census) {
 		default:
 			c.tasks++
 		}
-		if p.status.Covered && p.status.isOver() {
+		if p.status.Covered && p.status.HasEnded() {
 			c.waiting++
 			c.oldestWaiting = max(c.oldestWaiting, time.Since(p.status.EndedAt))
 		}

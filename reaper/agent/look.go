@@ -10,6 +10,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/agent/logfiles"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 // look takes the pod's latest status, and then opens the files that are new. It copies nothing, and so is quick.
@@ -82,20 +83,20 @@ func (p *pod) attemptsOf(container string) []*attempt {
 
 // adopt adds the attempts whose files are new.
 func (p *pod) adopt(container string) error {
-	listing, err := p.agent.folder.List(p.logDir().Container(container))
+	files, err := p.agent.folder.List(p.logDir().Container(container))
 	if err != nil {
 		return err
 	}
-	for _, restart := range slices.Sorted(maps.Keys(listing)) {
+	for _, restart := range slices.Sorted(maps.Keys(files)) {
 		known := p.attemptsOf(container)
 		if isKnown(known, restart) {
 			continue
 		}
-		saved := checkpoint{Container: container, Restart: restart, Number: restart + 1}
+		var previous int32
 		if len(known) > 0 {
-			// A kubelet counts from 0 again once it has lost a container's last traces.
-			saved.Number = max(saved.Number, known[len(known)-1].Number+1)
+			previous = known[len(known)-1].Number
 		}
+		saved := checkpoint{Container: container, Restart: restart, Number: podstate.Attempt{Restart: restart}.NumberAfter(previous)}
 		p.add(saved).awaited = p.sawAll || p.hasLooked
 		if len(known) >= archive.MaxAttempts {
 			p.remove(known[1])

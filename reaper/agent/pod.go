@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/reaper/agent/logfiles"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 const (
@@ -50,7 +51,6 @@ type pod struct {
 
 	// These belong to the Agent's lock.
 	status status
-	list   uint32
 	sent   bool
 	// cameLate says that the agent was lingering already.
 	cameLate bool
@@ -146,7 +146,7 @@ func (p *pod) pause() time.Duration {
 		return fleetingPause
 	case p.polled:
 		return pollPause
-	case p.failed, p.seen.isOver() && !p.hasEnded(time.Now()):
+	case p.failed, p.seen.HasEnded() && !p.hasEnded(time.Now()):
 		return failurePause
 	}
 	return 0
@@ -158,9 +158,9 @@ func (p *pod) hasEnded(now time.Time) bool {
 	switch {
 	case p.sealed:
 		return true
-	case !s.isOver():
+	case !s.HasEnded():
 		return false
-	case s.Finished && !slices.ContainsFunc(s.Containers, func(c container) bool { return c.Running }):
+	case s.HasFinished() && !slices.ContainsFunc(s.Containers, func(c podstate.Container) bool { return c.Running }):
 		return true
 	case now.Sub(s.EndedAt) > s.Grace+stopTime:
 		return true
@@ -171,15 +171,15 @@ func (p *pod) hasEnded(now time.Time) bool {
 
 // hasStopped reports whether an attempt is known to write no more.
 func (p *pod) hasStopped(a *attempt, now time.Time) bool {
-	c := p.seen.container(a.Container)
+	c := p.seen.Containers.Container(a.Container)
 	switch {
-	case a.Closed, a.hasSuccessor, c.run(a.Restart).End != nil:
+	case a.Closed, a.hasSuccessor, c.Attempt(a.Restart).End != nil:
 		return true
-	case p.seen.Finished && !c.Running:
+	case p.seen.HasFinished() && !c.Running:
 		return true
 	}
 	// A kubelet removes a deleted pod's log once the container has stopped.
-	return p.seen.isOver() && !a.chain.OnDisk() && now.Sub(a.changedAt) >= logfiles.SettleTime
+	return p.seen.HasEnded() && !a.chain.OnDisk() && now.Sub(a.changedAt) >= logfiles.SettleTime
 }
 
 func (p *pod) fail(operation, what string, err error) {
@@ -192,7 +192,7 @@ func (p *pod) fail(operation, what string, err error) {
 
 // earliest returns the earlier of two times, of which zero means never.
 func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
 		return b
 	}
 	return a

@@ -134,7 +134,7 @@ func (r *rig) finish(restart int32) (results []result) {
 	require.NoError(r.t, r.agent.mender.mendEach(r.pod, r.pod.mendable(contents), contents))
 	for i, a := range r.pod.attempts {
 		content := contents[i]
-		log := a.describe(content, r.pod.runOf(a))
+		log := a.describe(content, r.pod.reported(a))
 		var text []byte
 		if log.Packed > 0 {
 			stream := content.Open()

@@ -3,8 +3,6 @@ package archive
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -84,61 +82,4 @@ func EventOf(e *corev1.Event) Event {
 		event.LastAt = e.Series.LastObservedTime.UTC()
 	}
 	return event
-}
-
-// IsTektonTask reports whether a pod with these labels is a TaskRun's.
-func IsTektonTask(labels map[string]string) bool { return labels["tekton.dev/taskRun"] != "" }
-
-// HasSidecarName reports whether a container is named as Tekton names a sidecar.
-func HasSidecarName(container string) bool { return strings.HasPrefix(container, "sidecar-") }
-
-// Steps returns the containers that are a task's steps, in order, or nothing for a pod whose containers are not.
-func Steps(labels map[string]string, containers []string) []string {
-	steps := slices.Clone(containers)
-	switch {
-	case IsTektonTask(labels):
-		steps = slices.DeleteFunc(steps, func(name string) bool { return !strings.HasPrefix(name, "step-") })
-	case labels["workflows.argoproj.io/workflow"] != "":
-		steps = slices.DeleteFunc(steps, func(name string) bool { return name == "init" || name == "wait" })
-	default:
-		return nil
-	}
-	return steps
-}
-
-// Why is Cause or, for a record of an earlier release, what that does say.
-func (r *Record) Why() string {
-	if r.Cause != "" || r.Outcome == Succeeded {
-		return r.Cause
-	}
-	if r.Reason != "" {
-		return strings.TrimSuffix(r.Reason+": "+strings.TrimSpace(r.Message), ": ")
-	}
-	if log, found := r.FailedLog(); found {
-		return fmt.Sprintf("container %s ended with %s (exit %d)", log.Container, log.Reason, *log.ExitCode)
-	}
-	return ""
-}
-
-// FailedLog returns the last attempt of the container that failed first.
-func (r *Record) FailedLog() (failed Log, found bool) {
-	for _, log := range r.Logs {
-		if log.Previous || log.ExitCode == nil || *log.ExitCode == 0 || log.State == NeverStarted {
-			continue
-		}
-		if !found || !log.FinishedAt.IsZero() && log.FinishedAt.Before(failed.FinishedAt) {
-			failed = log
-			found = true
-		}
-	}
-	return failed, found
-}
-
-// WasStoppedByRestart is true of a sidecar that Tekton has stopped, which it does by swapping the image for one
-// that prints nothing. The sidecar's own log and end are then those of the previous attempt.
-func (r *Record) WasStoppedByRestart(container string) bool {
-	isSidecar := IsTektonTask(r.Labels) && HasSidecarName(container)
-	last, _ := r.Log(container, false)
-	_, hasPrevious := r.Log(container, true)
-	return isSidecar && hasPrevious && last.Size == 0
 }

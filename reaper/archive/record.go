@@ -184,39 +184,12 @@ func (r *Record) AllLogs() (all []Log) {
 	return all
 }
 
-// HasSameLogs reports whether two records name the same texts, in the same states.
-func (r *Record) HasSameLogs(other *Record) bool {
-	return slices.EqualFunc(r.AllLogs(), other.AllLogs(), func(a, b Log) bool {
-		return a.Container == b.Container && a.Attempt == b.Attempt && a.State == b.State && a.Digest == b.Digest
-	})
-}
-
 // WithoutLogs returns a copy that says the same of how the pod ended.
 func (r *Record) WithoutLogs() *Record {
 	bare := *r
 	bare.Logs = nil
 	bare.EarlierLogs = nil
 	return &bare
-}
-
-// KeepEnds gives each attempt whose end is not known the one that an earlier record has of it.
-func (r *Record) KeepEnds(earlier *Record) {
-	for _, logs := range [][]Log{r.Logs, r.EarlierLogs} {
-		for i := range logs {
-			known, _ := earlier.Attempt(logs[i].Container, logs[i].Attempt)
-			if logs[i].ExitCode == nil && known.ExitCode != nil {
-				logs[i].takeEndOf(known)
-			}
-		}
-	}
-}
-
-func (l *Log) takeEndOf(other Log) {
-	l.ExitCode = other.ExitCode
-	l.Reason = other.Reason
-	l.Message = other.Message
-	l.StartedAt = other.StartedAt
-	l.FinishedAt = other.FinishedAt
 }
 
 // CountMissingAttempts sets MissingAttempts on each last attempt that has a number.

@@ -1,5 +1,8 @@
-// Package archiver saves pods' logs, and runs, when they finish, and removes them when they are old.
-// A log is first read to the spool, and then stored, so that neither step waits for the other.
+// Package archiver watches pods, decides who saves each, and puts together the parts that do:
+//
+//	intake (an agent's delivery) ─┐
+//	kubelet (pods/log) ───────────┼─► commit ─► bucket
+//	runs ─────────────────────────┘
 package archiver
 
 import (
@@ -10,16 +13,24 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
-	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api/server"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/archiver/cluster"
+	"podlapse.io/podlapse/reaper/archiver/commit"
 	"podlapse.io/podlapse/reaper/archiver/eventlog"
+	"podlapse.io/podlapse/reaper/archiver/intake"
+	"podlapse.io/podlapse/reaper/archiver/kubelet"
+	"podlapse.io/podlapse/reaper/archiver/metrics"
+	"podlapse.io/podlapse/reaper/archiver/runs"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
-	"podlapse.io/podlapse/reaper/internal/schedule"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -27,9 +38,9 @@ import (
 // Config is what New needs.
 type Config struct {
 	// Client has no timeout.
-	Client *kube.Client
-	Store  *store.Store
-	Spool  *scratch.Spool
+	Client  *kube.Client
+	Store   *store.Store
+	Scratch *scratch.Space
 	// Retention is how long a saved pod is kept.
 	Retention stamp.Duration
 	// RetryFor is how long a pod's reads may fail before what they have brought so far is stored.
@@ -45,141 +56,175 @@ type Config struct {
 	AgentWait time.Duration
 	// MarkRuns says that podlapse deletes runs, which then wait for their marks.
 	MarkRuns bool
+	Clock    clock.Clock
 	Log      *slog.Logger
 	Metrics  prometheus.Registerer
 }
 
-// Workers is how many finished pods are read at once, and how many are stored.
-const Workers = 16
-
-// The bounds of the archiver's memory. Of the first two, one namespace gets half.
 const (
-	// maxFollows is how many running containers are followed. Any more are read again and again.
-	maxFollows = 6400
-	// maxHeld is how many finished pods may have been read and not yet stored.
-	maxHeld = 1000
-	// maxUntried is how far the backlog's reads run ahead of the bucket.
-	maxUntried = 2 * Workers
-	// maxGone is how many pods that have gone may wait to be stored.
-	maxGone = 10_000
+	// flushTime fits in the 30 s that a pod has to stop, after the schedulers have drained.
+	flushTime = 20 * time.Second
+	// canaryPeriod is how often the bucket is asked for one record that it is known to have.
+	canaryPeriod  = 5 * time.Second
+	publishPeriod = 2 * time.Second
 )
 
-// Archiver is a sink for all stamped pods, as a kube.Sink is. It keeps only those that have yet to be saved.
+// Archiver holds the parts. None of them knows it.
 type Archiver struct {
-	config        Config
-	cluster       cluster
-	metrics       *metrics
-	namespaces    *namespaces
-	follows, held *scratch.Budget
-	turnstile     *turnstile
-	// followed wakes the task that tends the jobs in toFollow.
-	followed chan struct{}
-	events   *eventlog.Log
-	runs     *runs
-	// podsListed is closed after the first list.
-	podsListed chan struct{}
-	// writing has the UIDs of the pods that are being stored.
-	writing sync.Map
+	config     Config
+	cluster    cluster.Cluster
+	namespaces *cluster.Namespaces
+	metrics    *metrics.Metrics
+	events     *eventlog.Log
+	committer  *commit.Committer
+	runs       *runs.Saver
+	health     health
 
 	// mu guards all below. No request is made while it is held.
-	mu              sync.Mutex
-	jobs            map[types.UID]*job
-	fleet           *fleet
-	conduct         conduct
-	schedulers      map[stage]*schedule.Scheduler[*job]
-	toFollow        []*job
-	list            uint32
-	listing, synced bool
-	gone, untried   int
-	// witness is a pod that the bucket is known to have. If that goes, the bucket may be a new one.
-	witness archive.Folder
-	// bucketFault is how the latest try at storing failed.
-	bucketFault error
+	mu      sync.Mutex
+	fleet   *fleet
+	stages  *stages
+	watch   *watch
+	kubelet *kubelet.Saver
 }
 
 // New prepares an Archiver and registers its metrics.
 func New(config Config) *Archiver {
-	a := &Archiver{
-		config: config, cluster: cluster{config.Client}, jobs: map[types.UID]*job{}, followed: make(chan struct{}, 1),
-		follows: scratch.NewBudget(maxFollows), held: scratch.NewBudget(maxHeld), turnstile: newTurnstile(), conduct: newConduct(),
+	a := &Archiver{config: config, cluster: cluster.Cluster{Client: config.Client}, metrics: metrics.New(config.Metrics)}
+	a.namespaces = cluster.NewNamespaces(config.Clock, a.cluster.Namespace)
+	a.events = newEventLog(config, a.metrics)
+	a.committer = commit.New(commit.Config{
+		Bucket: config.Store, Scratch: config.Scratch, MaxLogBytes: config.MaxLogBytes, Events: a.events, Jobs: a.cluster,
+		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
+	})
+	work := &tasks{marker: a.cluster, namespaces: a.namespaces, committer: a.committer, log: config.Log}
+	a.stages = newStages(config, &a.mu, a.metrics, work)
+	a.fleet = a.stages.delegation.fleet
+	a.kubelet = kubelet.New(kubelet.Config{
+		Lock: &a.mu, Cluster: a.cluster, Namespaces: a.namespaces, Committer: a.committer, Scratch: config.Scratch,
+		MaxLogBytes: config.MaxLogBytes, RetryFor: config.RetryFor, Rival: a.stages.rival, Done: a.stages.finishReading,
+		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
+	})
+	a.stages.kubelet = a.kubelet
+	a.runs = runs.New(runs.Config{
+		Rules: config.Client.Rules(), Cluster: a.cluster, Namespaces: a.namespaces, Committer: a.committer,
+		Mark: config.MarkRuns, IsAnothers: a.fleet.fallsToAnother, ReplicaWait: config.AgentWait,
+		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
+	})
+	a.watch = newWatch(a.stages, a.notePod)
+	a.health = health{stages: a.stages, runs: a.runs, store: config.Store, writes: a.committer.Health(), agentNamespace: config.AgentNamespace}
+	a.health.registerGauges(a.metrics)
+	a.metrics.Gauge("followed_logs", "Logs of terminating pods that are being followed.", func() float64 {
+		return float64(a.kubelet.Followed())
+	})
+	a.metrics.Gauge("spool_bytes", "Bytes that have been read and not yet stored.", func() float64 { return float64(config.Scratch.Used()) })
+	return a
+}
+
+// newEventLog takes the kinds that own pods too, whose Events say why they deleted one.
+func newEventLog(config Config, m *metrics.Metrics) *eventlog.Log {
+	isWanted := func(kind stamp.Kind) bool {
+		rule := config.Client.Rules().Rule(kind)
+		return rule.OwnsPods() || rule.IsRun()
 	}
-	a.namespaces = newNamespaces(a.cluster.namespace)
-	scheduler := func(reserve int) *schedule.Scheduler[*job] {
-		return schedule.New(schedule.Config[*job]{
-			Clock: clock.RealClock{}, Lock: &a.mu, Workers: Workers, Reserve: reserve, Start: a.start,
-			Wake: func(j *job, _ time.Time) { a.queue(j) },
-		})
-	}
-	a.schedulers = map[stage]*schedule.Scheduler[*job]{
-		delegated: scheduler(1), urgent: scheduler(4), backlog: scheduler(1), storing: scheduler(1),
-	}
-	a.podsListed = make(chan struct{})
-	a.events = eventlog.New(a.wantsEventsOf, func(cause error) {
-		a.metrics.errors.WithLabelValues(opWatch).Inc()
+	return eventlog.New(isWanted, func(cause error) {
+		m.WatchErrors.Inc()
 		config.Log.Warn("lost the watch on Events; records may lack some", "error", cause)
 	})
-	a.runs = newRuns(a)
-	a.fleet = newFleet(config, &a.mu, a.reconsider)
-	a.metrics = newMetrics(a)
-	return a
+}
+
+func (a *Archiver) notePod(pod *corev1.Pod) {
+	a.runs.NotePod(pod)
+	if podstate.IsMarked(pod) {
+		a.events.Forget(eventlog.Object{Namespace: pod.Namespace, UID: pod.UID})
+	}
 }
 
 // Run saves and expires until ctx ends. It then stores what it has read of the pods that are going.
 func (a *Archiver) Run(ctx context.Context) {
-	var tasks sync.WaitGroup
-	for _, scheduler := range a.schedulers {
-		tasks.Go(func() { scheduler.Run(ctx) })
+	bucket := upkeep{
+		store: a.config.Store, cluster: a.cluster, retention: a.config.Retention, clock: a.config.Clock, log: a.config.Log, metrics: a.metrics,
 	}
-	for _, task := range []func(context.Context){
-		a.keepFollowing, a.keepExpiring, a.keepListing, a.keepMeasuring, a.keepWitnessing, a.keepPublishing, a.runs.follow,
-	} {
-		tasks.Go(func() { task(ctx) })
+	var parts sync.WaitGroup
+	for _, run := range []func(context.Context){a.stages.run, a.kubelet.Run, bucket.run, a.saveRuns, a.keepCheckingMarks, a.keepPublishing} {
+		parts.Go(func() { run(ctx) })
 	}
-	tasks.Go(func() { a.events.Run(ctx, a.config.Client) })
-	a.followFleet(ctx, &tasks)
-	a.config.Client.Follow(ctx, kube.Query{Kind: stamp.Pod, Form: kube.Whole, LabelSelector: stamp.ReapLabel}, a)
-	tasks.Wait()
-	a.flush(context.WithoutCancel(ctx))
+	parts.Go(func() { a.events.Run(ctx, a.config.Client) })
+	a.fleet.start(ctx, a.config.Client, &parts)
+	a.watch.mirror.Run(ctx, a.config.Client)
+	parts.Wait()
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTime)
+	defer cancel()
+	a.kubelet.Flush(ctx)
+	a.stages.flushMarks(ctx)
 }
 
-// wantsEventsOf takes the kinds that own pods too, whose Events say why they deleted one.
-func (a *Archiver) wantsEventsOf(kind stamp.Kind) bool {
-	rule := a.config.Client.Rules().Rule(kind)
-	return rule.OwnsPods() || rule.IsRun()
+func (a *Archiver) saveRuns(ctx context.Context) {
+	select {
+	case <-a.watch.listed:
+		a.runs.Run(ctx, a.config.Client)
+	case <-ctx.Done():
+	}
 }
 
-// Handler serves the archive.
-func (a *Archiver) Handler(access server.Access) *server.API {
-	return server.Handler(a.apiConfig(access))
+// keepCheckingMarks checks every mark again if the bucket is emptied or replaced while the archiver runs.
+func (a *Archiver) keepCheckingMarks(ctx context.Context) {
+	mustCheck := false
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		mustCheck = mustCheck || a.committer.Health().WasEmptied(ctx)
+		if !mustCheck {
+			return
+		}
+		a.runs.Recheck()
+		err := a.cluster.EachStampedPod(ctx, a.watch.recheck)
+		mustCheck = err != nil
+		if err != nil && ctx.Err() == nil {
+			a.metrics.WatchErrors.Inc()
+			a.config.Log.Warn("could not list the pods to check their marks; will retry", "error", err)
+		}
+	}, canaryPeriod)
 }
 
-// TektonHandler serves TaskRuns' logs to Tekton's Dashboard.
-func (a *Archiver) TektonHandler(route server.Tekton) http.Handler {
-	return route.Handler(a.apiConfig(server.Access{}))
+// keepPublishing writes the CA on the archiver's own pod, where the agents read it.
+func (a *Archiver) keepPublishing(ctx context.Context) {
+	if len(a.config.AgentCA) == 0 {
+		return
+	}
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if a.fleet.publishedCA() == string(a.config.AgentCA) {
+			return
+		}
+		err := a.cluster.PublishCA(ctx, a.config.Pod, a.config.AgentCA)
+		if err != nil && ctx.Err() == nil {
+			a.config.Log.Warn("could not write the CA on the archiver's pod, so agents cannot reach it; will retry", "error", err)
+		}
+	}, publishPeriod)
 }
 
-func (a *Archiver) apiConfig(access server.Access) *server.Config {
+// ReadConfig is what serving the archive to readers needs.
+func (a *Archiver) ReadConfig(access server.Access) *server.Config {
 	return &server.Config{
-		Store: a.config.Store, Rules: a.config.Client.Rules(), Access: access, ReadNamespace: a.cluster.namespace, Health: a.health,
-		IsRunning: a.runs.isRunning, Log: a.config.Log, Requests: a.metrics.requests, BucketErrors: a.metrics.errors.WithLabelValues(opBucket),
+		Store: a.config.Store, Rules: a.config.Client.Rules(), Access: access, ReadNamespace: a.cluster.Namespace, Health: a.health.check,
+		IsRunning: a.runs.IsRunning, Log: a.config.Log, Requests: a.metrics.Requests, BucketErrors: a.metrics.BucketErrors,
 	}
 }
 
 // AgentHandler takes pods from the nodes' agents.
 func (a *Archiver) AgentHandler(access server.Access) http.Handler {
-	deliveries := &server.Deliveries{
-		Authenticator: access.Authenticator, AgentNamespace: a.config.AgentNamespace, Receive: a.receive, CheckRoom: a.checkRoom,
-		Log: a.config.Log, Requests: a.metrics.deliveries,
+	receiver := &intake.Receiver{
+		Watch: deliveries{a.stages}, Cluster: a.cluster, Namespaces: a.namespaces, Committer: a.committer,
+		Scratch: a.config.Scratch, MaxLogBytes: a.config.MaxLogBytes, Clock: a.config.Clock, Log: a.config.Log, Metrics: a.metrics,
 	}
-	return deliveries.Handler()
+	return receiver.Handler(access.Authenticator, a.config.AgentNamespace)
 }
 
 // Ready passes once the pods have been listed. A bucket that is down does not fail it, so that readers learn why.
 func (a *Archiver) Ready() error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !a.synced {
+	select {
+	case <-a.watch.listed:
+		return nil
+	default:
 		return errors.New("the pods have not been listed yet")
 	}
-	return nil
 }

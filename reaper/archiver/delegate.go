@@ -1,128 +1,97 @@
 package archiver
 
 import (
-	"context"
-	"errors"
+	"maps"
 	"slices"
 	"time"
-)
 
-// delivery is what a node's agent has done for a job's pod.
-type handover uint8
+	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/archiver/kubelet"
+)
 
 const (
-	undelivered handover = iota
-	// deliveredInPart lacks a log that the kubelet may yet serve.
-	deliveredInPart
-	deliveredWhole
+	// mendTime is how long a pod whose copy is not whole is kept for an agent that is out of order.
+	mendTime = 24 * time.Hour
+	// overdueShows is how long an agent that sent nothing is reported, since its next pods may go to another replica.
+	overdueShows = 30 * time.Minute
 )
 
+// delegation says for how long a pod is left to someone else. It belongs to the pods' lock.
+type delegation struct {
+	fleet *fleet
+	// patience is how long a pod that has ended is left to its node's agent, or to another replica.
+	patience time.Duration
+	// refusedAt is when an agent was last turned away for want of room, or by a fault of the bucket.
+	refusedAt map[sender]time.Time
+	// overdueAt is when a node's agent was last waited for in vain, if it has sent nothing since.
+	overdueAt map[string]time.Time
+}
+
+type sender struct{ node, namespace string }
+
+func newDelegation(f *fleet, patience time.Duration) *delegation {
+	return &delegation{fleet: f, patience: patience, refusedAt: map[sender]time.Time{}, overdueAt: map[string]time.Time{}}
+}
+
 // leftUntil is until when a pod is left to its node's agent, or to another replica. It is zero if neither will save it.
-func (a *Archiver) leftUntil(j *job, now time.Time) time.Time {
-	patience := j.endedAt.time().Add(a.config.AgentWait)
-	if !j.finished && !j.gone {
+func (d *delegation) leftUntil(p *pod, now time.Time) time.Time {
+	patience := p.EndedAt.Add(d.patience)
+	if !p.HasEnded() {
 		patience = now.Add(time.Hour)
 	}
-	afterRefusal := a.conduct.refusedAt[sender{j.node, j.namespace}].Add(a.config.AgentWait)
+	afterRefusal := d.refusedAt[sender{p.Node, p.Namespace}].Add(d.patience)
 	switch {
-	case j.delivery != undelivered:
+	case p.agent >= deliveredInPart:
 		return time.Time{}
-	case j.hasCRILogs && a.fleet.readyAgents[j.node] > 0:
+	case d.hasReadyAgent(p):
 		return slices.MaxFunc([]time.Time{patience, afterRefusal}, time.Time.Compare)
-	case j.gone && a.agentExpectedUntil(j).After(now):
-		return a.agentExpectedUntil(j)
-	case j.finished && !j.interrupted && a.fleet.isAnothers(j.uid):
+	case p.IsGone() && d.agentExpectedUntil(p).After(now):
+		return d.agentExpectedUntil(p)
+	case p.Progress == podstate.Finished && d.fleet.isAnothers(p.UID):
 		// A pod that cannot wait is read by every replica, since its log goes before a failure of one would show.
 		return patience
 	}
 	return time.Time{}
 }
 
+func (d *delegation) isLeft(p *pod, now time.Time) bool { return d.leftUntil(p, now).After(now) }
+
+// hasReadyAgent is false once that has delivered the pod.
+func (d *delegation) hasReadyAgent(p *pod) bool {
+	return p.agent == undelivered && d.fleet.readyAgents[p.Node] > 0
+}
+
 // agentExpectedUntil is zero once an agent is ready again, since by then it holds the pod's files.
-func (a *Archiver) agentExpectedUntil(j *job) time.Time {
-	if !j.hasCRILogs || a.fleet.readyAgents[j.node] > 0 {
+func (d *delegation) agentExpectedUntil(p *pod) time.Time {
+	if p.agent != undelivered || d.hasReadyAgent(p) {
 		return time.Time{}
 	}
-	return a.fleet.expectedUntil[j.node]
+	return d.fleet.expectedUntil[p.Node]
 }
 
-// mendTime is how long a pod whose copy is not whole is kept for an agent that is out of order.
-const mendTime = 24 * time.Hour
-
-// agentMayMend reports whether a pod's node has an agent, ready or not, that may yet send more than its kubelet serves.
-func (a *Archiver) agentMayMend(j *job, now time.Time) bool {
-	return j.hasCRILogs && a.fleet.allAgents[j.node] > 0 && now.Sub(j.endedAt.time()) < mendTime
+// agentMayAdd reports whether a pod that has been read is to stay, with its files, for an agent that has yet to send them.
+func (d *delegation) agentMayAdd(p *pod, now time.Time) bool {
+	if p.agent != undelivered || p.IsLeaving() || p.hasMark {
+		return false
+	}
+	mayMend := d.fleet.allAgents[p.Node] > 0 && now.Sub(p.EndedAt) < mendTime
+	return d.agentExpectedUntil(p).After(now) || (mayMend && p.read == kubelet.Lacking)
 }
 
-// queueDelegated has the task run when the wait is over. For a pod that is leaving it runs once before, since its namespace may go too.
-func (a *Archiver) queueDelegated(j *job) {
-	now := time.Now()
-	until := a.leftUntil(j, now)
-	if until.After(now) {
-		a.schedulers[delegated].Set(j, until, j.leaving() && j.work == nil)
-	} else {
-		a.schedulers[delegated].Set(j, time.Time{}, true)
+// noteRefusal starts the wait for an agent again, since that has a better copy than a kubelet serves.
+func (d *delegation) noteRefusal(s sender, now time.Time) {
+	if _, known := d.refusedAt[s]; !known {
+		maps.DeleteFunc(d.refusedAt, func(_ sender, at time.Time) bool { return now.Sub(at) > d.patience })
 	}
+	d.refusedAt[s] = now
+	d.noteHeardFrom(s.node)
 }
 
-// reconsider follows a change in the fleet.
-func (a *Archiver) reconsider() {
-	for _, j := range a.jobs {
-		if j.stage == delegated {
-			a.queue(j)
-		}
-	}
-}
+func (d *delegation) noteHeardFrom(node string) { delete(d.overdueAt, node) }
 
-// takeOver is the task of the stage delegated.
-func (a *Archiver) takeOver(ctx context.Context, j *job, v view) (stage, error) {
-	switch {
-	case v.delivery == deliveredWhole:
-		return done, nil
-	case !v.isLeft && !v.finished && !v.gone:
-		return following, nil
-	}
-	err := a.findNamespace(ctx, j)
-	switch {
-	case v.isLeft && errors.Is(err, errNothingLeft):
-		// An agent knows the namespace that its pod was in.
-		return done, nil
-	case err != nil:
-		return delegated, err
-	}
-	if v.gone {
-		// No mark can show that another replica has taken the pod.
-		hasCopy, err := a.hasRecord(ctx, j.folder())
-		if hasCopy {
-			return done, errHasCopy
-		}
-		if err != nil {
-			return delegated, err
-		}
-	}
-	if v.isLeft {
-		return delegated, nil
-	}
-	if v.hasAgent && v.delivery == undelivered {
-		a.noteOverdue(j)
-		j.work.agentFailed = true
-	}
-	return urgent, nil
-}
+func (d *delegation) noteOverdue(node string, now time.Time) { d.overdueAt[node] = now }
 
-// noteDelivery ends the wait for a pod that an agent has handed over.
-func (a *Archiver) noteDelivery(node string, pod podRef, how handover) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	delete(a.conduct.overdueAt, node)
-	j := a.jobs[pod.uid]
-	if j == nil || j.stage == done {
-		return
-	}
-	j.delivery = max(j.delivery, how)
-	if j.stage == delegated && how == deliveredWhole && !j.Running() {
-		a.end(j)
-		return
-	}
-	a.hurry(j)
+func (d *delegation) overdueNodes(now time.Time) []string {
+	maps.DeleteFunc(d.overdueAt, func(_ string, at time.Time) bool { return now.Sub(at) > overdueShows })
+	return slices.Sorted(maps.Keys(d.overdueAt))
 }

@@ -9,9 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/kube"
@@ -21,9 +22,11 @@ import (
 // agentRestart is how long an agent that is not ready is expected back.
 const agentRestart = time.Minute
 
-// fleet knows who else saves pods: the nodes' agents, and the other replicas. It belongs to the Archiver's lock.
+// fleet knows who else saves pods: the nodes' agents, and the other replicas. It belongs to lock.
 type fleet struct {
-	self string
+	lock  sync.Locker
+	clock clock.PassiveClock
+	self  string
 	// agents is nil if there are to be none, and replicas if the archiver does not know its own pod.
 	agents   *kube.Mirror[types.UID, agentPod]
 	replicas *kube.Mirror[string, replica]
@@ -50,7 +53,10 @@ type replica struct {
 
 // newFleet calls changed, with the lock held, when a pod may have to be saved by someone else than before.
 func newFleet(config Config, lock sync.Locker, changed func()) *fleet {
-	f := &fleet{self: config.Pod.Name, readyAgents: map[string]int{}, allAgents: map[string]int{}, expectedUntil: map[string]time.Time{}}
+	f := &fleet{
+		lock: lock, clock: config.Clock, self: config.Pod.Name,
+		readyAgents: map[string]int{}, allAgents: map[string]int{}, expectedUntil: map[string]time.Time{},
+	}
 	failed := func(cause error) { config.Log.Warn("lost the watch on podlapse's own pods", "error", cause) }
 	if config.AgentNamespace != "" {
 		f.agents = kube.NewMirror(kube.MirrorConfig[types.UID, agentPod]{
@@ -116,7 +122,7 @@ func (f *fleet) countAgent(agent agentPod, n int) {
 }
 
 func (f *fleet) replaceAgent(older, newer agentPod, changed func()) {
-	now := time.Now()
+	now := f.clock.Now()
 	unreadySince := newer.readyChangedAt
 	switch {
 	case older.ready && newer.ready:
@@ -157,14 +163,13 @@ func (f *fleet) isAnothers(pod types.UID) bool {
 	return owner != f.self
 }
 
-// followFleet returns once it is known who else there is, or that this cannot be known now.
-func (a *Archiver) followFleet(ctx context.Context, tasks *sync.WaitGroup) {
-	f := a.fleet
+// start returns once it is known who else there is, or that this cannot be known now. It is called without the lock.
+func (f *fleet) start(ctx context.Context, from kube.Follower, tasks *sync.WaitGroup) {
 	if f.agents != nil {
-		tasks.Go(func() { f.agents.Run(ctx, a.config.Client) })
+		tasks.Go(func() { f.agents.Run(ctx, from) })
 	}
 	if f.replicas != nil {
-		tasks.Go(func() { f.replicas.Run(ctx, a.config.Client) })
+		tasks.Go(func() { f.replicas.Run(ctx, from) })
 	}
 	listed := make(chan struct{})
 	go func() {
@@ -177,26 +182,16 @@ func (a *Archiver) followFleet(ctx context.Context, tasks *sync.WaitGroup) {
 	}
 }
 
-// keepPublishing writes the CA on the archiver's own pod, where the agents read it.
-func (a *Archiver) keepPublishing(ctx context.Context) {
-	if len(a.config.AgentCA) == 0 {
-		return
-	}
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		a.mu.Lock()
-		own, _ := a.fleet.replicas.Get(a.fleet.self)
-		a.mu.Unlock()
-		if own.ca == string(a.config.AgentCA) {
-			return
-		}
-		if err := a.cluster.publishCA(ctx, a.config.Pod, a.config.AgentCA); err != nil && ctx.Err() == nil {
-			a.config.Log.Warn("could not write the CA on the archiver's pod, so agents cannot reach it; will retry", "error", err)
-		}
-	}, 2*time.Second)
+// publishedCA is what the archiver's own pod says. It takes the lock, as does fallsToAnother.
+func (f *fleet) publishedCA() string {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	own, _ := f.replicas.Get(f.self)
+	return own.ca
 }
 
-func (a *Archiver) isAnothers(uid types.UID) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.fleet.isAnothers(uid)
+func (f *fleet) fallsToAnother(run types.UID) bool {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	return f.isAnothers(run)
 }

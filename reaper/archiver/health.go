@@ -2,41 +2,94 @@ package archiver
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/archiver/commit"
+	"podlapse.io/podlapse/reaper/archiver/metrics"
+	"podlapse.io/podlapse/reaper/archiver/runs"
 )
 
-// waiting counts the pods that have yet to be saved. One that is still running has not begun to wait.
-func (a *Archiver) waiting() (n int, oldest time.Duration) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, j := range a.jobs {
-		if j.stage != done && j.stage != following && (j.finished || j.gone) && !j.marked {
+// health is what the archiver says of itself, to readers and in its gauges.
+type health struct {
+	stages *stages
+	runs   *runs.Saver
+	store  *store.Store
+	writes *commit.Health
+	// agentNamespace is empty if there are no agents.
+	agentNamespace string
+}
+
+// waitingPods counts those that have yet to be saved.
+func (h health) waitingPods() (n int, oldest time.Duration) {
+	h.stages.lock.Lock()
+	defer h.stages.lock.Unlock()
+	now := h.stages.clock.Now()
+	for _, p := range h.stages.pods {
+		if p.isWaiting() {
 			n++
-			oldest = max(oldest, time.Since(j.seenAt))
+			oldest = max(oldest, now.Sub(p.SeenAt))
 		}
 	}
 	return n, oldest
 }
 
-// health tries the bucket, and also tells of the last write if that failed and pods still wait.
-func (a *Archiver) health(ctx context.Context) api.Health {
-	n, oldest := a.waiting()
-	h := api.Health{Waiting: n, OldestWaitingSeconds: int(oldest.Seconds()), AgentNamespace: a.config.AgentNamespace}
-	_, err := a.config.Store.Folders(ctx, archive.Root)
-	if err == nil {
-		h.Volume, err = a.config.Store.Volume()
+func (h health) overdueNodes() []string {
+	h.stages.lock.Lock()
+	defer h.stages.lock.Unlock()
+	return h.stages.delegation.overdueNodes(h.stages.clock.Now())
+}
+
+// check tries the bucket, and also tells of the last write if that failed and pods still wait.
+func (h health) check(ctx context.Context) api.Health {
+	n, oldest := h.waitingPods()
+	answer := api.Health{
+		Waiting: n, OldestWaitingSeconds: int(oldest.Seconds()), AgentNamespace: h.agentNamespace, OverdueNodes: h.overdueNodes(),
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	h.OverdueNodes = a.conduct.overdueNodes(time.Now())
+	_, err := h.store.Folders(ctx, archive.Root)
+	if err == nil {
+		answer.Volume, err = h.store.Volume()
+	}
 	if err == nil && n > 0 {
-		err = a.bucketFault
+		err = h.writes.Fault()
 	}
 	if err != nil {
-		h.BucketFault = err.Error()
+		answer.BucketFault = err.Error()
 	}
-	return h
+	return answer
+}
+
+func (h health) registerGauges(m *metrics.Metrics) {
+	m.Gauge("waiting_pods", "Pods that have yet to be saved.", func() float64 {
+		n, _ := h.waitingPods()
+		return float64(n)
+	})
+	m.Gauge("waiting_runs", "Runs that have yet to be saved.", func() float64 {
+		n, _ := h.runs.Waiting()
+		return float64(n)
+	})
+	m.Gauge("oldest_waiting_seconds", "How long the longest-waiting pod or run has waited.", func() float64 {
+		_, pod := h.waitingPods()
+		_, run := h.runs.Waiting()
+		return max(pod, run).Seconds()
+	})
+	volume, err := h.store.Volume()
+	if volume == nil && err == nil {
+		return
+	}
+	ofVolume := func(name, help string, value func(*api.Volume) int64) {
+		m.Gauge(name, help, func() float64 {
+			volume, err := h.store.Volume()
+			if err != nil {
+				return math.NaN()
+			}
+			return float64(value(volume))
+		})
+	}
+	ofVolume("volume_size_bytes", "The size of the archive's volume.", func(v *api.Volume) int64 { return v.SizeBytes })
+	ofVolume("volume_free_bytes", "What is free of it.", func(v *api.Volume) int64 { return v.FreeBytes })
+	ofVolume("namespaces_over_share", "Namespaces whose pods wait for room.", func(v *api.Volume) int64 { return int64(len(v.OverShare)) })
 }

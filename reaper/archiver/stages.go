@@ -3,253 +3,297 @@ package archiver
 import (
 	"context"
 	"errors"
-	"slices"
+	"log/slog"
+	"sync"
 	"time"
 
-	"podlapse.io/podlapse/reaper/archive/store"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+
+	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/archiver/kubelet"
+	"podlapse.io/podlapse/reaper/archiver/metrics"
+	"podlapse.io/podlapse/reaper/archiver/retry"
 	"podlapse.io/podlapse/reaper/internal/schedule"
 )
 
-var (
-	errNothingLeft = errors.New("nothing is left of the pod")
-	// errNoRoom is no failure. The pod waits on its node.
-	errNoRoom = errors.New("its namespace has used its share of the room")
-	// errHasCopy ends a job whose pod has a mark that this archive vouches for.
-	errHasCopy = errors.New("the pod is saved already")
-	// errAwaitsAgent keeps a pod, and so its files, for an agent that has yet to send them.
-	errAwaitsAgent = errors.New("its node's agent may have more of it")
-)
+// workers is how many pods of each stage have their task run at once.
+const workers = 16
 
-// isWait is true of the errors that are no failure.
-func isWait(err error) bool {
-	waits := []error{errNoRoom, errAwaitsAgent, errBeingWritten, errLeftToAnother, context.Canceled}
-	return slices.ContainsFunc(waits, func(wait error) bool { return errors.Is(err, wait) })
+// logReader is the part of a kubelet.Saver that the stage reading needs.
+type logReader interface {
+	Start(kubelet.Request)
+	Changed(pod types.UID)
+	Hurry(pod types.UID)
+	HasBegun(pod types.UID) bool
+	Cancel(pod types.UID)
 }
 
-func operationOf(err error) string {
-	if errors.Is(err, store.ErrBucket) {
-		return opBucket
+// stages takes each pod that has yet to be saved from one stage to the next. It belongs to lock, apart from its tasks.
+type stages struct {
+	lock       sync.Locker
+	clock      clock.Clock
+	log        *slog.Logger
+	metrics    *metrics.Metrics
+	tasks      *tasks
+	delegation *delegation
+	kubelet    logReader
+	// forgot hears of each pod that reaches the last stage.
+	forgot func(types.UID)
+
+	pods       map[types.UID]*pod
+	schedulers map[stage]*schedule.Scheduler[*pod]
+	// gone counts the pods that are.
+	gone int
+}
+
+// newStages leaves kubelet and forgot to be set by the two parts that need the stages first.
+func newStages(config Config, lock sync.Locker, m *metrics.Metrics, ts *tasks) *stages {
+	s := &stages{
+		lock: lock, clock: config.Clock, log: config.Log, metrics: m, tasks: ts,
+		pods: map[types.UID]*pod{}, schedulers: map[stage]*schedule.Scheduler[*pod]{},
 	}
-	return opRead
-}
-
-// yieldTime lets another archiver, which may have read more of a pod that has gone, write first.
-// Both learn of the pod's end at the same moment, and the later write adds to the earlier.
-const yieldTime = 2 * time.Second
-
-// view is a job's status at one moment, for a task to work from.
-type view struct {
-	status
-	dropped bool
-	// unlisted says that the latest list lacked the pod, so no event will tell of its end.
-	unlisted bool
-	// isLeft says that someone else is expected to save the pod, and hasAgent that its node's agent is ready.
-	isLeft, hasAgent bool
-	// awaitsAgent says that its node's agent is expected back, and agentMayMend that it may come back later.
-	awaitsAgent, agentMayMend bool
-}
-
-func (a *Archiver) viewOf(j *job) view {
-	now := time.Now()
-	return view{
-		status: j.status, dropped: j.dropped, unlisted: !a.listing && j.list != a.list,
-		isLeft:   a.leftUntil(j, now).After(now),
-		hasAgent: j.hasCRILogs && a.fleet.readyAgents[j.node] > 0, awaitsAgent: a.agentExpectedUntil(j).After(now),
-		agentMayMend: a.agentMayMend(j, now),
+	s.delegation = newDelegation(newFleet(config, lock, s.reconsider), config.AgentWait)
+	for _, queued := range []stage{checking, delegated, marking} {
+		s.schedulers[queued] = schedule.New(schedule.Config[*pod]{
+			Clock: s.clock, Lock: s.lock, Workers: workers, Reserve: 1, Start: s.startTask,
+			Wake: func(p *pod, _ time.Time) { s.queue(p) },
+		})
 	}
+	return s
 }
 
-func (a *Archiver) view(j *job) view {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.viewOf(j)
+func (s *stages) run(ctx context.Context) {
+	var all sync.WaitGroup
+	for _, scheduler := range s.schedulers {
+		all.Go(func() { scheduler.Run(ctx) })
+	}
+	all.Wait()
 }
 
-// queue has the job's task run, unless its stage has no scheduler.
-func (a *Archiver) queue(j *job) {
-	scheduler := a.schedulers[j.stage]
+// add takes a pod that has been observed. isListed says that a list found it.
+func (s *stages) add(p *pod, isListed bool) {
+	s.pods[p.UID] = p
+	if p.IsGone() {
+		s.gone++
+	}
 	switch {
-	case scheduler == nil || j.dropped:
-	case j.stage == delegated:
-		a.queueDelegated(j)
-	case j.stage == storing && time.Now().Before(j.work.yieldsUntil):
-		scheduler.Set(j, j.work.yieldsUntil, false)
+	case p.hasMark:
+		s.move(p, checking)
+	case s.delegation.isLeft(p, s.clock.Now()):
+		s.move(p, delegated)
 	default:
-		scheduler.Set(j, time.Time{}, true)
+		s.read(p, kubelet.Request{IsBacklog: isListed})
 	}
 }
 
-func (a *Archiver) hurry(j *job) {
-	if scheduler := a.schedulers[j.stage]; scheduler != nil {
-		scheduler.SkipBackoff(j)
-		a.queue(j)
+func (s *stages) read(p *pod, request kubelet.Request) {
+	s.move(p, reading)
+	request.Pod = &p.Pod
+	request.NamespaceUID = p.namespaceUID
+	s.kubelet.Start(request)
+}
+
+// leave takes a pod that has gone. Its record is still written, with whatever logs were read in time.
+func (s *stages) leave(p *pod) {
+	if !p.IsGone() {
+		s.gone++
+	}
+	p.Leave(s.clock.Now())
+}
+
+// changed follows each change of a pod.
+func (s *stages) changed(p *pod) {
+	switch {
+	case p.stage == reading:
+		s.kubelet.Changed(p.UID)
+	case p.IsGone():
+		s.hurry(p)
+	case p.stage == delegated:
+		s.queue(p)
 	}
 }
 
-// start is called by a scheduler, with the lock held.
-func (a *Archiver) start(j *job, _ time.Time) schedule.Task {
-	// A delivery can end a job that is in the queue.
-	if j.dropped || j.stage == done {
+// reconsider follows a change in the fleet.
+func (s *stages) reconsider() {
+	for _, p := range s.pods {
+		if p.stage == delegated {
+			s.queue(p)
+		}
+	}
+}
+
+// delivered ends the wait for a pod that an agent has handed over.
+func (s *stages) delivered(p *pod, how agentState) {
+	p.agent = max(p.agent, how)
+	switch {
+	case p.stage == reading:
+		s.kubelet.Hurry(p.UID)
+	case p.stage == delegated && p.agent == deliveredWhole && !p.Running():
+		s.move(p, done)
+	default:
+		s.hurry(p)
+	}
+}
+
+// rival is for kubelet.Config, as is finishReading.
+func (s *stages) rival(uid types.UID) kubelet.Rival {
+	switch p := s.pods[uid]; {
+	case p.agent == deliveredWhole, p.hasMark:
+		return kubelet.RivalDone
+	case s.delegation.isLeft(p, s.clock.Now()):
+		// Its node's agent has started since the pod was found.
+		return kubelet.RivalExpected
+	}
+	return kubelet.NoRival
+}
+
+var errNothingLeft = errors.New("nothing is left of the pod, or of its namespace")
+
+func (s *stages) finishReading(uid types.UID, outcome kubelet.Outcome) {
+	p := s.pods[uid]
+	p.read = outcome
+	switch {
+	case outcome == kubelet.Lost:
+		s.move(p, forgotten)
+		if !p.hasMark {
+			s.tasks.committer.ReportLost(p.PodRef, errNothingLeft)
+		}
+	case p.agent == deliveredWhole:
+		s.move(p, done)
+	case outcome == kubelet.LeftToRival && p.hasMark:
+		s.move(p, checking)
+	case outcome == kubelet.LeftToRival:
+		s.move(p, delegated)
+	case p.IsGone():
+		s.move(p, done)
+	default:
+		s.move(p, marking)
+	}
+}
+
+// forget may be called in any stage, also while the pod's task runs.
+func (s *stages) forget(p *pod) {
+	if p.stage == reading {
+		s.kubelet.Cancel(p.UID)
+	}
+	s.move(p, forgotten)
+}
+
+func (s *stages) move(p *pod, next stage) {
+	// A pod stays only for as long as an event without the mark may yet come.
+	if next == done && (p.Presence != podstate.Present || p.hasMark) {
+		next = forgotten
+	}
+	if scheduler := s.schedulers[p.stage]; scheduler != nil && next != p.stage {
+		scheduler.Forget(p)
+	}
+	p.stage = next
+	if next != forgotten {
+		s.queue(p)
+		return
+	}
+	delete(s.pods, p.UID)
+	s.forgot(p.UID)
+	if p.IsGone() {
+		s.gone--
+	}
+}
+
+// queue has the pod's task run, unless its stage has none. A delegated pod's runs when the wait is over,
+// and for one that is leaving once before, since its namespace may go too.
+func (s *stages) queue(p *pod) {
+	scheduler := s.schedulers[p.stage]
+	if scheduler == nil {
+		return
+	}
+	now := s.clock.Now()
+	if until := s.delegation.leftUntil(p, now); p.stage == delegated && until.After(now) {
+		scheduler.Set(p, until, p.IsLeaving() && p.namespaceUID == "")
+		return
+	}
+	scheduler.Set(p, time.Time{}, true)
+}
+
+func (s *stages) hurry(p *pod) {
+	if scheduler := s.schedulers[p.stage]; scheduler != nil {
+		scheduler.SkipBackoff(p)
+		s.queue(p)
+	}
+}
+
+// startTask is called by a scheduler, with the lock held.
+func (s *stages) startTask(p *pod, now time.Time) schedule.Task {
+	switch {
+	case p.stage == done || p.stage == forgotten:
+		// That has happened while the pod was in the queue.
+		return nil
+	case p.stage == delegated && p.agent == deliveredWhole:
+		s.move(p, done)
 		return nil
 	}
-	if j.work == nil {
-		j.work = &work{}
-	}
-	step := a.read
-	switch j.stage {
-	case delegated:
-		step = a.takeOver
-	case storing:
-		step = a.store
-		a.setUntried(j, false)
-	}
-	v := a.viewOf(j)
+	t := s.turnOf(p, now)
 	return func(ctx context.Context) {
-		next, err := step(ctx, j, v)
-		a.finish(j, next, err)
+		next, err := s.tasks.run(ctx, t)
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		s.finishTask(p, t, next, err)
 	}
 }
 
-// finish ends a task, which has named the job's next stage. After an error that is where it is tried again.
-func (a *Archiver) finish(j *job, next stage, err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.schedulers[j.stage].Finish(j, resultOf(err))
-	if errors.Is(err, store.ErrBucket) {
-		a.bucketFault = err
-	} else if j.stage == storing && err == nil || errors.Is(err, errHasCopy) {
-		a.bucketFault = nil
-	}
-	switch {
-	case j.dropped:
-		j.work.release()
-		a.forget(j)
-	case errors.Is(err, errNothingLeft):
-		j.work.release()
-		a.lose(j, err)
-	case errors.Is(err, errHasCopy):
-		j.work.release()
-		a.forget(j)
-	case next == done:
-		j.work.release()
-		a.end(j)
-	default:
-		a.reportFailure(j, err)
-		a.move(j, next)
+func (s *stages) turnOf(p *pod, now time.Time) *turn {
+	return &turn{
+		Pod: p.Pod, stage: p.stage, namespaceUID: p.namespaceUID, hasMark: p.hasMark,
+		isLeft: s.delegation.isLeft(p, now), agentMayAdd: s.delegation.agentMayAdd(p, now),
 	}
 }
 
-// end keeps a job only for as long as an event without the mark may yet come.
-func (a *Archiver) end(j *job) {
-	if j.gone || j.marked || a.viewOf(j).unlisted {
-		a.forget(j)
-	} else {
-		a.move(j, done)
-	}
-}
-
-// noteBucket keeps the result of a delivery's writes.
-func (a *Archiver) noteBucket(err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if errors.Is(err, store.ErrBucket) {
-		a.metrics.errors.WithLabelValues(opBucket).Inc()
-	}
-	if err == nil || errors.Is(err, store.ErrBucket) {
-		a.bucketFault = err
-	}
-}
-
-func resultOf(err error) schedule.Result {
-	switch {
-	case err == nil, errors.Is(err, errHasCopy):
-		return schedule.Succeeded
-	case errors.Is(err, store.ErrBucket), errors.Is(err, errNoRoom):
-		return schedule.FlowFailed
-	}
-	return schedule.ItemFailed
-}
-
-func (a *Archiver) reportFailure(j *job, err error) {
-	if err == nil || isWait(err) {
+// finishTask takes the stage that a task has named. After an error, that is where the pod is tried again.
+func (s *stages) finishTask(p *pod, t *turn, next stage, err error) {
+	s.schedulers[t.stage].Finish(p, retry.Result(err))
+	if p.stage == forgotten {
+		s.schedulers[t.stage].Forget(p)
 		return
 	}
-	a.metrics.errors.WithLabelValues(operationOf(err)).Inc()
-	a.config.Log.Warn("could not save a pod; will retry", "namespace", j.namespace, "pod", j.name, "error", err)
-}
-
-func (a *Archiver) move(j *job, next stage) {
-	if next != j.stage {
-		a.unschedule(j)
-		j.stage = next
-		a.setUntried(j, next == storing && !j.leaving())
-		if next == storing && j.leaving() && j.work.lacksSome() {
-			j.work.yieldsUntil = time.Now().Add(yieldTime)
-		}
-		a.notify(j)
+	if retry.IsFailure(err) {
+		s.metrics.CountFailure(err)
+		s.log.Warn("could not save a pod; will retry", "namespace", p.Namespace, "pod", p.Name, "error", err)
 	}
-	a.setHeld(j, next == storing && !j.leaving() && !j.work.recorded)
-	if next == done {
-		j.status = status{}
-		j.work = nil
+	p.namespaceUID = t.namespaceUID
+	if t.stage == checking && next == delegated {
+		p.hasMark = false
 	}
-	a.queue(j)
-}
-
-func (a *Archiver) unschedule(j *job) {
-	if scheduler := a.schedulers[j.stage]; scheduler != nil {
-		scheduler.Forget(j)
-	}
-}
-
-func (a *Archiver) setHeld(j *job, held bool) {
-	if held && !j.held {
-		a.held.Take(j.namespace, 1)
-	} else if !held && j.held {
-		a.held.Release(j.namespace, 1)
-	}
-	j.held = held
-}
-
-func (a *Archiver) setUntried(j *job, untried bool) {
-	if untried == j.untried {
+	if next == reading {
+		s.read(p, kubelet.Request{AgentFailed: s.noteIfOverdue(p)})
 		return
 	}
-	j.untried = untried
-	if untried {
-		a.untried++
-	} else {
-		a.untried--
-	}
-	a.schedulers[backlog].Suspend(a.untried >= maxUntried)
+	s.move(p, next)
 }
 
-// forget may be called while the job's task runs, which then frees the spool when it ends.
-func (a *Archiver) forget(j *job) {
-	if !j.dropped {
-		j.dropped = true
-		delete(a.jobs, j.uid)
-		if j.gone {
-			a.gone--
+// noteIfOverdue reports whether a pod that is taken over has a ready agent, which has then sent nothing in time.
+func (s *stages) noteIfOverdue(p *pod) bool {
+	now := s.clock.Now()
+	if !s.delegation.hasReadyAgent(p) || s.delegation.isLeft(p, now) {
+		return false
+	}
+	s.delegation.noteOverdue(p.Node, now)
+	s.metrics.Overdue.Inc()
+	s.log.Warn("a node's agent has not sent a pod in time", "node", p.Node, "namespace", p.Namespace, "pod", p.Name)
+	return true
+}
+
+// flushMarks is for a shutdown, once the schedulers have stopped. It spares the next archiver reading these pods again.
+func (s *stages) flushMarks(ctx context.Context) {
+	var turns []*turn
+	s.lock.Lock()
+	for _, p := range s.pods {
+		if p.stage == marking {
+			turns = append(turns, s.turnOf(p, s.clock.Now()))
 		}
 	}
-	if j.work != nil && !j.Running() && j.stage != following {
-		j.work.release()
-	}
-	a.setHeld(j, false)
-	a.setUntried(j, false)
-	a.unschedule(j)
-	a.notify(j)
-}
-
-func (a *Archiver) lose(j *job, cause error) {
-	if !j.marked {
-		a.reportLost(j.podRef, cause)
-	}
-	a.forget(j)
-}
-
-func (a *Archiver) reportLost(pod podRef, cause error) {
-	a.metrics.lost.Inc()
-	a.config.Log.Error("a pod went unsaved", "namespace", pod.namespace, "pod", pod.name, "uid", pod.uid, "error", cause)
+	s.lock.Unlock()
+	workqueue.ParallelizeUntil(ctx, workers, len(turns), func(i int) {
+		_, _ = s.tasks.mark(ctx, turns[i]) // A pod with no mark is saved again.
+	})
 }

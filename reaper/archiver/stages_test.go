@@ -1,256 +1,273 @@
 package archiver
 
 import (
-	"errors"
-	"fmt"
-	"log/slog"
+	"context"
+	"sync"
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/podstate"
-	"podlapse.io/podlapse/reaper/archive/store"
-	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/reaper/archiver/cluster"
+	"podlapse.io/podlapse/reaper/archiver/commit"
+	"podlapse.io/podlapse/reaper/archiver/intake"
+	"podlapse.io/podlapse/reaper/archiver/internal/fixture"
+	"podlapse.io/podlapse/reaper/archiver/kubelet"
+	"podlapse.io/podlapse/reaper/kube"
 )
 
-// newIdle returns an Archiver whose tasks never run. The tests play the watch, and end the tasks themselves.
-func newIdle(t *testing.T) *Archiver {
-	bucket, err := store.Open(t.Context(), "file://"+t.TempDir())
-	require.NoError(t, err)
-	a := New(Config{Store: bucket, Spool: newReader(t).Spool, Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry()})
-	a.Begin()
-	a.Synced()
-	return a
+// rig plays the watch, the cluster and the kubelet's saver, and runs the stages' tasks itself.
+type rig struct {
+	*fixture.Archive
+	t      *testing.T
+	stages *stages
+	pods   kube.Sink
+	// reads has the saves that are under way, and marks each change of a mark.
+	reads map[types.UID]kubelet.Request
+	marks []bool
 }
 
-type change = func(*corev1.Pod)
+const agentWait = 10 * time.Minute
 
-// podThat is a task's pod that runs, before the changes.
-func podThat(changes ...change) *corev1.Pod {
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "build", UID: "1", Annotations: map[string]string{}},
-		Spec: corev1.PodSpec{
-			NodeName: "node", RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main"}},
-		},
-		Status: corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{
-			Name: "main", ContainerID: "c://1",
-			State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}},
-		}}},
+func newRig(t *testing.T) *rig {
+	r := &rig{Archive: fixture.NewArchive(t), t: t, reads: map[types.UID]kubelet.Request{}}
+	work := &tasks{marker: r, namespaces: r.Namespaces, committer: r.Committer, log: r.Log}
+	r.stages = newStages(Config{Clock: r.Clock, Log: r.Log, AgentWait: agentWait}, &sync.Mutex{}, r.Metrics, work)
+	r.stages.kubelet = r
+	r.pods = newWatch(r.stages, func(*corev1.Pod) {}).mirror
+	r.pods.Begin()
+	r.pods.Synced()
+	return r
+}
+
+func (r *rig) Start(request kubelet.Request) { r.reads[request.Pod.UID] = request }
+func (r *rig) Changed(uid types.UID)         { assert.Contains(r.t, r.reads, uid) }
+func (r *rig) Hurry(uid types.UID)           { assert.Contains(r.t, r.reads, uid) }
+func (r *rig) HasBegun(types.UID) bool       { return false }
+
+func (r *rig) Cancel(uid types.UID) {
+	assert.Contains(r.t, r.reads, uid)
+	delete(r.reads, uid)
+}
+
+func (r *rig) Mark(context.Context, cluster.PodRef) error {
+	r.marks = append(r.marks, true)
+	return nil
+}
+
+func (r *rig) Unmark(context.Context, cluster.PodRef) error {
+	r.marks = append(r.marks, false)
+	return nil
+}
+
+func (r *rig) put(changes ...fixture.Change) stage {
+	r.pods.Put(fixture.Pod(changes...))
+	return r.stage()
+}
+
+func (r *rig) stage() stage {
+	if p := r.stages.pods[fixture.PodUID]; p != nil {
+		return p.stage
 	}
-	asks(stamp.ArchiveFinished)(pod)
-	for _, apply := range changes {
-		apply(pod)
+	return forgotten
+}
+
+// step runs what a scheduler would start for the pod.
+func (r *rig) step() stage {
+	if task := r.stages.startTask(r.stages.pods[fixture.PodUID], r.Clock.Now()); task != nil {
+		task(r.t.Context())
 	}
-	return pod
+	return r.stage()
 }
 
-func asks(which stamp.Archive) change {
-	return func(pod *corev1.Pod) {
-		delays := stamp.Delays{Succeeded: stamp.Never(), Failed: stamp.Never(), Disrupted: stamp.Never()}
-		policy := stamp.Policy{Strategy: stamp.StrategyNever, Delay: delays, Archive: which}
-		s := stamp.Stamp{Namespace: "ci", Policy: policy}
-		pod.Annotations[stamp.PolicyAnnotation], _ = s.Encode()
-	}
+func (r *rig) finishReading(outcome kubelet.Outcome) stage {
+	r.Cancel(fixture.PodUID)
+	r.stages.finishReading(fixture.PodUID, outcome)
+	return r.stage()
 }
 
-// succeeded ends the pod ten seconds after its start.
-func succeeded(pod *corev1.Pod) {
-	pod.Status.Phase = corev1.PodSucceeded
-	end := &corev1.ContainerStateTerminated{ContainerID: "c://1", StartedAt: metav1.NewTime(started), FinishedAt: metav1.NewTime(after(10))}
-	pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: end}
+func (r *rig) setAgent(wasReady, ready bool) {
+	f := r.stages.delegation.fleet
+	f.allAgents[fixture.Node] = 1
+	f.replaceAgent(agentPod{node: fixture.Node, ready: wasReady}, agentPod{node: fixture.Node, ready: ready}, r.stages.reconsider)
 }
 
-func deletedAt(seconds int, grace int64) change {
-	return func(pod *corev1.Pod) {
-		pod.DeletionTimestamp = new(metav1.NewTime(after(seconds + int(grace))))
-		pod.DeletionGracePeriodSeconds = &grace
-	}
+func (r *rig) deliver(extent intake.Extent) stage {
+	deliveries{r.stages}.Delivered(fixture.Node, fixture.PodUID, extent)
+	return r.stage()
 }
 
-func marked(pod *corev1.Pod)         { pod.Annotations[stamp.ArchivedAnnotation] = string(pod.UID) }
-func restartsAlways(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyAlways }
+var (
+	succeeded   = fixture.Succeeded
+	terminating = fixture.DeletedAt(5, 30)
+)
 
-func service(pod *corev1.Pod) {
-	restartsAlways(pod)
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web", UID: "3"}}
-}
-
-// end stands in for the job's task.
-func end(a *Archiver, j *job, next stage, err error) {
-	if j.work == nil {
-		j.work = &work{}
-	}
-	a.finish(j, next, err)
-}
-
-func TestWhichPodsAreSaved(t *testing.T) {
-	failedOnly := asks(stamp.ArchiveFailed)
-	restarted := func(pod *corev1.Pod) { pod.Status.ContainerStatuses[0].RestartCount = 1 }
-	lostSight := func(pod *corev1.Pod) {
-		unknown := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "ContainerStatusUnknown", ExitCode: 137}}
-		pod.Status.Phase = corev1.PodFailed
-		pod.Status.ContainerStatuses[0] = corev1.ContainerStatus{
-			Name: "main", State: unknown, LastTerminationState: unknown, RestartCount: 1,
-		}
-	}
+func TestWhoSavesAPod(t *testing.T) {
+	docker := func(pod *corev1.Pod) { pod.Status.ContainerStatuses[0].ContainerID = "docker://1" }
+	elsewhere := func(pod *corev1.Pod) { pod.Spec.NodeName = "other" }
 	for name, test := range map[string]struct {
-		pod  *corev1.Pod
-		want bool
+		pod  []fixture.Change
+		want stage
 	}{
-		"not one that runs":                        {podThat(), false},
-		"a success under finished":                 {podThat(succeeded), true},
-		"not under failed":                         {podThat(succeeded, failedOnly), false},
-		"not one that was deleted after it":        {podThat(succeeded, failedOnly, deletedAt(10, 0)), false},
-		"a task that exits 0 within its grace":     {podThat(succeeded, failedOnly, deletedAt(10, 30)), true},
-		"the same after the kubelet's last delete": {podThat(succeeded, failedOnly, deletedAt(5, 0)), true},
-		"not a service's pod in a rollout":         {podThat(service, deletedAt(5, 30)), false},
-		"nor once it has stopped":                  {podThat(service, succeeded, deletedAt(10, 0)), false},
-		"nor if the kubelet lost sight of it":      {podThat(service, lostSight, deletedAt(10, 0)), false},
-		"but one that had restarted":               {podThat(service, restarted, deletedAt(5, 30)), true},
-		"one with no owner, of kubectl run --rm":   {podThat(restartsAlways, deletedAt(5, 30)), true},
-		"and any under all":                        {podThat(service, asks(stamp.ArchiveAll), deletedAt(5, 30)), true},
+		"no one, one that runs":            {nil, forgotten},
+		"the agent, one that has finished": {[]fixture.Change{succeeded}, delegated},
+		"and one that is terminating":      {[]fixture.Change{terminating}, delegated},
+		"not one of another node":          {[]fixture.Change{succeeded, elsewhere}, reading},
+		"nor one under cri-dockerd":        {[]fixture.Change{terminating, docker}, reading},
+		"nor one that has a mark":          {[]fixture.Change{succeeded, fixture.Marked}, checking},
 	} {
-		assert.Equal(t, test.want, podstate.Covers(test.pod), name)
+		r := newRig(t)
+		r.setAgent(false, true)
+		assert.Equal(t, test.want, r.put(test.pod...), name)
 	}
 }
 
-func TestWhereAJobStarts(t *testing.T) {
-	for name, test := range map[string]struct {
-		pod    *corev1.Pod
-		listed bool
-		want   stage
-	}{
-		"a pod that has just finished":   {podThat(succeeded), false, urgent},
-		"one that a list found":          {podThat(succeeded), true, backlog},
-		"one whose mark is unchecked":    {podThat(succeeded, marked), false, backlog},
-		"one that is deleted as it runs": {podThat(deletedAt(5, 30)), true, following},
-	} {
-		a := newIdle(t)
-		if test.listed {
-			a.Begin()
+func TestOnlyAPodThatAListFoundIsBacklog(t *testing.T) {
+	for _, listed := range []bool{false, true} {
+		r := newRig(t)
+		if listed {
+			r.pods.Begin()
 		}
-		a.Put(test.pod)
-		assert.Equal(t, test.want, a.jobs["1"].stage, name)
+		r.put(succeeded)
+		assert.Equal(t, listed, r.reads[fixture.PodUID].IsBacklog)
 	}
 }
 
 func TestASavedPodIsNotSavedAgainForAnEarlierEvent(t *testing.T) {
-	a := newIdle(t)
-	a.Put(podThat(succeeded))
-	j := a.jobs["1"]
-	end(a, j, storing, nil)
-	end(a, j, done, nil)
-	a.Put(podThat(succeeded))
-	assert.Equal(t, done, a.jobs["1"].stage)
-	a.Put(podThat(succeeded, marked))
-	assert.Empty(t, a.jobs)
-	a.Drop(podThat(succeeded, marked, deletedAt(20, 0)))
-	assert.Empty(t, a.jobs)
+	r := newRig(t)
+	r.put(succeeded)
+	require.Equal(t, marking, r.finishReading(kubelet.Whole))
+	require.Equal(t, done, r.step())
+	assert.Equal(t, done, r.put(succeeded))
+	assert.Equal(t, forgotten, r.put(succeeded, fixture.Marked))
+	r.pods.Drop(fixture.Pod(succeeded, fixture.Marked, fixture.DeletedAt(20, 0)))
+	assert.Empty(t, r.stages.pods)
+	assert.Equal(t, []bool{true}, r.marks)
 }
 
-func TestAPodThatWasInterruptedStaysSoWhateverItsLastStateShows(t *testing.T) {
-	a := newIdle(t)
-	failedOnly := asks(stamp.ArchiveFailed)
-	a.Put(podThat(failedOnly, deletedAt(10, 30)))
-	last := podThat(failedOnly, succeeded, deletedAt(10, 0))
-	a.Put(last)
-	a.Drop(last)
-	j := a.jobs["1"]
-	record := recordOf(ending{pod: last, interrupted: j.interrupted}, "2", j.outcome, time.Now())
-	assert.Equal(t, "Disrupted", record.Outcome)
-	assert.Equal(t, "Deleted", record.Reason)
+func TestAMarkStandsOnlyIfTheBucketHasTheCopy(t *testing.T) {
+	r := newRig(t)
+	r.put(succeeded, fixture.Marked)
+	require.Equal(t, delegated, r.step())
+	assert.Equal(t, reading, r.step())
+	assert.Equal(t, []bool{false}, r.marks)
+
+	r = newRig(t)
+	_, err := r.Commit(t.Context(), commit.Offer{Ending: podstate.Ending{Pod: fixture.Pod(succeeded)}, NamespaceUID: fixture.NamespaceUID})
+	require.NoError(t, err)
+	r.put(succeeded, fixture.Marked)
+	assert.Equal(t, forgotten, r.step())
+	assert.Empty(t, r.marks)
 }
 
-func TestAPodThatWasSeenToSucceedIsNotInterruptedByALaterDelete(t *testing.T) {
-	a := newIdle(t)
-	a.Put(podThat(succeeded))
-	// The node's clock is ahead of the API server's.
-	a.Drop(podThat(succeeded, deletedAt(5, 0)))
-	assert.Equal(t, "Succeeded", a.jobs["1"].outcome.String())
+func TestAPodChangesHandsAsItsAgentComesAndGoes(t *testing.T) {
+	r := newRig(t)
+	r.put(succeeded)
+	assert.Equal(t, kubelet.NoRival, r.stages.rival(fixture.PodUID))
+	r.setAgent(false, true)
+	require.Equal(t, kubelet.RivalExpected, r.stages.rival(fixture.PodUID))
+	require.Equal(t, delegated, r.finishReading(kubelet.LeftToRival))
+	assert.Equal(t, delegated, r.step())
+	r.setAgent(true, false)
+	assert.Equal(t, reading, r.step())
+	assert.False(t, r.reads[fixture.PodUID].AgentFailed)
 }
 
-func TestALaterRecordKeepsAnAttemptThatOnlyAnEarlierOneHas(t *testing.T) {
-	pod := podThat(succeeded)
-	w := &work{}
-	w.adopt(sourcesOf(pod))
-	previous := archive.Log{Container: "main", Attempt: 1, Previous: true, State: archive.Saved, Digest: "sha256:1"}
-	logs := logsOf(withEarlier(entriesOf(w.captures, pod), []archive.Log{{Container: "main"}, previous}), pod)
-	require.Len(t, logs, 2)
-	assert.Equal(t, previous, logs[1])
+func TestAnAgentThatSendsNothingInTimeIsReportedUntilItIsHeardFrom(t *testing.T) {
+	r := newRig(t)
+	r.setAgent(false, true)
+	r.put(succeeded)
+	r.Clock.Step(agentWait)
+	require.Equal(t, reading, r.step())
+	assert.True(t, r.reads[fixture.PodUID].AgentFailed)
+	assert.Equal(t, []string{fixture.Node}, r.stages.delegation.overdueNodes(r.Clock.Now()))
+	r.deliver(intake.Whole)
+	assert.Equal(t, kubelet.RivalDone, r.stages.rival(fixture.PodUID))
+	assert.Empty(t, r.stages.delegation.overdueNodes(r.Clock.Now()))
 }
 
-func TestWhatWasReadOfAPodThatHasGoneOutlastsAnyFaultOfTheBucket(t *testing.T) {
-	a := newIdle(t)
-	a.Put(podThat(deletedAt(5, 30)))
-	j := a.jobs["1"]
-	j.seenAt = time.Now().Add(-1000 * time.Hour)
-	j.work = &work{captures: []*capture{{best: reader{a.config.Spool}.read(lines(0, 3), endShort)}}}
-	a.Drop(podThat(succeeded, deletedAt(5, 0)))
-	a.move(j, storing)
-	for _, fault := range []error{store.ErrBucket, errNoRoom, errors.New("the API server is down")} {
-		end(a, j, storing, fault)
-		assert.Same(t, j, a.jobs["1"])
-		assert.Equal(t, lines(0, 3), textOf(t, j.work.captures[0]))
-	}
-	end(a, j, done, nil)
-	assert.Empty(t, a.jobs)
-	assert.Zero(t, a.gone)
-	assert.Zero(t, a.config.Spool.Used())
-}
-
-func TestAnArchiverThatLacksALogLetsAnotherWriteFirst(t *testing.T) {
-	for end, yields := range map[endCheck]bool{endShort: true, endConfirmed: false} {
-		a := newIdle(t)
-		a.Put(podThat(deletedAt(5, 30)))
-		j := a.jobs["1"]
-		j.work = &work{captures: []*capture{{source: endedAt(10), best: reader{a.config.Spool}.read(lines(0, 3), end)}}}
-		a.move(j, storing)
-		assert.Equal(t, yields, !j.work.yieldsUntil.IsZero())
+func TestAnAgentThatWasRefusedIsWaitedForAfresh(t *testing.T) {
+	for namespace, want := range map[string]stage{"another": reading, fixture.Namespace: delegated} {
+		r := newRig(t)
+		r.setAgent(false, true)
+		r.put(succeeded)
+		r.Clock.Step(2 * agentWait)
+		deliveries{r.stages}.Refused(fixture.Node, namespace)
+		assert.Equal(t, want, r.step(), "its kubelet's copy would be the worse one")
 	}
 }
 
-func TestAFollowedPodThatAListLacksHasGone(t *testing.T) {
-	a := newIdle(t)
-	a.Put(podThat(deletedAt(5, 30)))
-	_, changed := a.watch(a.jobs["1"])
-	a.Begin()
-	a.Synced()
-	<-changed
-	assert.True(t, a.jobs["1"].gone)
+func TestACopyThatMayLackLinesGetsNoMarkWhileAnAgentMayMendIt(t *testing.T) {
+	for outcome, waits := range map[kubelet.Outcome]time.Duration{kubelet.Whole: agentRestart, kubelet.Lacking: mendTime} {
+		r := newRig(t)
+		r.setAgent(false, true)
+		r.setAgent(true, false)
+		r.put(succeeded)
+		r.finishReading(outcome)
+		r.Clock.Step(waits - time.Second)
+		assert.Equal(t, marking, r.step())
+		r.Clock.Step(time.Second)
+		assert.Equal(t, done, r.step())
+	}
 }
 
-func TestTurningTheArchiveOffFreesTheSpool(t *testing.T) {
-	a := newIdle(t)
-	a.Put(podThat(succeeded))
-	j := a.jobs["1"]
-	j.work = &work{captures: []*capture{{best: reader{a.config.Spool}.read(lines(0, 3), endShort)}}}
-	end(a, j, storing, nil)
-	a.Put(podThat(succeeded, asks("")))
-	assert.Empty(t, a.jobs)
-	assert.Zero(t, a.config.Spool.Used()+a.held.Taken()+int64(a.untried))
+func TestADeliveryEndsTheWaitAndOneInPartHasTheKubeletAsked(t *testing.T) {
+	r := newRig(t)
+	r.setAgent(false, true)
+	r.put(terminating)
+	require.Equal(t, done, r.deliver(intake.Whole))
+	assert.Nil(t, r.stages.startTask(r.stages.pods[fixture.PodUID], r.Clock.Now()), "it was in the queue")
+	r.pods.Drop(fixture.Pod(succeeded, fixture.DeletedAt(5, 0)))
+	assert.Empty(t, r.stages.pods)
+
+	r.put(succeeded)
+	r.deliver(intake.InPart)
+	require.Equal(t, reading, r.step())
+	assert.False(t, r.reads[fixture.PodUID].AgentFailed)
 }
 
-func TestANamespaceThatCannotBeStoredWaitsOnItsNodesAndOthersGoOn(t *testing.T) {
-	a := newIdle(t)
-	put := func(n int) *job {
-		uid := types.UID(fmt.Sprint(n))
-		a.Put(podThat(succeeded, func(pod *corev1.Pod) { pod.UID = uid }))
-		return a.jobs[uid]
+func TestAPodThatAListLacksHasGoneOnlyIfItCouldNotWait(t *testing.T) {
+	for want, change := range map[podstate.Presence]fixture.Change{podstate.Gone: terminating, podstate.Unlisted: succeeded} {
+		r := newRig(t)
+		r.put(change)
+		r.pods.Begin()
+		r.pods.Synced()
+		assert.Equal(t, want, r.reads[fixture.PodUID].Pod.Presence)
+		if r.finishReading(kubelet.Whole) == marking {
+			r.step()
+		}
+		assert.Empty(t, r.stages.pods)
+		assert.Zero(t, r.stages.gone)
 	}
-	for n := range maxHeld / 2 {
-		end(a, put(n), storing, nil)
-	}
-	next := put(maxHeld)
-	next.work = &work{}
-	stage, err := a.read(t.Context(), next, a.view(next))
-	assert.Equal(t, backlog, stage)
-	assert.ErrorIs(t, err, errNoRoom)
-	assert.True(t, a.hasRoomFor("other"))
+}
+
+func TestAPodThatIsFirstSeenAsItGoesIsSavedFromItsLastState(t *testing.T) {
+	r := newRig(t)
+	r.pods.Drop(fixture.Pod(succeeded, fixture.DeletedAt(20, 0)))
+	assert.NotNil(t, r.reads[fixture.PodUID].Pod.KeptPod())
+	assert.Equal(t, 1, r.stages.gone)
+	assert.Equal(t, forgotten, r.finishReading(kubelet.Lacking))
+	assert.Zero(t, r.stages.gone)
+	assert.Empty(t, r.marks)
+}
+
+func TestPastTheLimitAPodThatGoesIsCountedAsLost(t *testing.T) {
+	r := newRig(t)
+	r.stages.gone = maxGone
+	r.put(succeeded)
+	r.pods.Drop(fixture.Pod(succeeded, fixture.DeletedAt(20, 0)))
+	assert.Empty(t, r.reads)
+	assert.Equal(t, 1.0, testutil.ToFloat64(r.Metrics.Lost))
+}
+
+func TestTurningTheArchiveOffEndsASave(t *testing.T) {
+	r := newRig(t)
+	r.put(succeeded)
+	assert.Equal(t, forgotten, r.put(succeeded, fixture.Asks("")))
+	assert.Empty(t, r.reads)
 }

@@ -47,6 +47,9 @@ type MirrorConfig[K comparable, V any] struct {
 	Key  func(Object) K
 	// Reduce returns what to keep of an object, if anything. It is called without the lock.
 	Reduce func(Object) (value V, wanted bool)
+	// Track replaces Reduce for a caller whose own records outlast their objects. It is called with Lock held.
+	// An object that it does not want is forgotten, with no call to Removed.
+	Track func(Object) (value V, wanted bool)
 
 	// Merge returns what to keep in place of two versions. By default that is the newer.
 	Merge func(older, newer V) V
@@ -56,6 +59,8 @@ type MirrorConfig[K comparable, V any] struct {
 	Stored func(key K, older, stored V)
 	// Removed gets the object as last seen, or nil if a list lacked it.
 	Removed func(key K, value V, last Object)
+	// Dropped hears of each object that the watch says has gone, also of one that is not mirrored.
+	Dropped func(last Object)
 	// Failed hears of each failure, before StateChanged does.
 	Failed       func(cause error)
 	StateChanged func(MirrorState)
@@ -66,8 +71,9 @@ type Mirror[K comparable, V any] struct {
 	config  MirrorConfig[K, V]
 	entries map[K]mirrored[V]
 	// list numbers the lists, to find the objects that the latest one lacks.
-	list  uint32
-	state MirrorState
+	list    uint32
+	listing bool
+	state   MirrorState
 	// outdated lasts from Relist until the new list starts. What arrives meanwhile is old.
 	outdated bool
 	stopped  bool
@@ -130,6 +136,17 @@ func (m *Mirror[K, V]) Stop() {
 // State returns how far the mirror can be trusted.
 func (m *Mirror[K, V]) State() MirrorState { return m.state }
 
+// IsListing reports whether the objects that arrive are those of a list.
+func (m *Mirror[K, V]) IsListing() bool { return m.listing }
+
+// Expect adds an object that the caller knows from elsewhere, so that it is Removed if the next list lacks it.
+func (m *Mirror[K, V]) Expect(key K, value V) {
+	m.entries[key] = mirrored[V]{value: value, list: m.list}
+}
+
+// Forget removes an object until its next change, with no call to Removed.
+func (m *Mirror[K, V]) Forget(key K) { delete(m.entries, key) }
+
 // Get returns what was last heard of an object, whatever the State.
 func (m *Mirror[K, V]) Get(key K) (value V, ok bool) {
 	entry, ok := m.entries[key]
@@ -152,6 +169,7 @@ func (m *Mirror[K, V]) Begin() {
 	m.config.Lock.Lock()
 	defer m.config.Lock.Unlock()
 	m.list++
+	m.listing = true
 	if m.state != Failing {
 		m.setState(Syncing)
 	}
@@ -160,6 +178,10 @@ func (m *Mirror[K, V]) Begin() {
 // Put implements Sink.
 func (m *Mirror[K, V]) Put(object Object) {
 	key := m.config.Key(object)
+	if m.config.Track != nil {
+		m.track(key, object)
+		return
+	}
 	value, wanted := m.config.Reduce(object)
 	m.config.Lock.Lock()
 	defer m.config.Lock.Unlock()
@@ -181,11 +203,28 @@ func (m *Mirror[K, V]) Put(object Object) {
 	}
 }
 
+func (m *Mirror[K, V]) track(key K, object Object) {
+	m.config.Lock.Lock()
+	defer m.config.Lock.Unlock()
+	if m.stopped {
+		return
+	}
+	value, wanted := m.config.Track(object)
+	if wanted {
+		m.Expect(key, value)
+	} else {
+		m.Forget(key)
+	}
+}
+
 // Drop implements Sink.
 func (m *Mirror[K, V]) Drop(object Object) {
 	m.config.Lock.Lock()
 	defer m.config.Lock.Unlock()
 	m.remove(m.config.Key(object), object)
+	if m.config.Dropped != nil && !m.stopped {
+		m.config.Dropped(object)
+	}
 }
 
 func (m *Mirror[K, V]) remove(key K, last Object) {
@@ -206,6 +245,7 @@ func (m *Mirror[K, V]) Synced() {
 	if m.outdated {
 		return
 	}
+	m.listing = false
 	for key, entry := range m.entries {
 		if entry.list != m.list {
 			m.remove(key, nil)

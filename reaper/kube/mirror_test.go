@@ -114,3 +114,22 @@ func TestAListThatBeganBeforeRelistDoesNotCount(t *testing.T) {
 	play(m, "begin relist synced")
 	assert.Equal(t, Syncing, m.State())
 }
+
+func TestATrackingMirrorTellsOnlyOfWhatAListLacksOrTheWatchDrops(t *testing.T) {
+	var told []string
+	m := NewMirror(MirrorConfig[string, string]{
+		Lock:    &sync.Mutex{},
+		Key:     func(o Object) string { return strings.TrimSuffix(o.GetName(), "!") },
+		Track:   func(o Object) (string, bool) { return "", !strings.HasSuffix(o.GetName(), "!") },
+		Removed: func(key, _ string, _ Object) { told = append(told, "removed "+key) },
+		Dropped: func(last Object) { told = append(told, "dropped "+last.GetName()) },
+	})
+	m.Expect("restored", "")
+	play(m, "begin +forgotten +unwanted +listed")
+	assert.True(t, m.IsListing())
+	play(m, "synced +unwanted! -unknown")
+	assert.False(t, m.IsListing())
+	m.Forget("forgotten")
+	play(m, "begin synced")
+	assert.Equal(t, []string{"removed restored", "dropped unknown", "removed listed"}, told)
+}

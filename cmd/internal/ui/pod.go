@@ -8,6 +8,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/inspect/explain"
 	"podlapse.io/podlapse/cmd/internal/inspect/finder"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -49,12 +50,12 @@ const previousAttempt = "previous"
 func (v *visit) attemptOf(pod *finder.Pod, record *archive.Record) (finder.Attempt, error) {
 	all, usual := pod.Containers()
 	attempt := finder.Attempt{Container: v.parameter("container")}
-	failed, hasFailed := record.FailedLog()
+	failed, hasFailed := diagnose.FailedLog(record)
 	switch {
 	case attempt.Container != "" && !slices.Contains(all, attempt.Container):
 		return attempt, fmt.Errorf("%w container %s in pod %s", finder.ErrNotFound, stamp.Quote(attempt.Container), pod.Name)
 	case attempt.Container != "":
-	case hasFailed && record.Outcome != archive.Succeeded:
+	case hasFailed:
 		attempt.Container = failed.Container
 	default:
 		attempt.Container = usual[0]
@@ -87,17 +88,13 @@ func isAttempt(log archive.Log, a finder.Attempt) bool {
 	return log.Container == a.Container && log.Previous == a.Previous && !log.Earlier
 }
 
-func hasFailed(log archive.Log) bool {
-	return log.ExitCode != nil && *log.ExitCode != 0 && log.State != archive.NeverStarted
-}
-
 func (p *podView) addChoices(pod *finder.Pod, shown finder.Attempt) {
 	base := podLink(p.Namespace, p.Name, p.UID)
 	containers, _ := pod.Containers()
 	for _, name := range containers {
 		last, _ := p.Log(name, false)
 		p.ContainerChoices = append(p.ContainerChoices,
-			choice{Text: name, Link: base.With("container", name), Current: name == shown.Container, Failed: hasFailed(last)})
+			choice{Text: name, Link: base.With("container", name), Current: name == shown.Container, Failed: diagnose.HasFailed(last)})
 	}
 	for _, log := range p.AllLogs() {
 		if log.Container != shown.Container {
@@ -109,6 +106,7 @@ func (p *podView) addChoices(pod *finder.Pod, shown finder.Attempt) {
 			text = "attempt " + parameter
 		}
 		target := base.With("container", log.Container).With("attempt", parameter)
-		p.AttemptChoices = append(p.AttemptChoices, choice{Text: text, Link: target, Current: isAttempt(log, shown), Failed: hasFailed(log)})
+		p.AttemptChoices = append(p.AttemptChoices,
+			choice{Text: text, Link: target, Current: isAttempt(log, shown), Failed: diagnose.HasFailed(log)})
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/inspect/explain"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
@@ -16,6 +17,7 @@ import (
 type subject struct {
 	*archive.Record
 	explain.Story
+	Why string
 	// Verdict is nil for what is not live.
 	Verdict *verdictRow
 	// Place says where the page has its facts from.
@@ -26,7 +28,7 @@ type subject struct {
 
 // subjectOf takes live as nil for what only the archive has.
 func (v *visit) subjectOf(record *archive.Record, story explain.Story, live kube.Object, isGone bool) subject {
-	s := subject{Record: record, Story: story, above: v.above(record)}
+	s := subject{Record: record, Story: story, Why: diagnose.Why(record), above: v.above(record)}
 	argument := argumentFor(record.Ref())
 	logs := []string{"logs", argument}
 	switch {

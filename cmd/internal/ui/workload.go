@@ -11,6 +11,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/inspect/finder"
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -104,7 +105,7 @@ func (w *workloadView) addRuns(live []*archive.Record, onlyFailed bool) {
 	w.Omitted = len(w.Runs) < w.Sum.Failures || !onlyFailed && len(w.Runs) < w.Sum.Runs
 	for _, record := range live {
 		run := report.Run{
-			Ref: record.Ref(), Outcome: record.Outcome, Cause: record.Why(),
+			Ref: record.Ref(), Outcome: record.Outcome, Cause: diagnose.Why(record),
 			StartedAt: record.CreatedAt, FinishedAt: record.FinishedAt,
 		}
 		run.Failed = record.Outcome == archive.Failed || record.Outcome == archive.Disrupted

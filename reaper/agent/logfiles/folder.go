@@ -52,27 +52,27 @@ func (f *Folder) Has(dir Dir) (bool, error) {
 
 var fileName = regexp.MustCompile(`^(0|[1-9]\d{0,8})\.log(?:\.(\d{8}-\d{6})(?:\.gz)?)?$`)
 
-// Listing has the attempts in a container's folder, by their count of restarts. For each it has the times of the rotated files, in order.
-type Listing map[int32][]string
+// Files has the attempts in a container's folder, by their count of restarts. For each it has the times of the rotated files, in order.
+type Files map[int32][]string
 
 // List returns nothing for a folder that has gone.
-func (f *Folder) List(container Dir) (Listing, error) {
+func (f *Folder) List(container Dir) (Files, error) {
 	entries, err := fs.ReadDir(f.root.FS(), string(container))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	listing := Listing{}
+	files := Files{}
 	for _, entry := range entries {
 		match := fileName.FindStringSubmatch(entry.Name())
 		if match == nil || !entry.Type().IsRegular() {
 			continue
 		}
 		restart, _ := strconv.ParseInt(match[1], 10, 32) // The pattern bounds it.
-		times := listing[int32(restart)]
+		times := files[int32(restart)]
 		if match[2] != "" && !slices.Contains(times, match[2]) {
 			times = append(times, match[2])
 		}
-		listing[int32(restart)] = times
+		files[int32(restart)] = times
 	}
-	return listing, nil
+	return files, nil
 }

@@ -22,12 +22,12 @@ func (c *Chain) Scan() error {
 	if err != nil {
 		return err
 	}
-	listing, err := c.folder.List(c.dir)
+	files, err := c.folder.List(c.dir)
 	if err != nil {
 		closeAll(current)
 		return err
 	}
-	rotations := listing[c.restart]
+	rotations := files[c.restart]
 	rotated, err := c.openNew(name, rotations)
 	if err != nil {
 		closeAll(current)

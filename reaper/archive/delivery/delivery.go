@@ -96,7 +96,9 @@ func (d *Delivery) Check(packed int64) (*corev1.Pod, error) {
 	if err := pod.Unmarshal(d.Pod); err != nil {
 		return nil, fmt.Errorf("its pod is malformed: %w", err)
 	}
-	if !archive.ValidName(pod.Namespace) || !archive.ValidName(pod.Name) || !archive.ValidUID(pod.UID) || d.NamespaceUID != "" && !archive.ValidUID(d.NamespaceUID) {
+	hasValidNames := archive.ValidName(pod.Namespace) && archive.ValidName(pod.Name)
+	hasValidUIDs := archive.ValidUID(pod.UID) && (d.NamespaceUID == "" || archive.ValidUID(d.NamespaceUID))
+	if !hasValidNames || !hasValidUIDs {
 		return nil, errors.New("a name or UID is malformed")
 	}
 	attempts := map[string][]int32{}

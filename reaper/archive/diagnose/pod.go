@@ -1,4 +1,5 @@
-// Package diagnose says in one line, as a person would, why a pod or a run did not succeed. It has no client, no I/O and no clock.
+// Package diagnose says which pod and container failed, and why, and makes the record that holds this.
+// It has no client, no I/O and no clock.
 package diagnose
 
 import (
@@ -12,22 +13,34 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/reaper/verdict"
 )
 
 // Pod is all that is known of one. Any part but the first may be missing.
 type Pod struct {
-	*corev1.Pod
-	// Waiting is what earlier statuses said, and Interrupted that one showed a delete before the finish.
-	Waiting     []archive.Waiting
-	Interrupted bool
-	// EndUnseen says that Interrupted is a guess: it went while nothing watched it, and may have finished first.
-	EndUnseen bool
-	// Events and OwnerEvents are in the order of their first times.
-	Events, OwnerEvents []archive.Event
-	// Job is its owner. That writes an Event on why it failed only once its pods have gone.
+	podstate.Ending
+	// Events are in the order of their first times, here and in Owner.
+	Events []archive.Event
+	Owner  Owner
+}
+
+// Owner is what is known of a pod's own.
+type Owner struct {
+	Events []archive.Event
+	// Job is nil for another kind. A Job writes an Event on why it failed only once its pods have gone.
 	Job *batchv1.Job
 }
+
+// SuspectOwner returns the owner that may have deleted the pod, or the zero Ref. Only then does Owner count.
+func (p Pod) SuspectOwner() stamp.Ref {
+	if !p.wasInterrupted() {
+		return stamp.Ref{}
+	}
+	return stamp.RefTo(stamp.OwnerOf(p.OwnerReferences))
+}
+
+func (p Pod) wasInterrupted() bool { return p.Interrupted || podstate.WasInterrupted(p.Pod) }
 
 // Cause is why a pod did not succeed. The zero Cause is that of one that did, or may yet.
 type Cause struct {
@@ -38,7 +51,7 @@ type Cause struct {
 
 // OfPod prefers what was wrong with a pod to what then put an end to it.
 func OfPod(p Pod) Cause {
-	p.Interrupted = p.Interrupted || podstate.WasInterrupted(p.Pod)
+	p.Interrupted = p.wasInterrupted()
 	if podstate.HasFinished(p.Pod) && podstate.Outcome(p.Pod, p.Interrupted) == verdict.Succeeded {
 		return Cause{}
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -23,7 +24,7 @@ func stopped(exitCode int32) Pod {
 		ExitCode: exitCode, Reason: "Error", ContainerID: "containerd://1",
 		StartedAt: metav1.NewTime(noon.Add(-time.Hour)), FinishedAt: metav1.NewTime(noon.Add(time.Second)),
 	}
-	return Pod{Interrupted: true, Pod: &corev1.Pod{
+	return Pod{Ending: podstate.Ending{Interrupted: true, Pod: &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: "build-x", DeletionTimestamp: new(metav1.NewTime(noon)),
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: "build", UID: "1", Controller: new(true)}},
@@ -33,7 +34,7 @@ func stopped(exitCode int32) Pod {
 			Phase:             corev1.PodFailed,
 			ContainerStatuses: []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Terminated: end}}},
 		},
-	}}
+	}}}
 }
 
 func disrupted(reason string) func(*Pod) {
@@ -43,7 +44,7 @@ func disrupted(reason string) func(*Pod) {
 }
 
 func ownerSaid(reason, message string) func(*Pod) {
-	return func(p *Pod) { p.OwnerEvents = []archive.Event{{Reason: reason, Message: message}} }
+	return func(p *Pod) { p.Owner.Events = []archive.Event{{Reason: reason, Message: message}} }
 }
 
 func TestWhoEndedAPod(t *testing.T) {

@@ -18,7 +18,8 @@ import (
 
 func (p Pod) disruption() Cause {
 	target := p.condition(corev1.DisruptionTarget)
-	if target.Status != corev1.ConditionTrue || p.DeletionTimestamp == nil && !podstate.HasFinished(p.Pod) {
+	hasEnded := p.DeletionTimestamp != nil || podstate.HasFinished(p.Pod)
+	if target.Status != corev1.ConditionTrue || !hasEnded {
 		return Cause{}
 	}
 	switch target.Reason {
@@ -66,12 +67,12 @@ func (p Pod) eviction(at time.Time) Cause {
 
 // deletion asks the owner's Events, since Kubernetes' own controllers name each pod that they delete.
 func (p Pod) deletion() Cause {
-	byOwner := slices.ContainsFunc(p.OwnerEvents, func(e archive.Event) bool {
+	byOwner := slices.ContainsFunc(p.Owner.Events, func(e archive.Event) bool {
 		return e.Reason == "SuccessfulDelete" && slices.Contains(strings.Fields(e.Message), p.Name)
 	})
 	owner := stamp.RefTo(stamp.OwnerOf(p.OwnerReferences))
 	switch reason := p.ownersReason(); {
-	case p.EndUnseen && !byOwner:
+	case p.Unseen && !byOwner:
 		return Cause{"it was deleted while podlapse was not watching, so its end is not known", archive.ByDelete}
 	case reason.Reason == "DeadlineExceeded":
 		return Cause{fmt.Sprintf("%s ran past its activeDeadlineSeconds", owner), archive.ByDeadline}
@@ -82,10 +83,10 @@ func (p Pod) deletion() Cause {
 }
 
 func (p Pod) ownersReason() archive.Event {
-	for _, c := range cmp.Or(p.Job, &batchv1.Job{}).Status.Conditions {
+	for _, c := range cmp.Or(p.Owner.Job, &batchv1.Job{}).Status.Conditions {
 		if c.Type == batchv1.JobFailureTarget && c.Status == corev1.ConditionTrue {
 			return archive.Event{Reason: c.Reason, Message: c.Message}
 		}
 	}
-	return lastEvent(p.OwnerEvents, "DeadlineExceeded", "BackoffLimitExceeded", "PodFailurePolicy", "Suspended")
+	return lastEvent(p.Owner.Events, "DeadlineExceeded", "BackoffLimitExceeded", "PodFailurePolicy", "Suspended")
 }

@@ -8,8 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/owners"
-	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // messageFields are where the kinds that have no telling condition say what went wrong.
@@ -18,8 +16,10 @@ var messageFields = []string{"status.message", "status.applicationState.errorMes
 // OfRun is for a run that has failed. events are in the order of their first times.
 func OfRun(run *unstructured.Unstructured, events []archive.Event) string {
 	var text string
-	for _, c := range archive.Conditions(run) {
-		if c.Type == "Failed" && c.Status == "True" || c.Type == "Succeeded" && c.Status == "False" {
+	for _, c := range conditionsOf(run) {
+		hasFailed := c.Type == "Failed" && c.Status == "True"
+		hasNotSucceeded := c.Type == "Succeeded" && c.Status == "False"
+		if hasFailed || hasNotSucceeded {
 			text = strings.TrimPrefix(withDetail(c.Reason, c.Message), ": ")
 		}
 	}
@@ -35,27 +35,25 @@ func OfRun(run *unstructured.Unstructured, events []archive.Event) string {
 	return oneLine(text)
 }
 
-// DescribeRun fills in the record of a run that has ended, or was deleted. seenAt stands in for a finish that its status lacks.
-func DescribeRun(record *archive.Record, run *unstructured.Unstructured, rules *owners.Table, events []archive.Event, seenAt time.Time) {
-	status := rules.Rule(record.Kind).Read(run)
-	record.Labels = run.GetLabels()
-	record.Conditions = archive.Conditions(run)
-	record.CreatedAt = run.GetCreationTimestamp().UTC()
-	record.FinishedAt = cmp.Or(status.FinishedAt, seenAt).UTC().Truncate(time.Second)
-	if owner := stamp.RefTo(stamp.OwnerOf(run.GetOwnerReferences())); owner.Exists() {
-		record.Owners = []stamp.Ref{owner}
+// maxConditions bounds a record, since some kinds add one for each step.
+const maxConditions = 20
+
+// conditionsOf returns the latest of a run's. It passes over what has another shape.
+func conditionsOf(run *unstructured.Unstructured) (conditions []archive.Condition) {
+	field, _, _ := unstructured.NestedFieldNoCopy(run.Object, "status", "conditions")
+	all, _ := field.([]any)
+	for _, one := range all[max(len(all)-maxConditions, 0):] {
+		fields, _ := one.(map[string]any)
+		text := func(key string) string {
+			value, _ := fields[key].(string)
+			return archive.Clip(value)
+		}
+		at, _ := time.Parse(time.RFC3339, text("lastTransitionTime"))
+		if text("type") != "" {
+			conditions = append(conditions, archive.Condition{
+				Type: text("type"), Status: text("status"), Reason: text("reason"), Message: text("message"), At: at.UTC(),
+			})
+		}
 	}
-	switch status.State {
-	case owners.Succeeded:
-		record.Outcome = archive.Succeeded
-	case owners.Ended:
-		record.Outcome = archive.Ended
-	case owners.Failed:
-		record.Outcome = archive.Failed
-		record.Cause = OfRun(run, events)
-	default:
-		record.Outcome = archive.Disrupted
-		record.Cause = "it was deleted before it finished"
-		record.EndedBy = archive.ByDelete
-	}
+	return conditions
 }

@@ -1,4 +1,3 @@
-// Package podstate says which pods the archive takes, so that the archiver and the agents agree.
 package podstate
 
 import (
@@ -42,7 +41,10 @@ func Covers(pod *corev1.Pod) bool {
 		return false
 	}
 	s := AskingStamp(pod)
-	if s == nil || s.Archive != stamp.ArchiveAll && wasMerelyReplaced(pod) {
+	if s == nil {
+		return false
+	}
+	if s.Archive != stamp.ArchiveAll && wasMerelyReplaced(pod) {
 		return false
 	}
 	return s.Archive.Covers(true) || Outcome(pod, WasInterrupted(pod)) != verdict.Succeeded
@@ -65,27 +67,4 @@ func wasMerelyReplaced(pod *corev1.Pod) bool {
 		return Restarts(&s) > 0 || IsKnownEnd(s.LastTerminationState.Terminated)
 	})
 	return IsService(pod) && pod.DeletionTimestamp != nil && !disrupted && !restarted
-}
-
-// WasInterrupted reports whether a pod was deleted before it finished. The API server gives no grace
-// to one that has finished. The kubelet's last delete sets the timestamp back to the time of the first.
-func WasInterrupted(pod *corev1.Pod) bool {
-	if pod.DeletionTimestamp == nil {
-		return false
-	}
-	if grace := pod.DeletionGracePeriodSeconds; !HasFinished(pod) || grace != nil && *grace > 0 {
-		return true
-	}
-	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
-		return s.State.Terminated != nil && s.State.Terminated.FinishedAt.After(pod.DeletionTimestamp.Add(ClockSlack))
-	})
-}
-
-// Outcome never calls a pod that was interrupted a success, whatever its exit code.
-func Outcome(pod *corev1.Pod, interrupted bool) verdict.Outcome {
-	outcome := verdict.Observe(owners.Pod, pod, owners.Builtin()).Outcome()
-	if outcome == verdict.Unfinished || outcome == verdict.Succeeded && interrupted {
-		return verdict.Disrupted
-	}
-	return outcome
 }

@@ -25,54 +25,12 @@ func StatusOf(statuses []corev1.ContainerStatus, container string) *corev1.Conta
 	return &statuses[i]
 }
 
+// UnknownEnd is the reason that a kubelet gives for a container which it cannot find.
+const UnknownEnd = "ContainerStatusUnknown"
+
 // IsKnownEnd is false for the end that a kubelet makes up for a container which it cannot find.
 func IsKnownEnd(end *corev1.ContainerStateTerminated) bool {
-	return end != nil && (end.Reason != "ContainerStatusUnknown" || end.ContainerID != "")
-}
-
-// Restarts leaves out the restart that a kubelet counts when it loses sight of a running container.
-func Restarts(status *corev1.ContainerStatus) int32 {
-	now, last := status.State.Terminated, status.LastTerminationState.Terminated
-	lostSight := last != nil && !IsKnownEnd(last) || last == nil && now != nil && !IsKnownEnd(now)
-	if lostSight && status.State.Running == nil && !IsKnownEnd(now) {
-		return max(status.RestartCount-1, 0)
-	}
-	return status.RestartCount
-}
-
-// Attempt is what a status says of one run of a container.
-type Attempt struct {
-	// Restart counts from 0, and names the attempt's log file.
-	Restart   int32
-	StartedAt time.Time
-	// End is nil while the attempt runs.
-	End *corev1.ContainerStateTerminated
-}
-
-// Attempts returns those that a status names beyond doubt, the earlier first. status may be nil.
-func Attempts(status *corev1.ContainerStatus) (attempts []Attempt) {
-	if status == nil {
-		return nil
-	}
-	ended := func(restart int32, end *corev1.ContainerStateTerminated) Attempt {
-		return Attempt{Restart: restart, StartedAt: end.StartedAt.Time, End: end}
-	}
-	now, last := status.State, status.LastTerminationState.Terminated
-	switch {
-	case now.Running != nil:
-		attempts = []Attempt{{Restart: status.RestartCount, StartedAt: now.Running.StartedAt.Time}}
-	case IsKnownEnd(now.Terminated):
-		attempts = []Attempt{ended(status.RestartCount, now.Terminated)}
-	case now.Waiting != nil && IsKnownEnd(last):
-		// A restart is counted only once its container has been made.
-		return []Attempt{ended(status.RestartCount, last)}
-	default:
-		return nil
-	}
-	if IsKnownEnd(last) && status.RestartCount > 0 {
-		attempts = slices.Insert(attempts, 0, ended(status.RestartCount-1, last))
-	}
-	return attempts
+	return end != nil && (end.Reason != UnknownEnd || end.ContainerID != "")
 }
 
 // HasCRILogs is false under cri-dockerd, which writes JSON behind links.

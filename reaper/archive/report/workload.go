@@ -1,18 +1,13 @@
 package report
 
 import (
-	"regexp"
 	"slices"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
-
-// generated matches what a controller or the API server appends to a name: five random characters, a number, or Tekton's retry.
-var generated = regexp.MustCompile(`-(?:[bcdfghjklmnpqrstvwxz2456789]{5}|\d+|retry\d+)$`)
-
-func stem(name string) string { return generated.ReplaceAllLiteralString(name, "") }
 
 // templateLabels name what a run was made from, in the order in which they count.
 var templateLabels = [][2]string{
@@ -32,7 +27,7 @@ func workloadOf(self stamp.Ref, above []stamp.Ref, labels map[string]string) str
 			return label[1] + "/" + name
 		}
 	}
-	if short := stem(self.Name); short != self.Name {
+	if short := diagnose.Stem(self.Name); short != self.Name {
 		self.Name = short + "-*"
 	}
 	return self.String()

@@ -17,7 +17,8 @@ func NewBudget(limit int64) *Budget { return &Budget{limit: limit, taken: map[st
 
 func (b *Budget) allows(namespace string, n int64) bool {
 	total := b.total + n
-	return total <= b.limit/2 || total <= b.limit && b.taken[namespace]+n <= b.limit/4
+	isWithinShare := total <= b.limit && b.taken[namespace]+n <= b.limit/4
+	return total <= b.limit/2 || isWithinShare
 }
 
 // Allows reports whether TryTake would succeed.

@@ -14,15 +14,15 @@ const (
 	memoryForAll = 8 << 20
 )
 
-// Spool is the scratch space. Its files have no names, so a crash leaves none behind.
-type Spool struct {
+// Space is the scratch space. Its files have no names, so a crash leaves none behind.
+type Space struct {
 	dir          string
 	size, memory *Budget
 }
 
 // New fails unless it can write to dir.
-func New(dir string, size int64) (*Spool, error) {
-	s := &Spool{dir: dir, size: NewBudget(size), memory: NewBudget(memoryForAll)}
+func New(dir string, size int64) (*Space, error) {
+	s := &Space{dir: dir, size: NewBudget(size), memory: NewBudget(memoryForAll)}
 	probe, err := s.createFile()
 	if err != nil {
 		return nil, err
@@ -31,13 +31,13 @@ func New(dir string, size int64) (*Spool, error) {
 }
 
 // HasRoomFor reports whether a namespace's next log could be held whole, if it is a small one.
-func (s *Spool) HasRoomFor(namespace string) bool { return s.size.Allows(namespace, leastKept) }
+func (s *Space) HasRoomFor(namespace string) bool { return s.size.Allows(namespace, leastKept) }
 
 // Used returns the bytes that are held.
-func (s *Spool) Used() int64 { return s.size.Taken() }
+func (s *Space) Used() int64 { return s.size.Taken() }
 
-func (s *Spool) createFile() (*os.File, error) {
-	file, err := os.CreateTemp(s.dir, "podlapse-spool-")
+func (s *Space) createFile() (*os.File, error) {
+	file, err := os.CreateTemp(s.dir, "podlapse-scratch-")
 	if err != nil {
 		return nil, err
 	}
@@ -47,12 +47,12 @@ func (s *Spool) createFile() (*os.File, error) {
 	return file, nil
 }
 
-// Buffer is bytes in the spool. A write to it is never refused room, so it is for what is about to be uploaded.
+// Buffer is bytes in the space. A write to it is never refused room, so it is for what is about to be uploaded.
 type Buffer struct {
-	spool     *Spool
+	space     *Space
 	namespace string
 	size      int64
-	// paid is what it has taken of the spool's size.
+	// paid is what it has taken of the scratch space's size.
 	paid int64
 	// onDisk keeps it out of memory, however small it is.
 	onDisk bool
@@ -61,7 +61,7 @@ type Buffer struct {
 }
 
 // NewBuffer must be followed by Close.
-func (s *Spool) NewBuffer(namespace string) *Buffer { return &Buffer{spool: s, namespace: namespace} }
+func (s *Space) NewBuffer(namespace string) *Buffer { return &Buffer{space: s, namespace: namespace} }
 
 func (b *Buffer) Write(data []byte) (int, error) {
 	if err := b.writeAt(data, b.size); err != nil {
@@ -78,7 +78,7 @@ func (b *Buffer) Reserve(size int64) bool {
 	if size <= b.paid {
 		return true
 	}
-	if !b.spool.size.TryTake(b.namespace, size-b.paid) {
+	if !b.space.size.TryTake(b.namespace, size-b.paid) {
 		return false
 	}
 	b.paid = size
@@ -89,10 +89,10 @@ func (b *Buffer) Reserve(size int64) bool {
 func (b *Buffer) writeAt(data []byte, offset int64) error {
 	size := max(b.size, offset+int64(len(data)))
 	if size > b.paid {
-		b.spool.size.Take(b.namespace, size-b.paid)
+		b.space.size.Take(b.namespace, size-b.paid)
 		b.paid = size
 	}
-	if b.file == nil && !b.onDisk && size <= memoryForOne && b.spool.memory.TryTake(b.namespace, size-b.size) {
+	if b.file == nil && !b.onDisk && size <= memoryForOne && b.space.memory.TryTake(b.namespace, size-b.size) {
 		overwritten := copy(b.memory[offset:], data)
 		b.memory = append(b.memory, data[overwritten:]...)
 		b.size = size
@@ -112,7 +112,7 @@ func (b *Buffer) moveToFile() error {
 	if b.file != nil {
 		return nil
 	}
-	file, err := b.spool.createFile()
+	file, err := b.space.createFile()
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (b *Buffer) moveToFile() error {
 }
 
 func (b *Buffer) freeMemory() {
-	b.spool.memory.Release(b.namespace, int64(len(b.memory)))
+	b.space.memory.Release(b.namespace, int64(len(b.memory)))
 	b.memory = nil
 }
 
@@ -147,6 +147,6 @@ func (b *Buffer) Close() {
 		_ = b.file.Close() // Its content is no longer wanted.
 	}
 	b.freeMemory()
-	b.spool.size.Release(b.namespace, b.paid)
-	*b = Buffer{spool: b.spool, namespace: b.namespace}
+	b.space.size.Release(b.namespace, b.paid)
+	*b = Buffer{space: b.space, namespace: b.namespace}
 }

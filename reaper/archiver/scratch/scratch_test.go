@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func newSpool(t *testing.T, size int64) *Spool {
+func newSpace(t *testing.T, size int64) *Space {
 	s, err := New(t.TempDir(), size)
 	require.NoError(t, err)
 	return s
@@ -32,7 +32,7 @@ func line(second int, text string) string {
 }
 
 func TestALogIsKeptWholeOrByBothEnds(t *testing.T) {
-	s := newSpool(t, 1<<30)
+	s := newSpace(t, 1<<30)
 	rapid.Check(t, func(t *rapid.T) {
 		var log strings.Builder
 		for i, length := range rapid.SliceOfN(rapid.IntRange(0, 9000), 0, 60).Draw(t, "lines") {
@@ -63,14 +63,14 @@ func TestALogIsKeptWholeOrByBothEnds(t *testing.T) {
 }
 
 func TestOneEndlessLineKeepsBothEndsToo(t *testing.T) {
-	text := newSpool(t, 1<<30).NewText("ci", 100)
+	text := newSpace(t, 1<<30).NewText("ci", 100)
 	fmt.Fprint(text, line(0, "start"+strings.Repeat(".", 500)+"end\n"))
 	kept, _ := keptOf(t, text)
 	assert.Regexp(t, `^\S+ start\.+\n\.+end\n$`, kept)
 }
 
-func TestAFullSpoolCutsItsLargestTenantAndNoOther(t *testing.T) {
-	s := newSpool(t, 4<<20)
+func TestAFullSpaceCutsItsLargestTenantAndNoOther(t *testing.T) {
+	s := newSpace(t, 4<<20)
 	write := func(namespace string, lines int) *Text {
 		text := s.NewText(namespace, 1<<30)
 		for range lines {
@@ -107,7 +107,7 @@ func TestJoiningLosesNoLineAndRepeatsNone(t *testing.T) {
 		"the same line printed twice":    {a + b, b + b, a + b + b, true},
 		"a long line that has been read": {long + b, long + b + c, long + b + c, true},
 	} {
-		s := newSpool(t, 1<<30)
+		s := newSpace(t, 1<<30)
 		first, second := s.NewText("ci", 1<<20), s.NewText("ci", 1<<20)
 		fmt.Fprint(first, test.first)
 		fmt.Fprint(second, test.second)

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// leastKept is what a log may take even of a spool that is full.
+	// leastKept is what a log may take even of a scratch space that is full.
 	leastKept = 128 << 10
 	// cutReach is how far a cut moves to fall between two lines.
 	cutReach = 64 << 10
@@ -24,11 +24,13 @@ type Text struct {
 	// omittedBefore is what had been cut from the parts that were joined to it.
 	omittedBefore int64
 	limitLowered  bool
+	// overdraws says that the text takes room even where there is none.
+	overdraws bool
 }
 
 // NewText must be followed by Close.
-func (s *Spool) NewText(namespace string, limit int64) *Text {
-	return &Text{buffer: Buffer{spool: s, namespace: namespace}, limit: max(limit, 2)}
+func (s *Space) NewText(namespace string, limit int64) *Text {
+	return &Text{buffer: Buffer{space: s, namespace: namespace}, limit: max(limit, 2)}
 }
 
 // Close gives the room back.
@@ -37,13 +39,16 @@ func (t *Text) Close() { t.buffer.Close() }
 // PreferDisk is for a text that will be held for long, and leaves the memory to others.
 func (t *Text) PreferDisk() { t.buffer.onDisk = true }
 
+// Overdraw keeps a text from being squeezed. The caller must bound how many such texts there are.
+func (t *Text) Overdraw() { t.overdraws = true }
+
 // Size is that of the log before any cut.
 func (t *Text) Size() int64 { return t.end + t.omittedBefore }
 
 // IsCut reports whether the middle is missing.
 func (t *Text) IsCut() bool { return t.overwritten+t.omittedBefore > 0 }
 
-// Squeezed reports whether the text was cut because the spool was full, below its own limit.
+// Squeezed reports whether the text was cut because the scratch space was full, below its own limit.
 func (t *Text) Squeezed() bool { return t.limitLowered && t.overwritten > 0 }
 
 // AddOmitted notes that what was written had been cut already.
@@ -69,7 +74,8 @@ func (t *Text) place(offset int64) (at, room int64) {
 }
 
 func (t *Text) Write(data []byte) (int, error) {
-	if !t.buffer.Reserve(min(t.end+int64(len(data)), t.limit)) && t.limit > max(t.buffer.size, leastKept) {
+	hasRoom := t.overdraws || t.buffer.Reserve(min(t.end+int64(len(data)), t.limit))
+	if !hasRoom && t.limit > max(t.buffer.size, leastKept) {
 		t.limit = max(t.buffer.size, leastKept)
 		t.limitLowered = true
 	}

@@ -7,6 +7,8 @@ import (
 	"net"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -25,10 +27,10 @@ import (
 	"podlapse.io/podlapse/reaper/kube"
 )
 
-// The spool has room for this many logs of the largest size.
+// The scratch space has room for this many logs of the largest size.
 const (
-	logsInSpool = 8
-	leastSpool  = 256 << 20
+	logsInScratch = 8
+	leastScratch  = 256 << 20
 )
 
 // Run saves and serves until ctx ends.
@@ -48,13 +50,13 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 	if err != nil {
 		return fmt.Errorf("--bucket: %w", err)
 	}
-	scratch, err := scratch.New(o.SpoolDir, max(logsInSpool*min(o.MaxLogBytes, 1<<50), leastSpool))
+	space, err := scratch.New(o.SpoolDir, max(logsInScratch*min(o.MaxLogBytes, 1<<50), leastScratch))
 	if err != nil {
 		return fmt.Errorf("--spool-dir: %w", err)
 	}
 	registry := server.NewRegistry(o.Version)
 	config := archiver.Config{
-		Client: client, Store: bucket, Spool: scratch, Log: o.Log, Metrics: registry,
+		Client: client, Store: bucket, Scratch: space, Clock: clock.RealClock{}, Log: o.Log, Metrics: registry,
 		Retention: o.Retention, RetryFor: o.RetryFor, MaxLogBytes: o.MaxLogBytes,
 		Pod: o.Pod, AgentNamespace: o.AgentNamespace, AgentWait: o.AgentWait, MarkRuns: o.MarkRuns,
 	}
@@ -119,7 +121,7 @@ func newServers(
 }
 
 func newReader(ctx context.Context, o server.ArchiverOptions, a *archiver.Archiver, access apiserver.Access) (_ *server.HTTPS, err error) {
-	reader := &server.HTTPS{Handler: withPages(a.Handler(access), o), AskForClientCertificate: true, Log: o.Log}
+	reader := &server.HTTPS{Handler: withPages(apiserver.Handler(a.ReadConfig(access)), o), AskForClientCertificate: true, Log: o.Log}
 	if o.CertDir != "" {
 		reader.Certificate, err = server.WatchCertificate(ctx, o.CertDir, o.Log)
 	} else { // Enough for a port-forward, where the API server's tunnel vouches for us.

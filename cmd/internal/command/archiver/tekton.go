@@ -28,7 +28,7 @@ func serveTekton(o server.ArchiverOptions, a *archiver.Archiver) (stop func(), e
 	if err != nil {
 		return nil, fmt.Errorf("--tekton-listen: %w", err)
 	}
-	return server.ServePlain(listener, a.TektonHandler(route), o.Log), nil
+	return server.ServePlain(listener, route.Handler(a.ReadConfig(apiserver.Access{})), o.Log), nil
 }
 
 func readPassword(path string) (string, error) {

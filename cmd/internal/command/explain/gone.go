@@ -8,6 +8,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/inspect/explain"
 	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 )
 
 // printGone writes how it ended, the cause first.
@@ -15,7 +16,7 @@ func printGone(w io.Writer, g *explain.Gone, wide bool, now time.Time) error {
 	line := lineWriter(w)
 	line(g.Ref().Kind.GroupKind().Kind, fmt.Sprintf("%s/%s has gone; this is from the archive", g.Namespace, g.Name))
 	line("Outcome", g.Outcome)
-	line("Cause", g.Why())
+	line("Cause", diagnose.Why(g.Record))
 	line("Ended by", string(g.EndedBy))
 	line("Reason", strings.Trim(g.Reason+": "+g.Message, ": "))
 	line("Finished", output.Moment(g.FinishedAt, now))

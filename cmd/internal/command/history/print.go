@@ -13,6 +13,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 )
 
 type item struct{ *archive.Record }
@@ -60,7 +61,8 @@ type cells struct{ namespace, name, outcome, finished, took, owner, logs, node, 
 func cellsOf(r *archive.Record, now time.Time) cells {
 	c := cells{
 		namespace: r.Namespace, name: r.Name, outcome: r.Outcome, finished: output.Relative(r.FinishedAt, now),
-		took: duration.HumanDuration(max(r.FinishedAt.Sub(r.CreatedAt), 0)), logs: statesOf(r), node: r.Node, uid: string(r.UID), cause: r.Why(),
+		took: duration.HumanDuration(max(r.FinishedAt.Sub(r.CreatedAt), 0)), logs: statesOf(r), node: r.Node,
+		uid: string(r.UID), cause: diagnose.Why(r),
 	}
 	if r.IsRun() {
 		c.name = r.Ref().String()

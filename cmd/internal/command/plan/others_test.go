@@ -53,7 +53,8 @@ launchers:
 deployers:
   - {name: Sync, marks: [{label: example.com/synced}]}
 `), 0o600))
-	require.Contains(t, clitest.Podlapse(t, "", "plan", "-f", "-", "--owner-rules", rules).Stderr, `launchers[1] ("Drone"): name must be a lower-case word`)
+	require.Contains(t, clitest.Podlapse(t, "", "plan", "-f", "-", "--owner-rules", rules).Stderr,
+		`launchers[1] ("Drone"): name must be a lower-case word`)
 	text, err := os.ReadFile(rules)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(rules, []byte(strings.Replace(string(text), "Drone", "drone", 1)), 0o600))

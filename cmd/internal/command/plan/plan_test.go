@@ -74,9 +74,11 @@ func TestPlanOnFiles(t *testing.T) {
 	all := join(namespace, cronJob, job, pods)
 
 	assert.Equal(t, "Unstamped", clitest.PlanItems(t, all, "-f", "-")["plain"].Reason, "only a stamp authorises a delete")
-	assert.Equal(t, clitest.PlanItems(t, all, "-f", "-", "--resolve"), clitest.PlanItems(t, join(pods, job, cronJob, namespace, pods), "-f", "-", "--resolve"),
+	assert.Equal(t, clitest.PlanItems(t, all, "-f", "-", "--resolve"),
+		clitest.PlanItems(t, join(pods, job, cronJob, namespace, pods), "-f", "-", "--resolve"),
 		"order and repeats do not matter")
-	assert.Equal(t, "2026-03-01T11:15:00Z", clitest.PlanItems(t, pods, "-f", "-", "--resolve")["plain"].DeleteAt, "an absent namespace has no settings")
+	assert.Equal(t, "2026-03-01T11:15:00Z", clitest.PlanItems(t, pods, "-f", "-", "--resolve")["plain"].DeleteAt,
+		"an absent namespace has no settings")
 
 	missing := clitest.PlanItems(t, join(namespace, job, pods), "-f", "-", "--resolve")["inherits"]
 	assert.Equal(t, []string{"keep", "OwnerUnreadable", "cannot read CronJob/infra: it is not in the files"},
@@ -86,12 +88,14 @@ func TestPlanOnFiles(t *testing.T) {
 	assert.Equal(t, "2026-03-01T14:00:00Z", tried["plain"].DeleteAt)
 	assert.Equal(t, "2026-03-01T15:00:00Z", tried["inherits"].DeleteAt)
 	assert.Empty(t, clitest.PlanItems(t, all, "-f", "-", "-n", "other"))
-	assert.Contains(t, clitest.Podlapse(t, strings.Replace(all, "name: ci", "name: CI", 1), "plan", "-f", "-").Stderr, `"CI" is not a namespace's name`)
+	assert.Contains(t, clitest.Podlapse(t, strings.Replace(all, "name: ci", "name: CI", 1), "plan", "-f", "-").Stderr,
+		`"CI" is not a namespace's name`)
 	assert.Equal(t, "keep", clitest.PlanItems(t, strings.ReplaceAll(all, ": ci\n", ": kube-system\n"), "-f", "-", "--resolve")["plain"].Action)
 }
 
 func TestASelectorPicksPodsWithoutChangingTheirRanks(t *testing.T) {
-	input := strings.Replace(readCase(t, "evicted-without-container-status.yaml"), "  name: older\n", "  name: older\n  labels: {pick: me}\n", 1)
+	input := strings.Replace(readCase(t, "evicted-without-container-status.yaml"),
+		"  name: older\n", "  name: older\n  labels: {pick: me}\n", 1)
 	items := clitest.PlanItems(t, input, "-f", "-", "-l", "pick=me", "--set", "max-finished=1", "--set", "delay=1d")
 	require.Len(t, items, 1)
 	assert.Equal(t, "OverCap", items["older"].Reason)
@@ -155,7 +159,8 @@ func TestAnObjectWithTooManyValuesIsRefused(t *testing.T) {
 }
 
 func TestPlanNamesTheFlagThatADumpLacked(t *testing.T) {
-	got := clitest.Podlapse(t, "{apiVersion: v1, kind: Pod, metadata: {name: p}, status: {phase: Failed, reason: Evicted}}", "plan", "-f", "-", "--resolve", "-o", "json")
+	got := clitest.Podlapse(t, "{apiVersion: v1, kind: Pod, metadata: {name: p}, status: {phase: Failed, reason: Evicted}}",
+		"plan", "-f", "-", "--resolve", "-o", "json")
 	assert.Contains(t, got.Stdout, "--show-managed-fields")
 	assert.Contains(t, got.Stderr, "no deadline for 1 pod")
 }

@@ -11,6 +11,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
 	"podlapse.io/podlapse/cmd/internal/inspect/finder"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -132,7 +133,7 @@ func (e *Explainer) Verdict(ctx context.Context, kind stamp.Kind, object kube.Ob
 func (s *subject) addStory(ctx context.Context, report *Report) {
 	if pod, isPod := s.object.(*corev1.Pod); isPod {
 		record, story := s.storyOfPod(ctx, finder.LivePod(pod))
-		report.Cause = record.Why()
+		report.Cause = diagnose.Why(record)
 		report.Story = story
 		return
 	}

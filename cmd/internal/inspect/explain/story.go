@@ -11,6 +11,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/inspect/finder"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
@@ -52,7 +53,7 @@ const (
 )
 
 func outlineOf(r *archive.Record) Outline {
-	outline := Outline{Name: r.Name, UID: r.UID, Outcome: r.Outcome, CreatedAt: r.CreatedAt, FinishedAt: r.FinishedAt, Cause: r.Why()}
+	outline := Outline{Name: r.Name, UID: r.UID, Outcome: r.Outcome, CreatedAt: r.CreatedAt, FinishedAt: r.FinishedAt, Cause: diagnose.Why(r)}
 	if r.IsRun() {
 		outline.Name = r.Ref().String()
 	}
@@ -100,27 +101,22 @@ func (e *Explainer) AddPods(ctx context.Context, story *Story, run *archive.Reco
 	if !finder.IsOff(err) {
 		story.noteUnread("its pods", err)
 	}
-	var culprit *finder.Pod
-	for _, pod := range finder.OfOwner(pods, run.Ref(), run.CreatedAt) {
-		record := pod.Outline()
+	pods = finder.OfOwner(pods, run.Ref(), run.CreatedAt)
+	records := e.Outlines(ctx, pods)
+	var suspects []diagnose.Suspect
+	for _, record := range records {
 		story.Pods = append(story.Pods, outlineOf(record))
-		// A pod that failed by itself says more than those that were then stopped.
-		if _, failed := record.FailedLog(); failed && record.Outcome != archive.Succeeded && (culprit == nil || !wasStopped(record)) {
-			culprit = pod
-		}
+		suspects = append(suspects, diagnose.SuspectOf(record))
 	}
-	if culprit != nil && run.Outcome != archive.Succeeded {
-		e.addLastLines(ctx, story, culprit, culprit.Outline())
+	if culprit := diagnose.Culprit(suspects).Culprit; culprit >= 0 && run.Outcome != archive.Succeeded {
+		e.addLastLines(ctx, story, pods[culprit], records[culprit])
 	}
-}
-
-func wasStopped(r *archive.Record) bool {
-	return r.EndedBy == archive.ByOwner || r.EndedBy == archive.ByDelete
 }
 
 func (e *Explainer) addLastLines(ctx context.Context, story *Story, pod *finder.Pod, record *archive.Record) {
-	failed, found := record.FailedLog()
-	if !found || record.Outcome == archive.Succeeded || failed.StartedAt.IsZero() && failed.Size == 0 {
+	failed, found := diagnose.FailedLog(record)
+	hasStarted := !failed.StartedAt.IsZero() || failed.Size > 0
+	if !found || !hasStarted {
 		return
 	}
 	end, err := e.Excerpt(ctx, pod, finder.Attempt{Container: failed.Container}, logtext.Range{Count: lastLines})

@@ -1,9 +1,9 @@
 package finder
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -12,9 +12,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/podstate"
-	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
-	"podlapse.io/podlapse/reaper/verdict"
 )
 
 // DescribePod returns its record, or one made from its status, which has no outcome while the pod runs. Only the Events can fail.
@@ -37,12 +35,22 @@ func (f *Finder) SavedEvents(ctx context.Context, record *archive.Record) ([]arc
 }
 
 func (f *Finder) describeLivePod(ctx context.Context, pod *corev1.Pod) (*archive.Record, []archive.Event, error) {
-	events, err := f.liveEvents(ctx, pod.UID)
-	known := diagnose.Pod{Pod: pod, Events: events}
-	if owner := stamp.OwnerOf(pod.OwnerReferences); owner != nil && pod.DeletionTimestamp != nil && err == nil {
-		known.OwnerEvents, err = f.liveEvents(ctx, owner.UID)
+	known := livePod(pod)
+	var err, ownerErr error
+	known.Events, err = f.liveEvents(ctx, pod.UID)
+	if owner := known.SuspectOwner(); owner.Exists() {
+		known.Owner, ownerErr = f.describeOwner(ctx, owner)
 	}
-	return recordOf(known), events, err
+	return diagnose.PodRecord(known), known.Events, cmp.Or(err, ownerErr)
+}
+
+func livePod(pod *corev1.Pod) diagnose.Pod {
+	return diagnose.Pod{Ending: podstate.Ending{Pod: pod, Interrupted: podstate.WasInterrupted(pod)}}
+}
+
+func (f *Finder) describeOwner(ctx context.Context, owner stamp.Ref) (diagnose.Owner, error) {
+	events, err := f.liveEvents(ctx, owner.UID)
+	return diagnose.Owner{Events: events, Job: f.Client.Job(ctx, f.Namespace, owner)}, err
 }
 
 // Outline is DescribePod with no request.
@@ -50,31 +58,26 @@ func (p *Pod) Outline() *archive.Record {
 	if p.Record != nil {
 		return p.Record
 	}
-	return recordOf(diagnose.Pod{Pod: p.Live})
+	return diagnose.PodRecord(livePod(p.Live))
 }
 
-func recordOf(pod diagnose.Pod) *archive.Record {
-	why := diagnose.OfPod(pod)
-	record := &archive.Record{
-		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels, Owners: podstate.Owners(pod.Pod),
-		Node: pod.Spec.NodeName, CreatedAt: pod.CreationTimestamp.UTC(), Cause: why.Text, EndedBy: why.By,
-	}
-	if podstate.HasFinished(pod.Pod) {
-		record.Outcome = podstate.Outcome(pod.Pod, podstate.WasInterrupted(pod.Pod)).String()
-		record.FinishedAt, _ = verdict.Observe(owners.Pod, pod.Pod, owners.Builtin()).FinishTime(time.Time{})
-	}
-	for _, status := range podstate.Statuses(pod.Pod) {
-		attempts := podstate.Attempts(&status)
-		for i, attempt := range slices.Backward(attempts) {
-			log := archive.Log{Container: status.Name, Attempt: attempt.Restart + 1, Previous: i < len(attempts)-1}
-			if attempt.End == nil {
-				log.StartedAt = attempt.StartedAt.UTC()
-			}
-			log.SetEnd(attempt.End)
-			record.Logs = append(record.Logs, log)
+// Outlines is Outline for the pods of a run. It asks once about each owner that may have deleted some, so that those get their cause.
+func (f *Finder) Outlines(ctx context.Context, pods []*Pod) (records []*archive.Record) {
+	owners := map[types.UID]diagnose.Owner{}
+	for _, pod := range pods {
+		if pod.Record != nil {
+			records = append(records, pod.Record)
+			continue
 		}
+		known := livePod(pod.Live)
+		owner := known.SuspectOwner()
+		if _, asked := owners[owner.UID]; owner.Exists() && !asked {
+			owners[owner.UID], _ = f.describeOwner(ctx, owner) // Without its Events, a cause may say less.
+		}
+		known.Owner = owners[owner.UID]
+		records = append(records, diagnose.PodRecord(known))
 	}
-	return record
+	return records
 }
 
 func (f *Finder) liveEvents(ctx context.Context, uid types.UID) (events []archive.Event, err error) {

@@ -15,6 +15,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
@@ -56,7 +57,7 @@ func (p *Pod) Containers() (all, usual []string) {
 		all = p.Record.Containers()
 		usual = []string{p.Record.DefaultContainer}
 	}
-	if steps := archive.Steps(labels, all); len(steps) > 0 {
+	if steps := diagnose.Steps(labels, all); len(steps) > 0 {
 		usual = steps
 	}
 	return all, usual
@@ -75,7 +76,7 @@ func (p *Pod) Owner(like stamp.Ref) stamp.Ref {
 func (p *Pod) ShowsPrevious(container string) bool {
 	// A sidecar among the init containers is stopped by the kubelet, and restarts only when it has failed.
 	isInit := p.Live != nil && slices.ContainsFunc(p.Live.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == container })
-	return !isInit && p.Outline().WasStoppedByRestart(container)
+	return !isInit && diagnose.WasStoppedByRestart(p.Outline(), container)
 }
 
 // Named returns the newest pod of a name or, unless uid is empty, that one.

@@ -16,7 +16,6 @@ import (
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
-	"podlapse.io/podlapse/reaper/verdict"
 )
 
 // DescribeRun is DescribePod for a run that is live.
@@ -36,18 +35,8 @@ func (f *Finder) DescribeRun(ctx context.Context, kind stamp.Kind, run kube.Obje
 }
 
 func (f *Finder) outlineRun(kind stamp.Kind, run kube.Object, events []archive.Event) *archive.Record {
-	record := &archive.Record{
-		Kind: kind, Namespace: run.GetNamespace(), Name: run.GetName(), UID: run.GetUID(), CreatedAt: run.GetCreationTimestamp().UTC(),
-		Labels: run.GetLabels(),
-	}
-	if owner := stamp.RefTo(stamp.OwnerOf(run.GetOwnerReferences())); owner.Exists() {
-		record.Owners = []stamp.Ref{owner}
-	}
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(run)
-	if err == nil && verdict.OwnerStatus(f.Client.Rules().Rule(kind), run).State.Finished() {
-		diagnose.DescribeRun(record, &unstructured.Unstructured{Object: fields}, f.Client.Rules(), events, time.Time{})
-	}
-	return record
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(run) // What the API server has sent always converts.
+	return diagnose.RunRecord(diagnose.Run{Kind: kind, Object: &unstructured.Unstructured{Object: fields}, Events: events}, f.Client.Rules())
 }
 
 // Run is a run with what has happened to it.

@@ -76,7 +76,7 @@ func TestAFolderAsTheBucket(t *testing.T) {
 		pod := s.Fail(s.Create(archiving.Pod(s.Name, "no-room")))
 		kept := r.record(s, pod).Logs[0]
 		assert.Equal(t, archive.Partial, kept.State)
-		assert.Contains(t, kept.Cause, "write to the spool")
+		assert.Contains(t, kept.Cause, "write to the scratch space")
 		s.Stay(pod)
 		cramped.Stop()
 		defer r.start().Stop()

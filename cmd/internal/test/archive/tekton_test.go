@@ -24,7 +24,7 @@ func TestTektonsDashboardReadsOnlyTaskRunsAndOnlyWithThePassword(t *testing.T) {
 	named, other := r.Space(t, "true"), r.Space(t, "true")
 	noon := time.Now().UTC().Add(-24 * time.Hour).Truncate(time.Hour)
 	save := func(s *harness.Space, name string, kind stamp.Kind, at time.Time, state archive.State, text string) {
-		require.NoError(t, shelfOf(t, r, s).Add(t.Context(), week.Entry{Texts: []string{text}, Record: &archive.Record{
+		require.NoError(t, writerFor(t, r, s).Add(t.Context(), week.Entry{Texts: []string{text}, Record: &archive.Record{
 			Name: name, Owners: []stamp.Ref{{Kind: kind, Name: "build"}}, Outcome: archive.Failed, CreatedAt: at, FinishedAt: at.Add(time.Second),
 			Logs: []archive.Log{{Container: "step-test", State: state, Cause: "a file was lost", StartedAt: at, FinishedAt: at}},
 		}}))
@@ -79,17 +79,17 @@ func TestTektonsDashboardReadsOnlyTaskRunsAndOnlyWithThePassword(t *testing.T) {
 	}
 }
 
-func shelfOf(t *testing.T, r *rig, s *harness.Space) *week.Shelf {
+func writerFor(t *testing.T, r *rig, s *harness.Space) *week.Writer {
 	namespace, err := r.Client.CoreV1().Namespaces().Get(t.Context(), s.Name, metav1.GetOptions{})
 	require.NoError(t, err)
-	shelf, err := week.Open(t.Context(), r.Dir, namespace)
+	writer, err := week.Open(t.Context(), r.Dir, namespace)
 	require.NoError(t, err)
-	return shelf
+	return writer
 }
 
 // saveSidecar saves a pod whose sidecar Tekton has stopped by a restart.
 func saveSidecar(t *testing.T, r *rig, s *harness.Space, at time.Time) {
-	require.NoError(t, shelfOf(t, r, s).Add(t.Context(), week.Entry{Texts: []string{"", "listening\n"}, Record: &archive.Record{
+	require.NoError(t, writerFor(t, r, s).Add(t.Context(), week.Entry{Texts: []string{"", "listening\n"}, Record: &archive.Record{
 		Name: "served-pod", Labels: map[string]string{"tekton.dev/taskRun": "served"},
 		Owners:  []stamp.Ref{{Kind: "TaskRun.tekton.dev", Name: "served"}},
 		Outcome: archive.Failed, CreatedAt: at, FinishedAt: at.Add(time.Second),

@@ -28,10 +28,24 @@ type place struct {
 var (
 	pureCore = []string{"reaper/stamp", "reaper/owners", "reaper/verdict"}
 	onFacts  = append([]string{"reaper/kube", "reaper/facts"}, pureCore...)
-	// topLevel lacks the reaper itself, which only the server commands import.
-	topLevel  = []string{"certs", "manifests", "reaper/*", "reaper/archive/*", "reaper/archiver/*", "webhook", "webhook/*"}
-	libraries = []string{"cmd/internal/archived", "cmd/internal/files", "cmd/internal/finder", "cmd/internal/output"}
-	commands  = slices.Concat(topLevel, libraries, []string{"cmd/internal/evaluate", "cmd/internal/server", "cmd/internal/server/*"})
+	// base lacks the reaper itself, which only the server commands import, and the archiver.
+	base = slices.Concat(onFacts, pureArchive, []string{
+		"certs", "manifests", "reaper/archive/api", "reaper/archive/api/client", "webhook", "webhook/*",
+	})
+	pureArchive = []string{
+		"reaper/archive", "reaper/archive/podstate", "reaper/archive/logtext", "reaper/archive/diagnose", "reaper/archive/report",
+		"reaper/archive/delivery",
+	}
+	// belowCommit is what any part of the archiver may import.
+	belowCommit = slices.Concat(pureCore, pureArchive, []string{
+		"reaper/kube", "reaper/archive/store", "reaper/internal/schedule", "reaper/internal/limiter",
+		"reaper/archiver/cluster", "reaper/archiver/eventlog", "reaper/archiver/metrics", "reaper/archiver/retry", "reaper/archiver/scratch",
+	})
+	sources = append([]string{"reaper/archiver/commit"}, belowCommit...)
+	inspect = append([]string{
+		"cmd/internal/files", "cmd/internal/output", "cmd/internal/inspect/*", "cmd/internal/server/register",
+	}, base...)
+	commands = append([]string{"cmd/internal/exit", "cmd/internal/flags", "cmd/internal/server"}, inspect...)
 )
 
 // places is the table of docs/architecture.md, less the packages that may import anything.
@@ -42,53 +56,61 @@ var places = map[string]place{
 	"reaper/kube":              {mayImport: []string{"reaper/stamp", "reaper/owners"}},
 	"reaper/facts":             {mayImport: onFacts},
 	"reaper/internal/schedule": {},
+	"reaper/internal/limiter":  {},
 	"reaper/internal/*":        {mayImport: append([]string{"reaper/internal/schedule"}, onFacts...)},
 	"reaper":                   {mayImport: append([]string{"reaper/internal/*"}, onFacts...)},
-	"reaper/archive":           {pure: true, mayImport: []string{"reaper/stamp"}},
-	"reaper/archive/*":         {pure: true, mayImport: append([]string{"reaper/archive", "reaper/archive/scope"}, pureCore...)},
-	"reaper/archiver": {mayImport: append([]string{
-		"reaper/archive", "reaper/archive/*", "reaper/archiver/*", "reaper/kube", "reaper/internal/schedule",
-	}, pureCore...)},
-	"reaper/archiver/spool": {mayImport: []string{"reaper/archive"}},
-	"reaper/archiver/store": {mayImport: []string{"reaper/archive"}},
-	"reaper/archiver/api": {mayImport: []string{
-		"reaper/archive", "reaper/archive/report", "reaper/archiver/store", "reaper/archiver/grep", "reaper/stamp", "reaper/owners",
-		"reaper/archive/excerpt",
-	}},
-	"reaper/archiver/grep":     {mayImport: []string{"reaper/archive"}},
-	"reaper/archiver/eventlog": {mayImport: []string{"reaper/archive", "reaper/kube", "reaper/stamp"}},
-	"reaper/agent": {mayImport: []string{
-		"reaper/agent/*", "reaper/stamp", "reaper/archive", "reaper/archive/scope", "reaper/kube",
-	}},
+
+	"reaper/archive":            {pure: true, mayImport: []string{"reaper/stamp"}},
+	"reaper/archive/*":          {pure: true, mayImport: slices.Concat(pureCore, pureArchive)},
+	"reaper/archive/api":        {mayImport: pureArchive},
+	"reaper/archive/store":      {mayImport: []string{"reaper/archive", "reaper/archive/api"}},
+	"reaper/archive/api/client": {mayImport: slices.Concat(pureCore, pureArchive, []string{"reaper/archive/api", "reaper/kube"})},
+	"reaper/archive/api/server": {
+		mayImport: slices.Concat(pureCore, []string{"reaper/archive", "reaper/archive/*", "reaper/kube", "reaper/internal/limiter"}),
+	},
+
+	"reaper/archiver": {
+		mayImport: append([]string{"reaper/archiver/*", "reaper/archive/api", "reaper/archive/api/server"}, belowCommit...),
+	},
+	"reaper/archiver/*":                {mayImport: belowCommit},
+	"reaper/archiver/intake":           {mayImport: sources},
+	"reaper/archiver/kubelet":          {mayImport: sources},
+	"reaper/archiver/runs":             {mayImport: sources},
+	"reaper/archiver/internal/fixture": {mayImport: sources},
+
+	"reaper/agent":          {mayImport: append([]string{"reaper/agent/*", "reaper/stamp", "reaper/kube"}, pureArchive...)},
 	"reaper/agent/cri":      {pure: true},
 	"reaper/agent/logfiles": {},
 	"reaper/agent/spool":    {},
-	"cmd/podlapse-archiver": {mayImport: []string{"cmd/internal/cli", "cmd/internal/command/archiver"}},
-	"webhook/policy":        {pure: true, mayImport: []string{"reaper/stamp", "reaper/owners"}},
-	"webhook":               {mayImport: []string{"webhook/policy", "reaper/stamp", "reaper/owners"}},
-	"certs":                 {},
-	"manifests":             {},
-	"cmd/podlapse":          {mayImport: []string{"cmd/internal/cli"}},
-	"cmd/podlapse-server":   {mayImport: []string{"cmd/internal/cli"}},
-	"cmd/internal/cli": {mayImport: append([]string{
-		"cmd/internal/command/*", "cmd/internal/ui", "cmd/internal/ui/*",
-	}, commands...)},
-	"cmd/internal/command/archiver": {mayImport: append([]string{"cmd/internal/ui"}, commands...)},
-	"cmd/internal/ui": {mayImport: append([]string{
-		"cmd/internal/command/explain", "cmd/internal/command/plan", "cmd/internal/command/status",
-	}, commands...)},
-	"cmd/internal/ui/loopback":   {},
+
+	"webhook/policy":  {pure: true, mayImport: []string{"reaper/stamp", "reaper/owners"}},
+	"webhook":         {mayImport: []string{"webhook/policy", "reaper/stamp", "reaper/owners"}},
+	"webhook/lookup":  {mayImport: append([]string{"webhook", "webhook/policy", "reaper/kube"}, pureCore...)},
+	"webhook/restamp": {mayImport: append([]string{"webhook", "webhook/policy", "webhook/lookup", "reaper/kube"}, pureCore...)},
+	"certs":           {},
+	"manifests":       {},
+
+	"cmd/podlapse":               {mayImport: []string{"cmd/internal/cli"}},
+	"cmd/podlapse-server":        {mayImport: []string{"cmd/internal/cli"}},
+	"cmd/podlapse-archiver":      {mayImport: []string{"cmd/internal/cli", "cmd/internal/command/archiver"}},
+	"cmd/internal/cli":           {mayImport: append([]string{"cmd/internal/command/*"}, commands...)},
+	"cmd/internal/cli/clitest":   {mayImport: []string{"cmd/internal/cli"}},
 	"cmd/internal/command/*":     {mayImport: commands},
-	"cmd/internal/evaluate":      {mayImport: slices.Concat(topLevel, libraries)},
-	"webhook/lookup":             {mayImport: append([]string{"webhook", "webhook/policy", "reaper/kube"}, pureCore...)},
-	"webhook/restamp":            {mayImport: append([]string{"webhook", "webhook/policy", "webhook/lookup", "reaper/kube"}, pureCore...)},
-	"cmd/internal/command/serve": {mayImport: append([]string{"reaper"}, commands...)},
-	"cmd/internal/archived":      {mayImport: topLevel},
-	"cmd/internal/finder":        {mayImport: slices.Concat(topLevel, libraries)},
-	"cmd/internal/server":        {mayImport: topLevel},
-	"cmd/internal/server/*":      {mayImport: topLevel},
-	"cmd/internal/files":         {},
-	"cmd/internal/output":        {},
+	"cmd/internal/command/serve": {mayImport: append([]string{"reaper", "reaper/agent"}, commands...)},
+	"cmd/internal/command/ui":    {mayImport: append([]string{"cmd/internal/ui", "cmd/internal/ui/loopback"}, commands...)},
+	"cmd/internal/command/archiver": {mayImport: append([]string{
+		"cmd/internal/ui", "reaper/archiver", "reaper/archiver/scratch", "reaper/archive/store", "reaper/archive/api/server",
+	}, commands...)},
+	"cmd/internal/flags":       {mayImport: append([]string{"cmd/internal/exit"}, inspect...)},
+	"cmd/internal/ui":          {mayImport: inspect},
+	"cmd/internal/inspect":     {},
+	"cmd/internal/inspect/*":   {mayImport: inspect},
+	"cmd/internal/server":      {mayImport: base},
+	"cmd/internal/server/*":    {mayImport: base},
+	"cmd/internal/ui/loopback": {},
+	"cmd/internal/exit":        {},
+	"cmd/internal/files":       {},
+	"cmd/internal/output":      {},
 }
 
 var unrestricted = []string{"cmd/internal/testenv/*", "cmd/internal/test/*", "cmd/internal/tools/*"}
@@ -175,7 +197,11 @@ func TestTheCheckFindsEachKindOfViolation(t *testing.T) {
 
 	for dir, imported := range map[string]string{
 		"cmd/internal/command/hold":  "cmd/internal/command/plan",
-		"cmd/internal/evaluate":      "cmd/internal/command/plan",
+		"cmd/internal/inspect/plan":  "cmd/internal/command/plan",
+		"cmd/internal/ui":            "cmd/internal/command/explain",
+		"reaper/archiver/kubelet":    "reaper/archiver",
+		"reaper/archiver/intake":     "reaper/archiver/kubelet",
+		"reaper/archiver/commit":     "reaper/archiver/intake",
 		"reaper/kube":                "reaper",
 		"reaper/internal/podindex":   "reaper",
 		"cmd/internal/command/prune": "reaper",

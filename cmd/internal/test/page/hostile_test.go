@@ -33,7 +33,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	r := newRig(t)
 	s := r.Space(t, "true")
 	here := "/ns/" + s.Name
-	shelf := r.shelfOf(t, s.Name)
+	writer := r.writerFor(t, s.Name)
 	workload := stamp.Ref{Kind: "Widget.example.com", Name: hostile("owner")}
 	job := stamp.Ref{Kind: owners.Job, Name: "run", UID: uuid.NewUUID()}
 	events := []archive.Event{{Reason: hostile("reason"), Message: hostile("event"), FirstAt: time.Now()}}
@@ -45,8 +45,8 @@ func TestUsersTextStaysText(t *testing.T) {
 	pod.Logs[0].Reason = hostile("exit")
 	pod.Logs[0].State = archive.Partial
 	pod.Logs[0].Cause = hostile("caveat")
-	require.NoError(t, shelf.Add(t.Context(), pod))
-	require.NoError(t, shelf.Add(t.Context(), week.Entry{Events: events, Record: &archive.Record{
+	require.NoError(t, writer.Add(t.Context(), pod))
+	require.NoError(t, writer.Add(t.Context(), week.Entry{Events: events, Record: &archive.Record{
 		Kind: job.Kind, Name: job.Name, UID: job.UID, Owners: []stamp.Ref{workload}, Outcome: archive.Failed, Cause: hostile("failure"),
 		CreatedAt: pod.CreatedAt, FinishedAt: pod.FinishedAt, Conditions: []archive.Condition{{Type: hostile("condition"), At: pod.FinishedAt}},
 	}}))

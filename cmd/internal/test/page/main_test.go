@@ -65,12 +65,12 @@ func (r *rig) admin(t *testing.T, args ...string) *tab {
 	return r.serve(t, r.Kubeconfig, r.ReaderArgs(args...)...)
 }
 
-func (r *rig) shelfOf(t *testing.T, name string) *week.Shelf {
+func (r *rig) writerFor(t *testing.T, name string) *week.Writer {
 	namespace, err := r.Client.CoreV1().Namespaces().Get(t.Context(), name, metav1.GetOptions{})
 	require.NoError(t, err)
-	shelf, err := week.Open(t.Context(), r.Dir, namespace)
+	writer, err := week.Open(t.Context(), r.Dir, namespace)
 	require.NoError(t, err)
-	return shelf
+	return writer
 }
 
 // failedPod ended an hour ago.

@@ -39,9 +39,9 @@ func TestEveryStateHasItsPage(t *testing.T) {
 
 	s := r.Space(t, "true")
 	here := "/ns/" + s.Name
-	shelf := r.shelfOf(t, s.Name)
+	writer := r.writerFor(t, s.Name)
 	r.running(s, "server", "listening\n\x1b[32mready\x1b[0m\n")
-	require.NoError(t, shelf.Add(t.Context(), failedPod("gone", "the end\n")))
+	require.NoError(t, writer.Add(t.Context(), failedPod("gone", "the end\n")))
 
 	t.Run("a browser that has not opened the link", func(t *testing.T) {
 		b := r.admin(t)
@@ -142,7 +142,7 @@ func TestEveryStateHasItsPage(t *testing.T) {
 		crashed.Logs = []archive.Log{last, second}
 		crashed.EarlierLogs = []archive.Log{first}
 		crashed.Texts = append(crashed.Texts, "the second attempt\n")
-		require.NoError(t, shelf.Add(t.Context(), crashed))
+		require.NoError(t, writer.Add(t.Context(), crashed))
 		b := r.admin(t)
 		b.expect(here+"/pod/crashed", http.StatusOK, "the log is partial: its node removed a rotated file.*the last attempt")
 		b.look("partial")

@@ -27,7 +27,7 @@ const lastLine = ".pane .line:last-of-type"
 func (r *rig) fillCI(t *testing.T) {
 	ctx := t.Context()
 	require.NoError(t, r.Apply(ctx, harness.Namespace("ci", "true", "failed-delay=2d"), harness.Namespace("staging", "dry-run")))
-	require.NoError(t, r.shelfOf(t, "ci").Fill(ctx, time.Now()))
+	require.NoError(t, r.writerFor(t, "ci").Fill(ctx, time.Now()))
 	for name, settings := range map[string][]string{"lint-4kq2x": nil, "debug-refunds": {"hold=true"}, "load-test": nil} {
 		pod := archiving.Pod("ci", name, settings...)
 		require.NoError(t, r.Apply(ctx, pod))

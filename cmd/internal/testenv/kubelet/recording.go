@@ -14,6 +14,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/verdict"
 )
@@ -105,7 +106,7 @@ var Causes = map[string]diagnose.Cause{
 
 // CheckCause compares the cause of a recording with that of its name in Causes.
 func (r Recording) CheckCause(name string) error {
-	want, got := Causes[name], diagnose.OfPod(diagnose.Pod{Pod: r.Pod, Events: r.Events})
+	want, got := Causes[name], diagnose.OfPod(diagnose.Pod{Ending: podstate.Ending{Pod: r.Pod}, Events: r.Events})
 	if got.By != want.By || !regexp.MustCompile("^"+want.Text+"$").MatchString(got.Text) {
 		return fmt.Errorf("the cause of %s is %+v, not %+v", name, got, want)
 	}

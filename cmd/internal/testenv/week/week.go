@@ -30,7 +30,7 @@ type maker struct {
 }
 
 // Fill adds the week that ends at now.
-func (s *Shelf) Fill(ctx context.Context, now time.Time) error {
+func (w *Writer) Fill(ctx context.Context, now time.Time) error {
 	m := &maker{random: rand.New(rand.NewPCG(7, 7)), now: now.UTC().Truncate(time.Second)}
 	m.backups()
 	m.syncs()
@@ -40,7 +40,7 @@ func (s *Shelf) Fill(ctx context.Context, now time.Time) error {
 	var writes errgroup.Group
 	writes.SetLimit(16)
 	for _, entry := range m.entries {
-		writes.Go(func() error { return s.Add(ctx, entry) })
+		writes.Go(func() error { return w.Add(ctx, entry) })
 	}
 	return writes.Wait()
 }

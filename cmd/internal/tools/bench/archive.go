@@ -25,7 +25,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archiver"
+	podslog "podlapse.io/podlapse/reaper/archiver/kubelet"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -164,7 +164,7 @@ func discard(ctx context.Context, request *rest.Request) error {
 
 func (a *archiveBench) readAndPatch(ctx context.Context, n int, read func(pod string) error) (time.Time, error) {
 	var group errgroup.Group
-	group.SetLimit(archiver.Workers)
+	group.SetLimit(podslog.Workers)
 	patch := harness.MetadataPatch("annotations", map[string]string{stamp.ArchivedAnnotation: "floor"})
 	for i := range n {
 		group.Go(func() error {
@@ -267,7 +267,7 @@ func (a *archiveBench) firstByte(ctx context.Context) error {
 func (a *archiveBench) peak(ctx context.Context) error {
 	small, large := buildLog(smallLog), buildLog(largeLog/5)
 	a.rig.Logs.Serve(func(w http.ResponseWriter, r kubelet.LogRequest) {
-		if r.Pod >= podName(500) && r.Pod < podName(500+2*archiver.Workers) {
+		if r.Pod >= podName(500) && r.Pod < podName(500+2*podslog.Workers) {
 			r.Answer(w, large)
 		} else {
 			r.Answer(w, small)

@@ -101,11 +101,11 @@ func (d *demo) startPage(ctx context.Context) (*harness.Page, error) {
 	if err != nil {
 		return nil, err
 	}
-	shelf, err := week.Open(ctx, d.archive.Dir, ci)
+	writer, err := week.Open(ctx, d.archive.Dir, ci)
 	if err != nil {
 		return nil, err
 	}
-	if err := shelf.Fill(ctx, time.Now()); err != nil {
+	if err := writer.Fill(ctx, time.Now()); err != nil {
 		return nil, err
 	}
 	return harness.StartPage(harness.Command(d.cluster.Kubeconfig, d.archive.ReaderArgs("ui", "-n", namespace, "--port=0")...))

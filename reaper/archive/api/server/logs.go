@@ -16,6 +16,8 @@ func forLog(q api.Query, attempt api.Attempt) (api.Query, error) {
 	if q.Kind != "" || !archive.ValidName(attempt.Container) {
 		return q, api.Invalid("a name")
 	}
+	// A selector would tell one who may read only its log what labels a pod has.
+	q.Selector = ""
 	return forObject(q)
 }
 

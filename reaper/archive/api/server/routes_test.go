@@ -62,6 +62,14 @@ func TestOnlyANameInThePathSparesTheRightToList(t *testing.T) {
 	}
 }
 
+func TestASelectorTellsOneWhoMayReadOnlyLogsNothingOfThePodsLabels(t *testing.T) {
+	r := newRig(t)
+	for _, route := range []string{"/logs/main", "/logs/main/lines"} {
+		code, _ := r.get("only-logs", "/v1/namespaces/ci/pods/build-b/"+string(r.failed.UID)+route+"?labelSelector=no%3Dsuch")
+		assert.Equal(t, http.StatusOK, code, route)
+	}
+}
+
 // slowClient calls a function while its answer is being written.
 type slowClient struct {
 	http.ResponseWriter

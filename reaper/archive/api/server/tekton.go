@@ -17,6 +17,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/logtext"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -136,7 +137,7 @@ func sendStepLog(config *Config, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	container := r.PathValue("container")
-	log, _ := pod.Log(container, pod.WasStoppedByRestart(container))
+	log, _ := pod.Log(container, diagnose.WasStoppedByRestart(pod, container))
 	if !log.Stored() {
 		return errNotArchived
 	}

@@ -1,0 +1,80 @@
+package week
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/store"
+)
+
+// Writer writes into a namespace's archive what the archiver would have, at any time in the past.
+type Writer struct {
+	store     *store.Store
+	namespace *corev1.Namespace
+}
+
+// Open takes a folder as the bucket, and a namespace that has its UID.
+func Open(ctx context.Context, dir string, namespace *corev1.Namespace) (*Writer, error) {
+	bucket, err := store.Open(ctx, "file://"+dir)
+	return &Writer{store: bucket, namespace: namespace}, err
+}
+
+// Entry is a pod or a run. Texts has what each of the record's Logs printed.
+type Entry struct {
+	*archive.Record
+	Texts  []string
+	Events []archive.Event
+}
+
+// Add fills in what follows from the rest: the namespace, a UID, and each log's size and digest.
+func (w *Writer) Add(ctx context.Context, e Entry) error {
+	e.Version = archive.Version
+	e.Namespace = w.namespace.Name
+	e.NamespaceUID = w.namespace.UID
+	e.UID = cmp.Or(e.UID, uuid.NewUUID())
+	for i, text := range e.Texts {
+		log := &e.Logs[i]
+		e.DefaultContainer = cmp.Or(e.DefaultContainer, log.Container)
+		if log.State == archive.NeverStarted || log.State == archive.Unavailable {
+			continue
+		}
+		text = withTimes(text, log.StartedAt, log.FinishedAt)
+		log.State = cmp.Or(log.State, archive.Saved)
+		log.Size = int64(len(text))
+		log.Digest = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text)))
+		var packed bytes.Buffer
+		compressor, _ := gzip.NewWriterLevel(&packed, gzip.StatelessCompression) // The level is valid.
+		_, err := io.WriteString(compressor, text)
+		if err := errors.Join(err, compressor.Close()); err != nil {
+			return err
+		}
+		content := io.NewSectionReader(bytes.NewReader(packed.Bytes()), 0, int64(packed.Len()))
+		if err := w.store.AddLog(ctx, e.Folder(), *log, content); err != nil {
+			return err
+		}
+	}
+	return w.store.Add(ctx, e.Record, []byte("{}"), e.Events)
+}
+
+// withTimes spreads the lines evenly.
+func withTimes(text string, from, to time.Time) string {
+	step := to.Sub(from) / time.Duration(max(strings.Count(text, "\n"), 1))
+	var timed strings.Builder
+	for line := range strings.Lines(text) {
+		from = from.Add(step)
+		timed.WriteString(from.UTC().Format("2006-01-02T15:04:05.000000000Z ") + line)
+	}
+	return timed.String()
+}

@@ -1,0 +1,64 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper/archive/delivery"
+	"podlapse.io/podlapse/reaper/kube"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// Mark tells the reaper that a pod is saved. It does not fail for one that has gone.
+func (c Cluster) Mark(ctx context.Context, pod PodRef) error {
+	return c.setPodMark(ctx, pod, string(pod.UID))
+}
+
+// Unmark takes that back.
+func (c Cluster) Unmark(ctx context.Context, pod PodRef) error { return c.setPodMark(ctx, pod, "") }
+
+func (c Cluster) setPodMark(ctx context.Context, pod PodRef, mark string) error {
+	err := c.patchPod(ctx, pod.Namespace, pod.Name, markPatch(pod.UID, mark))
+	if err == nil || kube.Classify(err) == kube.Absent {
+		return nil
+	}
+	exists, readErr := c.HasPod(ctx, pod.Namespace, pod.Name, pod.UID)
+	if readErr == nil && !exists {
+		return nil
+	}
+	return fmt.Errorf("write the pod's mark: %w", err)
+}
+
+// SetRunMark removes a run's mark if the new one is empty.
+func (c Cluster) SetRunMark(ctx context.Context, namespace string, run stamp.Ref, mark string) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := c.Client.PatchMetadata(ctx, namespace, stamp.Ref{Kind: run.Kind, Name: run.Name}, markPatch(run.UID, mark))
+	if err != nil && kube.Classify(err) != kube.Absent {
+		return fmt.Errorf("write the run's mark: %w", err)
+	}
+	return nil
+}
+
+// markPatch names the UID, which is immutable, so it cannot land on a new object of the same name.
+func markPatch(uid types.UID, mark string) []byte {
+	value := "null"
+	if mark != "" {
+		value = strconv.Quote(mark)
+	}
+	return fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%s}}}`, uid, stamp.ArchivedAnnotation, value)
+}
+
+// PublishCA writes the CA on the archiver's own pod, where the agents read it.
+func (c Cluster) PublishCA(ctx context.Context, pod types.NamespacedName, ca []byte) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, delivery.CAAnnotation, ca)
+	return c.patchPod(ctx, pod.Namespace, pod.Name, patch)
+}
+
+func (c Cluster) patchPod(ctx context.Context, namespace, name string, patch []byte) error {
+	return c.Client.Core.Patch(types.MergePatchType).Namespace(namespace).Resource("pods").Name(name).
+		Param("fieldManager", "podlapse-archiver").Body(patch).Timeout(requestTimeout).Do(ctx).Error()
+}

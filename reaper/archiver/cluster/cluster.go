@@ -1,0 +1,128 @@
+// Package cluster is every request that the archiver makes of the API server, apart from its watches.
+package cluster
+
+import (
+	"context"
+	"io"
+	"path"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/kube"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+const requestTimeout = 30 * time.Second
+
+// Cluster takes a client that has no timeout.
+type Cluster struct{ Client *kube.Client }
+
+// PodRef names one pod, and no later one of the same name.
+type PodRef struct {
+	Namespace, Name string
+	UID             types.UID
+}
+
+// RefOf names a pod.
+func RefOf(pod *corev1.Pod) PodRef {
+	return PodRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+}
+
+// Folder is where the pod is stored, in a namespace of that UID.
+func (p PodRef) Folder(namespace types.UID) archive.Folder {
+	return archive.NamespaceFolder(p.Namespace, namespace).Object(p.Name, p.UID)
+}
+
+// get returns nil for an object that is absent.
+func get[T kube.Object](ctx context.Context, client *kube.Client, q kube.Query, name string) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	object, err := client.Get(ctx, q, name)
+	typed, _ := object.(T)
+	if kube.Classify(err) == kube.Absent {
+		return typed, nil
+	}
+	return typed, err
+}
+
+// Pod returns the one that now has the name, which may be another, or nil.
+func (c Cluster) Pod(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
+	return get[*corev1.Pod](ctx, c.Client, kube.Query{Kind: stamp.Pod, Form: kube.Whole, Namespace: namespace}, name)
+}
+
+// Run is Pod for a run.
+func (c Cluster) Run(ctx context.Context, namespace string, run stamp.Ref) (kube.Object, error) {
+	return get[kube.Object](ctx, c.Client, kube.Query{Kind: run.Kind, Form: kube.Whole, Namespace: namespace}, run.Name)
+}
+
+// Job returns nil for an owner that is no Job, has gone, or cannot be read.
+func (c Cluster) Job(ctx context.Context, namespace string, owner stamp.Ref) *batchv1.Job {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return c.Client.Job(ctx, namespace, owner)
+}
+
+// Namespace returns nil for one that is gone.
+func (c Cluster) Namespace(ctx context.Context, name string) (*corev1.Namespace, error) {
+	return get[*corev1.Namespace](ctx, c.Client, kube.Query{Kind: kube.Namespace, Form: kube.Whole}, name)
+}
+
+// HasPod implements store.Cluster.
+func (c Cluster) HasPod(ctx context.Context, namespace, name string, uid types.UID) (bool, error) {
+	pod, err := c.Pod(ctx, namespace, name)
+	return pod != nil && pod.UID == uid, err
+}
+
+// HasRun implements store.Cluster.
+func (c Cluster) HasRun(ctx context.Context, namespace, runName string, uid types.UID) (bool, error) {
+	name := path.Base(runName)
+	for _, kind := range c.Client.Rules().RunKinds() {
+		if archive.RunName(kind, name) != runName {
+			continue
+		}
+		run, err := get[kube.Object](ctx, c.Client, kube.Query{Kind: kind, Namespace: namespace, Optional: true}, name)
+		if err != nil && kube.Classify(err) != kube.NotServed {
+			return false, err
+		}
+		if run != nil && run.GetUID() == uid {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// HasNamespace implements store.Cluster.
+func (c Cluster) HasNamespace(ctx context.Context, name string, uid types.UID) (bool, error) {
+	namespace, err := c.Namespace(ctx, name)
+	return namespace != nil && namespace.UID == uid, err
+}
+
+// NodeIsReady is false also if the node cannot be read.
+func (c Cluster) NodeIsReady(ctx context.Context, name string) (bool, error) {
+	var node corev1.Node
+	err := c.Client.Core.Get().Resource("nodes").Name(name).Timeout(requestTimeout).Do(ctx).Into(&node)
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	}), err
+}
+
+// OpenLog asks pods/log once.
+func (c Cluster) OpenLog(ctx context.Context, pod PodRef, options *corev1.PodLogOptions) (io.ReadCloser, error) {
+	return c.Client.Core.Get().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("log").
+		VersionedParams(options, scheme.ParameterCodec).MaxRetries(0).Stream(ctx)
+}
+
+// EachStampedPod lists them in pages.
+func (c Cluster) EachStampedPod(ctx context.Context, visit func(*corev1.Pod)) error {
+	q := kube.Query{Kind: stamp.Pod, Form: kube.Whole, LabelSelector: stamp.ReapLabel, PageSize: 250}
+	return kube.Each(ctx, c.Client, q, func(pod *corev1.Pod) error {
+		visit(pod)
+		return nil
+	})
+}

@@ -1,0 +1,99 @@
+package commit
+
+import (
+	"context"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
+	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/archiver/eventlog"
+	"podlapse.io/podlapse/reaper/archiver/scratch"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// Offer is a pod that has ended, as one source of logs knows it.
+type Offer struct {
+	Ending       podstate.Ending
+	NamespaceUID types.UID
+	// Logs has each container's last attempt, and any others. Their bodies are read in this order, at most once.
+	Logs []Log
+	// Unproven says that only the sender claims that the pod ran on its node. A stored record may say otherwise.
+	Unproven bool
+}
+
+// Log is one attempt. Its place among the others, and its digest, are for Commit to set.
+type Log struct {
+	archive.Log
+	// Body is nil if there is no text.
+	Body Body
+}
+
+// Body is the text of a log. It stays the caller's to close.
+type Body interface {
+	Pack(to *scratch.Buffer) (scratch.Packed, error)
+	CopyTo(to *scratch.Text) error
+}
+
+func (l Log) describe() archive.Log {
+	log := l.Log
+	log.Cause = clipCause(log.Cause)
+	log.Reason = archive.Clip(log.Reason)
+	log.Message = archive.Clip(log.Message)
+	log.Previous = false
+	log.Digest = ""
+	if l.Body != nil {
+		log.Digest = unwritten
+	}
+	return log
+}
+
+// Events has those of pods, runs and their owners.
+type Events interface {
+	Of(ctx context.Context, object eventlog.Object) []archive.Event
+}
+
+// Jobs returns nil for an owner that is no Job, has gone, or cannot be read. A cause then says less.
+type Jobs interface {
+	Job(ctx context.Context, namespace string, owner stamp.Ref) *batchv1.Job
+}
+
+// evidence gathers what a cause rests on, besides the pod itself.
+type evidence struct {
+	events Events
+	jobs   Jobs
+	clock  clock.Clock
+}
+
+// ownerEventWait is how long after a delete its controller's Event may take. A pod with no node goes at once.
+const ownerEventWait = time.Second
+
+// copyOf returns a copy with no logs yet. stored are the Events that the bucket has.
+func (e evidence) copyOf(ctx context.Context, offer Offer, stored []archive.Event) Copy {
+	pod := diagnose.Pod{Ending: offer.Ending}
+	if owner := pod.SuspectOwner(); owner.Exists() {
+		if pod.Spec.NodeName == "" {
+			e.awaitOwnersEvent(ctx, pod.SeenAt)
+		}
+		pod.Owner.Events = e.events.Of(ctx, eventlog.Object{Namespace: pod.Namespace, UID: owner.UID})
+		pod.Owner.Job = e.jobs.Job(ctx, pod.Namespace, owner)
+	}
+	pod.Events = e.events.Of(ctx, eventlog.Object{Namespace: pod.Namespace, UID: pod.UID})
+	if len(stored) > len(pod.Events) {
+		pod.Events = stored
+	}
+	record := diagnose.PodRecord(pod)
+	record.NamespaceUID = offer.NamespaceUID
+	return Copy{Record: record, Pod: pod.Pod, Events: pod.Events, EndUnseen: pod.Unseen}
+}
+
+func (e evidence) awaitOwnersEvent(ctx context.Context, deletedAt time.Time) {
+	select {
+	case <-e.clock.After(min(ownerEventWait-e.clock.Since(deletedAt), ownerEventWait)):
+	case <-ctx.Done():
+	}
+}

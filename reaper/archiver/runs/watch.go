@@ -1,0 +1,88 @@
+package runs
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper/kube"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/reaper/verdict"
+)
+
+// lastEventsWait lets a run's last Events arrive, which its controller writes after its status.
+const lastEventsWait = time.Second
+
+// watch passes the top-level runs of one kind on to the queue. It belongs to the Saver's lock.
+type watch struct {
+	config *Config
+	kind   stamp.Kind
+	queue  *queue
+	// mirror says of each whether it is still running.
+	mirror *kube.Mirror[types.UID, bool]
+}
+
+func newWatch(config *Config, lock sync.Locker, kind stamp.Kind, q *queue) *watch {
+	w := &watch{config: config, kind: kind, queue: q}
+	w.mirror = kube.NewMirror(kube.MirrorConfig[types.UID, bool]{
+		Query:   kube.Query{Kind: kind, Form: kube.Whole, Optional: true},
+		Lock:    lock,
+		Key:     kube.Object.GetUID,
+		Track:   func(object kube.Object) (isRunning, isTopLevel bool) { return w.observe(object, false) },
+		Dropped: func(last kube.Object) { w.observe(last, true) },
+		Removed: func(uid types.UID, _ bool, last kube.Object) {
+			if last == nil {
+				q.leave(uid)
+			}
+		},
+		Failed: w.reportFailure,
+	})
+	return w
+}
+
+// reportFailure keeps a kind that stays unreadable from filling the log.
+func (w *watch) reportFailure(cause error) {
+	w.config.Metrics.WatchErrors.Inc()
+	if w.mirror.State() != kube.Failing {
+		w.config.Log.Warn("lost the watch on a kind of run", "kind", w.kind, "error", cause)
+	}
+}
+
+// observe also takes a run that was deleted before it finished.
+func (w *watch) observe(object kube.Object, gone bool) (isRunning, isTopLevel bool) {
+	owner := stamp.RefTo(stamp.OwnerOf(object.GetOwnerReferences()))
+	isTopLevel = !w.config.Rules.Rule(owner.Kind).IsRun()
+	status := verdict.OwnerStatus(w.config.Rules.Rule(w.kind), object)
+	isRunning = !status.State.Finished() && !gone
+	if isRunning || !isTopLevel {
+		w.queue.forget(object.GetUID())
+		return isRunning, isTopLevel
+	}
+	r := w.queue.update(w.kind, object, w.stateOf(object, status, gone))
+	// A list may bring thousands, which are unlikely to go just now.
+	if r.stage == unsaved && !w.mirror.IsListing() && w.queue.hasRoomForCopies() {
+		w.queue.setCopy(r, pack(w.kind, object))
+	}
+	w.queue.settle(r, w.config.Clock.Now().Add(lastEventsWait))
+	return false, true
+}
+
+// stateOf goes by the run alone.
+func (w *watch) stateOf(object kube.Object, status owners.Status, gone bool) state {
+	s := state{finishedAt: max(status.FinishedAt.Unix(), 0), succeeded: status.State == owners.Succeeded, gone: gone}
+	own, err := stamp.Read(w.kind, object)
+	if err != nil || !own.Archive.Covers(s.succeeded) {
+		return s
+	}
+	s.stage = unsaved
+	switch {
+	case !w.config.Mark:
+	case object.GetAnnotations()[stamp.ArchivedAnnotation] == stamp.RunMark(object.GetUID(), status.FinishedAt):
+		s.mark = markPresent
+	default:
+		s.mark = markMissing
+	}
+	return s
+}
