@@ -1,7 +1,10 @@
 package archive
 
 import (
-	"strconv"
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -11,153 +14,128 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// Root starts every key. Below it come a namespace's name, and then its UID.
-const Root = "v1/"
+// Root starts every key. A folder for each cluster follows, and the keys of this file count from there.
+const Root = "v2/"
 
-// Folder is the prefix of the keys of one pod or run, or of a collection. It ends in a slash.
-// A collection is all of a namespace's pods, or all of its runs.
-type Folder string
-
-// ValidName reports whether a name or UID can stand in a key. None that can leads out of its folder.
+// ValidName reports whether a name can stand in a key. None that can has an underscore, or leads out of its folder.
 func ValidName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
-// NamespaceFolder has the UID, so that a namespace made again under an old name starts empty.
-func NamespaceFolder(name string, uid types.UID) Folder {
-	return Folder(Root + name + "/" + string(uid) + "/")
+const uidPattern = `[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`
+
+var uidShape = regexp.MustCompile(`^` + uidPattern + `$`)
+
+// ValidUID reports whether a UID has the shape that an API server gives.
+func ValidUID(uid types.UID) bool { return uidShape.MatchString(string(uid)) }
+
+// Namespace has the UID, so that a namespace made again under an old name starts empty.
+type Namespace struct {
+	Name string
+	UID  types.UID
 }
 
-// Runs is the collection of a namespace's runs. It is laid out as the namespace's own folder is for its pods.
-func (f Folder) Runs() Folder { return f + "runs/" }
+// Folder is the prefix of all the namespace's keys.
+func (n Namespace) Folder() string { return n.Name + "_" + string(n.UID) + "/" }
 
-// Objects is the prefix of all of a collection's pods or runs.
-func (f Folder) Objects() string {
-	if strings.HasSuffix(string(f), "/runs/") {
-		return string(f) + "kinds/"
+// Copies is the prefix of its pods and runs.
+func (n Namespace) Copies() string { return n.Folder() + "copies/" }
+
+// Listings is the prefix of its index.
+func (n Namespace) Listings() string { return n.Folder() + "listings/" }
+
+// NamespaceOf returns the namespace whose Folder starts a key.
+func NamespaceOf(key string) (_ Namespace, ok bool) {
+	folder, _, isFolder := strings.Cut(key, "/")
+	name, uid, _ := strings.Cut(folder, "_")
+	return Namespace{Name: name, UID: types.UID(uid)}, isFolder && ValidName(name) && ValidUID(types.UID(uid))
+}
+
+// maxLabel leaves room for the rest of a key in the 255 bytes of a file's name.
+const maxLabel = 150
+
+// Named is the prefix of the copies of all that have had a kind and a name. The kind has no group, since users type none.
+// It is empty for a pod. The digest spreads the copies over 256 folders, so that a volume finds a name among millions.
+func (n Namespace) Named(kind, name string) string {
+	label := strings.ToLower(cmp.Or(kind, "pod")) + "_" + name
+	digest := sha256.Sum256([]byte(label))
+	if len(label) > maxLabel {
+		label = fmt.Sprintf("%s--%x", label[:maxLabel-18], digest[:8])
 	}
-	return string(f) + "pods/"
+	return fmt.Sprintf("%s%x/%s_", n.Copies(), digest[:1], label)
 }
 
-// RunName is a run's name in its collection. The kind has no group, since users type none.
-func RunName(kind stamp.Kind, name string) string {
-	return strings.ToLower(kind.GroupKind().Kind) + "/" + name
+// Object names a pod or a run, and no later one of the same name.
+type Object struct {
+	Namespace    string
+	NamespaceUID types.UID
+	// Kind is empty for a pod.
+	Kind stamp.Kind
+	Name string
+	UID  types.UID
 }
 
-// ValidRunName is ValidName for what RunName returns.
-func ValidRunName(name string) bool {
-	kind, name, _ := strings.Cut(name, "/")
-	return ValidName(kind) && ValidName(name)
+// Object names the record's pod or run.
+func (r *Record) Object() Object {
+	return Object{Namespace: r.Namespace, NamespaceUID: r.NamespaceUID, Kind: r.Kind, Name: r.Name, UID: r.UID}
 }
 
-// Named is the prefix of the pods or runs of a collection that have had a name. A folder for each UID follows.
-func (f Folder) Named(name string) string { return f.Objects() + name + "/" }
+// In returns the object's namespace.
+func (o Object) In() Namespace { return Namespace{Name: o.Namespace, UID: o.NamespaceUID} }
 
-// Object returns the folder of a pod or a run in a collection.
-func (f Folder) Object(name string, uid types.UID) Folder {
-	return Folder(f.Named(name) + string(uid) + "/")
+// Prefix starts the key of each of the object's copies. A copy's ID and a suffix follow.
+func (o Object) Prefix() string {
+	return o.In().Named(o.Kind.GroupKind().Kind, o.Name) + string(o.UID) + "_"
 }
 
-// Record is the key of a pod's record.
-func (f Folder) Record() string { return string(f) + "record.json" }
-
-// Manifest is the key of a pod's manifest.
-func (f Folder) Manifest() string { return string(f) + "manifest.json" }
-
-// Events is the key of the Events of a pod or a run.
-func (f Folder) Events() string { return string(f) + "events.json" }
-
-// Alive is the key of an empty object, which is written while a pod outlives its retention.
-func (f Folder) Alive() string { return string(f) + "alive" }
-
-// Log is the key of one of a pod's logs.
-func (f Folder) Log(log Log) string {
-	name := log.Container
-	switch {
-	case log.Earlier:
-		name += ".attempt-" + strconv.Itoa(int(log.Attempt))
-	case log.Previous:
-		name += ".previous"
-	}
-	return string(f) + name + ".log.gz"
-}
-
-// Finished is the prefix of a collection's index by time. A folder for the day follows, and one for the hour.
-func (f Folder) Finished() string { return string(f) + "finished/" }
-
-// Owners is the prefix of the indexes of all of a collection's owners.
-func (f Folder) Owners() string { return string(f) + "owners/" }
-
-// Owned is the prefix of the index of an owner's pods. The kind has no group, since users type none.
-func (f Folder) Owned(kind, name string) string {
-	return f.Owners() + strings.ToLower(kind) + "/" + name + "/"
-}
-
-// Entry is the last part of an index key. The object holds the pod's name, which
-// with all this would be too long for a file's.
-type Entry struct {
-	FinishedAt time.Time
-	Outcome    string
-	UID        types.UID
-}
-
-const entryTime = "20060102T150405Z"
-
-func (e Entry) String() string {
-	return e.FinishedAt.UTC().Format(entryTime) + "_" + e.Outcome + "_" + string(e.UID)
-}
-
-// ParseEntry refuses what else may lie in an index, such as a file that is being written.
-func ParseEntry(key string) (Entry, bool) {
-	parts := strings.Split(key[strings.LastIndex(key, "/")+1:], "_")
-	at, err := time.Parse(entryTime, parts[0])
-	if err != nil || len(parts) != 3 || strings.Contains(parts[2], ".") {
-		return Entry{}, false
-	}
-	return Entry{FinishedAt: at, Outcome: parts[1], UID: types.UID(parts[2])}, true
-}
-
-// How the folders of an index by time are named, in UTC.
+// The suffixes of a copy, and of a log that is too large to be inside one.
 const (
-	DayLayout  = "2006-01-02/"
-	HourLayout = DayLayout + "15/"
+	CopySuffix = ".zip"
+	LogSuffix  = ".log.gz"
 )
 
-// HourFolder is the part of a key, after Finished, for the pods that finished in an hour.
-func HourFolder(at time.Time) string { return at.UTC().Format(HourLayout) }
+// TimeLayout is how a key has a time, in UTC.
+const TimeLayout = "20060102T150405Z"
 
-// Collection returns the folder of the namespace's pods, or of its runs.
-func (r *Record) Collection() Folder {
-	if r.IsRun() {
-		return NamespaceFolder(r.Namespace, r.NamespaceUID).Runs()
-	}
-	return NamespaceFolder(r.Namespace, r.NamespaceUID)
+// CopyID tells a copy from the others of its object.
+func CopyID(finishedAt time.Time, digest [sha256.Size]byte) string {
+	return fmt.Sprintf("%s_%x", finishedAt.UTC().Format(TimeLayout), digest[:8])
 }
 
-// NameInCollection is a pod's name, or a RunName. Each of the record's index entries holds it.
-func (r *Record) NameInCollection() string {
-	if r.IsRun() {
-		return RunName(r.Kind, r.Name)
-	}
-	return r.Name
+// CopyKey is what the key of a copy says.
+type CopyKey struct {
+	// Prefix is the object's.
+	Prefix, ID string
+	UID        types.UID
+	FinishedAt time.Time
+	IsPod      bool
 }
 
-// Folder returns the folder of the pod or run.
-func (r *Record) Folder() Folder { return r.Collection().Object(r.NameInCollection(), r.UID) }
+func (k CopyKey) String() string { return k.Prefix + k.ID + CopySuffix }
 
-func (r *Record) entry() string { return Entry{r.FinishedAt, r.Outcome, r.UID}.String() }
+// The lengths of the parts of a key.
+const (
+	uidLength    = 36
+	digestLength = 16
+	idLength     = len(TimeLayout) + 1 + digestLength
+)
 
-// FinishedKey is its entry in the index by time.
-func (r *Record) FinishedKey() string {
-	return r.Collection().Finished() + HourFolder(r.FinishedAt) + r.entry()
+// ParseCopyKey refuses what else may lie beside the copies, such as a file that is being written. Each row of a listing takes a call.
+func ParseCopyKey(key string) (_ CopyKey, ok bool) {
+	rest, isCopy := strings.CutSuffix(key, CopySuffix)
+	file := rest[strings.LastIndexByte(rest, '/')+1:]
+	if !isCopy || len(file) < idLength+uidLength+2 {
+		return CopyKey{}, false
+	}
+	prefix, id := rest[:len(rest)-idLength], rest[len(rest)-idLength:]
+	uid := prefix[len(prefix)-uidLength-1 : len(prefix)-1]
+	finishedAt, err := time.Parse(TimeLayout, id[:len(TimeLayout)])
+	parsed := CopyKey{Prefix: prefix, ID: id, UID: types.UID(uid), FinishedAt: finishedAt, IsPod: strings.HasPrefix(file, "pod_")}
+	return parsed, err == nil && strings.Count(file, "_") == 4
 }
 
-// IndexKeys returns the keys by which the pod is found. An owner reference can
-// hold any text, and one that is no valid name is left out.
-func (r *Record) IndexKeys() []string {
-	keys := []string{r.FinishedKey()}
-	for _, owner := range r.Owners {
-		if kind := strings.ToLower(owner.Kind.GroupKind().Kind); ValidName(kind) && ValidName(owner.Name) {
-			keys = append(keys, r.Collection().Owned(kind, owner.Name)+r.entry())
-		}
-	}
-	return keys
+// HasValidKeys reports whether a record's names and times can stand in a key.
+func (r *Record) HasValidKeys() bool {
+	hasValidKind := !r.IsRun() || ValidName(strings.ToLower(r.Kind.GroupKind().Kind))
+	hasValidNames := hasValidKind && ValidName(r.Namespace) && ValidName(r.Name)
+	year := r.FinishedAt.UTC().Year()
+	return hasValidNames && ValidUID(r.NamespaceUID) && ValidUID(r.UID) && year >= 1 && year <= 9999
 }

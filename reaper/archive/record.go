@@ -16,7 +16,7 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// Version is the format that this release writes.
+// Version is that of the records which this release writes. Both formats of the bucket hold records of version 1.
 const Version = 1
 
 // The outcomes. Only a run can have Ended, which says neither.
@@ -27,8 +27,7 @@ const (
 	Ended     = "Ended"
 )
 
-// Record says how a pod or a run ended, and which of a pod's logs were saved. It is written
-// last, so whatever it names is in the bucket.
+// Record says how a pod or a run ended, and which of a pod's logs were saved.
 type Record struct {
 	Version int `json:"v"`
 	// Kind is empty for a pod.

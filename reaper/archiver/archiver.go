@@ -94,7 +94,7 @@ func New(config Config) *Archiver {
 	a.namespaces = cluster.NewNamespaces(config.Clock, a.cluster.Namespace)
 	a.events = newEventLog(config, a.metrics)
 	a.committer = commit.New(commit.Config{
-		Bucket: config.Store, Scratch: config.Scratch, MaxLogBytes: config.MaxLogBytes, Events: a.events, Jobs: a.cluster,
+		Store: config.Store, Scratch: config.Scratch, MaxLogBytes: config.MaxLogBytes, Events: a.events, Jobs: a.cluster,
 		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
 	work := &tasks{marker: a.cluster, namespaces: a.namespaces, committer: a.committer, log: config.Log}
@@ -142,15 +142,13 @@ func (a *Archiver) notePod(pod *corev1.Pod) {
 
 // Run saves and expires until ctx ends. It then stores what it has read of the pods that are going.
 func (a *Archiver) Run(ctx context.Context) {
-	bucket := upkeep{
-		store: a.config.Store, cluster: a.cluster, retention: a.config.Retention, clock: a.config.Clock, log: a.config.Log, metrics: a.metrics,
-	}
 	var parts sync.WaitGroup
-	for _, run := range []func(context.Context){a.stages.run, a.kubelet.Run, bucket.run, a.saveRuns, a.keepCheckingMarks, a.keepPublishing} {
+	for _, run := range []func(context.Context){a.stages.run, a.kubelet.Run, a.saveRuns, a.keepCheckingMarks, a.keepPublishing} {
 		parts.Go(func() { run(ctx) })
 	}
 	parts.Go(func() { a.events.Run(ctx, a.config.Client) })
 	a.fleet.start(ctx, a.config.Client, &parts)
+	parts.Go(func() { newUpkeep(a.config, a.fleet, a.committer, a.metrics).run(ctx) })
 	a.watch.mirror.Run(ctx, a.config.Client)
 	parts.Wait()
 

@@ -190,8 +190,8 @@ func (f *fleet) publishedCA() string {
 	return own.ca
 }
 
-func (f *fleet) fallsToAnother(run types.UID) bool {
+func (f *fleet) fallsToAnother(work types.UID) bool {
 	f.lock.Lock()
 	defer f.lock.Unlock()
-	return f.isAnothers(run)
+	return f.isAnothers(work)
 }

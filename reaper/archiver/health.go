@@ -5,7 +5,6 @@ import (
 	"math"
 	"time"
 
-	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/commit"
@@ -49,7 +48,9 @@ func (h health) check(ctx context.Context) api.Health {
 	answer := api.Health{
 		Waiting: n, OldestWaitingSeconds: int(oldest.Seconds()), AgentNamespace: h.agentNamespace, OverdueNodes: h.overdueNodes(),
 	}
-	_, err := h.store.Folders(ctx, archive.Root)
+	answer.Cluster = h.store.Cluster()
+	var err error
+	answer.OtherClusters, err = h.store.OtherClusters(ctx)
 	if err == nil {
 		answer.Volume, err = h.store.Volume()
 	}

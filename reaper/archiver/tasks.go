@@ -108,7 +108,8 @@ func (ts *tasks) hasCopy(ctx context.Context, t *turn) (bool, error) {
 	if err := ts.findNamespace(ctx, t); err != nil {
 		return false, err
 	}
-	return ts.committer.HasCopy(ctx, t.Folder(t.namespaceUID))
+	copyID, err := ts.committer.FindCopy(ctx, t.Object(t.namespaceUID), "")
+	return copyID != "", err
 }
 
 func (ts *tasks) findNamespace(ctx context.Context, t *turn) (err error) {

@@ -13,9 +13,11 @@ import (
 
 // ArchiverOptions holds the flags of podlapse-archiver.
 type ArchiverOptions struct {
-	Config                         *rest.Config
-	Log                            *slog.Logger
-	Version, Bucket, SpoolDir      string
+	Config                    *rest.Config
+	Log                       *slog.Logger
+	Version, Bucket, SpoolDir string
+	// ClusterID is empty for the UID of kube-system.
+	ClusterID                      string
 	Listen, CertDir, MetricsListen string
 	Rules                          *owners.Table
 	Retention                      stamp.Duration

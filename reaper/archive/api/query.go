@@ -88,14 +88,6 @@ func (q Query) hasValidNames() bool {
 // NamesOnePod reports whether a search of pods is for one name in one namespace, which takes no right to list them.
 func (q Query) NamesOnePod() bool { return q.Namespace != "" && q.Name != "" }
 
-// NameInCollection is that of the records which the query names. It is empty if the query has no Name.
-func (q Query) NameInCollection() string {
-	if q.Kind == "" {
-		return q.Name
-	}
-	return strings.ToLower(q.Kind) + "/" + q.Name
-}
-
 // OwnerParts are in lower case, as in the index of owners.
 func (q Query) OwnerParts() (kind, name string) {
 	kind, name, _ = strings.Cut(strings.ToLower(q.Owner), "/")

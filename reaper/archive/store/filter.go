@@ -9,38 +9,80 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// Visibility says which records of the collections a caller may see. Nil means all of them.
+// Visibility says which records a caller may see. Nil means all of them.
 type Visibility func(*archive.Record) bool
 
-// filter tests keys and records against a query.
+// Selection is a query that has been validated, with what its caller may see.
+type Selection struct {
+	Namespaces []archive.Namespace
+	// Runs selects those, and not pods.
+	Runs    bool
+	Query   api.Query
+	Visible Visibility
+}
+
+// Reached is a time after which a scan has visited everything, once it has come to a record that finished at a time.
+// Within a day, the namespaces come one after the other.
+func (s Selection) Reached(finishedAt time.Time) time.Time {
+	step := time.Hour
+	if len(s.Namespaces) > 1 {
+		step = 24 * time.Hour
+	}
+	return finishedAt.Truncate(step).Add(step)
+}
+
+// filter tests rows and records against a selection.
 type filter struct {
-	api.Query
+	Selection
 	selector labels.Selector
-	visible  Visibility
+	// owner is a digest, or empty.
+	owner string
 }
 
-func newFilter(q api.Query, visible Visibility) (*filter, error) {
-	selector, err := q.LabelSelector()
-	return &filter{Query: q, selector: selector, visible: visible}, err
+func newFilter(selection Selection) (*filter, error) {
+	selector, err := selection.Query.LabelSelector()
+	f := &filter{Selection: selection, selector: selector}
+	if selection.Query.HasOwner() {
+		f.owner = ownerDigest(selection.Query.OwnerParts())
+	}
+	return f, err
 }
 
-func (f *filter) isAfterEnd(at time.Time) bool { return !f.Until.IsZero() && at.After(f.Until) }
+func (f *filter) isBeforeStart(at time.Time) bool { return at.Unix() < f.Query.Since.Unix() }
 
-func (f *filter) admits(e archive.Entry) bool {
-	isOutcome := func(wanted string) bool { return strings.EqualFold(wanted, e.Outcome) }
-	inTime := !e.FinishedAt.Before(f.Since) && !f.isAfterEnd(e.FinishedAt)
-	hasOutcome := len(f.Outcomes) == 0 || slices.ContainsFunc(f.Outcomes, isOutcome)
-	hasUID := f.UID == "" || f.UID == e.UID
-	return inTime && hasOutcome && hasUID
+func (f *filter) isAfterEnd(at time.Time) bool {
+	return !f.Query.Until.IsZero() && at.Unix() > f.Query.Until.Unix()
+}
+
+func (f *filter) admitsKey(key archive.CopyKey) bool {
+	hasUID := f.Query.UID == "" || f.Query.UID == key.UID
+	return hasUID && key.IsPod != f.Runs && !f.isBeforeStart(key.FinishedAt) && !f.isAfterEnd(key.FinishedAt)
+}
+
+func (f *filter) admitsOutcome(outcome string) bool {
+	isOutcome := func(wanted string) bool { return strings.EqualFold(wanted, outcome) }
+	return len(f.Query.Outcomes) == 0 || slices.ContainsFunc(f.Query.Outcomes, isOutcome)
+}
+
+func (f *filter) admitsRow(r row) bool {
+	return f.admitsKey(r.key) && f.admitsOutcome(r.outcome) && hasOwner(r.owners, f.owner)
 }
 
 // matches asks for the visibility last, since that may take a request.
 func (f *filter) matches(r *archive.Record) bool {
-	entry := archive.Entry{FinishedAt: r.FinishedAt, Outcome: r.Outcome, UID: r.UID}
-	if !f.admits(entry) || !f.selector.Matches(labels.Set(r.Labels)) {
+	inTime := !f.isBeforeStart(r.FinishedAt) && !f.isAfterEnd(r.FinishedAt)
+	if !inTime || !f.admitsOutcome(r.Outcome) || !f.admitsOwners(r.Owners) || !f.selector.Matches(labels.Set(r.Labels)) {
 		return false
 	}
-	return f.visible == nil || f.visible(r)
+	return f.Visible == nil || f.Visible(r)
+}
+
+func (f *filter) admitsOwners(owners []stamp.Ref) bool {
+	kind, name := f.Query.OwnerParts()
+	return name == "" || slices.ContainsFunc(owners, func(owner stamp.Ref) bool {
+		return strings.EqualFold(owner.Kind.GroupKind().Kind, kind) && owner.Name == name
+	})
 }

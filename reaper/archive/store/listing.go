@@ -1,225 +1,183 @@
 package store
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"sync/atomic"
+	"path"
+	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/store/bucket"
 )
 
-// A listing is all the records of one hour in one object. It is only a copy, and is checked against the
-// hour's index unless it is final: written after the hour had closed, with no marker of a later change.
-//
-// No bucket is asked for a conditional write. These times keep the writers apart, with room for their clocks.
+// A listing is gzipped text: a header line, and then rows, newest first. The journal's objects have the same form.
 const (
-	// A save this long after its hour's end leaves a marker, before it writes its record.
-	markAfter = 5 * time.Minute
-	// saveTakes and buildTakes are more than a save and the making of a listing take.
-	saveTakes  = 10 * time.Minute
-	buildTakes = 5 * time.Minute
-	// finalAfter is how long after its hour's end a listing must have been written to have all saves that left no marker.
-	finalAfter = markAfter + saveTakes + buildTakes
-	// markerSlot is how long saves share one marker.
-	markerSlot = 10 * time.Minute
-	// settledAfter is when an index entry's record can be taken to have been written.
-	settledAfter = time.Minute
+	listingMagic  = "podlapse-listing"
+	listingSuffix = ".tsv.gz"
+	// maxListing is the size of the text from which a listing is split.
+	maxListing = 4 << 20
+	// maxListingObject bounds what is read of an object that claims to be one.
+	maxListingObject = 32 << 20
 )
 
-const listingVersion = 1
-
-// listingHeader is the first line of a listing, and each other is a row.
-type listingHeader struct {
-	Version    int `json:"v"`
-	Unreadable int `json:"unreadable,omitempty"`
-}
-
-type row struct {
-	// IndexedAt is when the index entry was written, in Unix seconds. It is zero if its record may have changed since the read.
-	IndexedAt int64           `json:"indexedAt,omitempty"`
-	Record    *archive.Record `json:"record"`
-}
-
+// listing is what the key of one says. Its rows are all of one namespace and one day.
 type listing struct {
-	rows       []row
-	unreadable int
-	// fault is why it could not be stored, which need not trouble a reader.
-	fault error
+	key            string
+	newest, oldest position
+	// savedAt is the earliest of its rows'.
+	savedAt int64
+	// size is that of its text.
+	size int64
 }
 
-// hourState is what lies in an hour's folder of listings.
-type hourState struct {
-	// listing is zero if there is none.
-	listing listed
-	markers []listed
+const listingLayout = "%s_%x_%x_%d_%d_%s" + listingSuffix
+
+// listingOf takes rows in their order.
+func listingOf(namespace archive.Namespace, rows []row) listing {
+	l := listing{newest: rows[0].position, oldest: rows[len(rows)-1].position, savedAt: rows[0].savedAt}
+	for _, r := range rows {
+		l.savedAt = min(l.savedAt, r.savedAt)
+		l.size += int64(r.size())
+	}
+	day := l.newest.time().Format(time.DateOnly)
+	l.key = namespace.Listings() + fmt.Sprintf(listingLayout, day, uint64(l.newest), uint64(l.oldest), l.savedAt, l.size, nonce())
+	return l
 }
 
-func (h hourState) isFinal(hour period) bool {
-	return len(h.markers) == 0 && h.listing.writtenAt.After(hour.start.Add(time.Hour+finalAfter))
+func parseListingKey(key string) (_ listing, ok bool) {
+	name, isListing := strings.CutSuffix(path.Base(key), listingSuffix)
+	parts := strings.Split(name, "_")
+	if !isListing || len(parts) != 6 {
+		return listing{}, false
+	}
+	newest, newestErr := strconv.ParseUint(parts[1], 16, 64)
+	oldest, oldestErr := strconv.ParseUint(parts[2], 16, 64)
+	savedAt, savedAtErr := strconv.ParseInt(parts[3], 10, 64)
+	size, sizeErr := strconv.ParseInt(parts[4], 10, 64)
+	l := listing{key: key, newest: position(newest), oldest: position(oldest), savedAt: savedAt, size: size}
+	return l, errors.Join(newestErr, oldestErr, savedAtErr, sizeErr) == nil && newest >= oldest && size >= 0
 }
 
-// hourStates reads the folders of listings under a prefix of a collection.
-func (s *Store) hourStates(ctx context.Context, collection archive.Folder, prefix string) (map[period]hourState, error) {
-	states := map[period]hourState{}
-	err := s.bucket.walk(ctx, prefix, func(object listed) {
-		start, isMarker, ours := collection.ParseListingKey(object.key)
-		if !ours {
-			return
+func (s *Store) listingsOf(ctx context.Context, namespace archive.Namespace) (found []listing, err error) {
+	err = s.bucket.List(ctx, namespace.Listings(), func(key string) {
+		if l, ok := parseListingKey(key); ok {
+			found = append(found, l)
 		}
-		hour := period{collection, start}
-		state := states[hour]
-		if isMarker {
-			state.markers = append(state.markers, object)
-		} else {
-			state.listing = object
-		}
-		states[hour] = state
 	})
-	return states, bucketError(err)
+	return found, err
 }
 
-// recordsIn returns an hour's listing, and stores it if it has had to bring it up to date.
-func (s *Store) recordsIn(ctx context.Context, hour period, state hourState) (*listing, error) {
-	ctx, cancel := context.WithTimeout(ctx, buildTakes)
-	defer cancel()
-	began := s.now()
-	stored, err := s.readListing(ctx, hour, state)
-	if err != nil {
-		return nil, err
-	}
-	if stored != nil && state.isFinal(hour) {
-		return stored, nil
-	}
-	fresh, changed, err := s.refresh(ctx, hour, stored, began)
-	if err != nil {
-		return nil, err
-	}
-	closed := began.After(hour.start.Add(time.Hour + markAfter + saveTakes))
-	canBecomeFinal := closed && !state.listing.writtenAt.After(hour.start.Add(time.Hour+finalAfter))
-	if changed || canBecomeFinal {
-		fresh.fault = s.writeListing(ctx, hour, fresh)
-	}
-	return fresh, nil
-}
+var compressors = sync.Pool{New: func() any {
+	compressor, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // The level is valid.
+	return compressor
+}}
 
-// readListing returns nil for one that is absent, damaged or of another format, since it can be made again.
-func (s *Store) readListing(ctx context.Context, hour period, state hourState) (*listing, error) {
-	if state.listing.key == "" {
-		return nil, nil
-	}
-	object, err := s.bucket.open(ctx, state.listing.key)
-	if errors.Is(err, errAbsent) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, bucketError(err)
-	}
-	defer object.Close()
-	found, intact := decodeListing(object, hour.collection)
-	if !intact {
-		return nil, ctx.Err()
-	}
-	return found, nil
-}
-
-func decodeListing(packed io.Reader, collection archive.Folder) (_ *listing, intact bool) {
-	text, err := gzip.NewReader(packed)
-	if err != nil {
-		return nil, false
-	}
-	lines := json.NewDecoder(text)
-	var header listingHeader
-	err = lines.Decode(&header)
-	if err != nil || header.Version != listingVersion {
-		return nil, false
-	}
-	found := &listing{unreadable: header.Unreadable}
-	for {
-		var next row
-		if err := lines.Decode(&next); err != nil {
-			return found, errors.Is(err, io.EOF)
+// encodeListing puts the digests of all the rows' owners in the header, so that a search by owner reads only the start of most listings.
+func encodeListing(rows []row) ([]byte, error) {
+	owners := sets.New[string]()
+	for _, r := range rows {
+		for i := 0; i+ownerDigestLength <= len(r.owners); i += ownerDigestLength {
+			owners.Insert(r.owners[i : i+ownerDigestLength])
 		}
-		if next.Record == nil || next.Record.Collection() != collection {
-			return nil, false
-		}
-		found.rows = append(found.rows, next)
 	}
-}
-
-func (s *Store) writeListing(ctx context.Context, hour period, l *listing) error {
 	var packed bytes.Buffer
-	compressor := gzip.NewWriter(&packed)
-	lines := json.NewEncoder(compressor)
-	err := lines.Encode(listingHeader{Version: listingVersion, Unreadable: l.unreadable})
-	for _, r := range l.rows {
-		err = errors.Join(err, lines.Encode(r))
+	compressor, _ := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(compressor)
+	compressor.Reset(&packed)
+	_, err := fmt.Fprintf(compressor, "%s\t%d\t%s\n", listingMagic, formatVersion, strings.Join(sets.List(owners), " "))
+	err = errors.Join(err, compressor.Flush())
+	var line []byte
+	for _, r := range rows {
+		line = r.appendTo(line[:0])
+		_, writeErr := compressor.Write(line)
+		err = cmp.Or(err, writeErr)
 	}
-	if err := errors.Join(err, compressor.Close()); err != nil {
-		return err
-	}
-	return bucketError(s.bucket.put(ctx, hour.collection.Listing(hour.start), sectionOf(packed.Bytes())))
+	err = errors.Join(err, compressor.Close())
+	return packed.Bytes(), err
 }
 
-// refresh reads the records that stored, which may be nil, lacks. It reports whether the result is worth storing.
-func (s *Store) refresh(ctx context.Context, hour period, stored *listing, now time.Time) (fresh *listing, changed bool, err error) {
-	entries, err := s.indexOf(ctx, hour)
+func readListing(ctx context.Context, b bucket.Bucket, key string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	part, err := b.Read(ctx, key, 0, -1)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	fresh = &listing{}
-	stored = cmp.Or(stored, &listing{})
-	for _, r := range stored.rows {
-		key := r.Record.FinishedKey()
-		if entry, indexed := entries[key]; indexed && entry.writtenAt.Unix() == r.IndexedAt {
-			fresh.rows = append(fresh.rows, r)
-			delete(entries, key)
-		}
+	defer part.Close()
+	packed := make([]byte, min(part.Size, maxListingObject))
+	if _, err := io.ReadFull(part, packed); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrBucket, err)
 	}
-	changed = len(fresh.rows) < len(stored.rows)
-	var unreadable atomic.Int32
-	read, err := Gather(ctx, slices.Collect(maps.Values(entries)), func(ctx context.Context, entry listed) ([]row, error) {
-		parsed, _ := archive.ParseEntry(entry.key)
-		record, err := s.recordOf(ctx, candidate{parsed, hour.collection, entry.key}, "")
-		switch {
-		case errors.Is(err, ErrUnreadable):
-			unreadable.Add(1)
-			return nil, nil
-		case record == nil:
-			return nil, err
-		case now.Sub(entry.writtenAt) < settledAfter:
-			return []row{{Record: record}}, nil
-		}
-		return []row{{IndexedAt: entry.writtenAt.Unix(), Record: record}}, nil
-	})
-	fresh.rows = append(fresh.rows, read...)
-	fresh.unreadable = int(unreadable.Load())
-	slices.SortFunc(fresh.rows, func(a, b row) int { return newestFirst(a.Record, b.Record) })
-	// Once a listing exists it may come to be taken for final, so it must then have every row.
-	isSettled := func(r row) bool { return r.IndexedAt != 0 }
-	isBehind := len(stored.rows) > 0 && (len(read) > 0 || stored.unreadable != fresh.unreadable)
-	changed = changed || isBehind || slices.ContainsFunc(read, isSettled)
-	return fresh, changed, err
+	return packed, nil
 }
 
-func (s *Store) indexOf(ctx context.Context, hour period) (map[string]listed, error) {
-	buckets, err := s.readable(ctx)
-	entries := map[string]listed{}
-	for _, b := range slices.Backward(buckets) {
-		walkErr := b.walk(ctx, hour.hourFolder(), func(object listed) {
-			if _, ok := archive.ParseEntry(object.key); ok {
-				entries[object.key] = object
-			}
-		})
-		err = errors.Join(err, bucketError(walkErr))
+// listingReader streams the rows of a listing.
+type listingReader struct {
+	lines *bufio.Reader
+	// owners has the digests from the header.
+	owners string
+	// err is why the rows ended early. It wraps ErrUnreadable.
+	err error
+}
+
+func newListingReader(packed []byte) *listingReader {
+	l := &listingReader{}
+	text, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		l.fail(err)
+		return l
 	}
-	return entries, err
+	l.lines = bufio.NewReaderSize(text, 32<<10)
+	header, err := l.lines.ReadString('\n')
+	fields := strings.Split(header, "\t")
+	if err != nil || len(fields) < 3 || fields[0] != listingMagic {
+		l.fail(errors.New("it has no header"))
+		return l
+	}
+	if fields[1] != strconv.Itoa(formatVersion) {
+		l.fail(archive.ErrLaterFormat)
+	}
+	l.owners = fields[2]
+	return l
+}
+
+func (l *listingReader) fail(err error) { l.err = fmt.Errorf("%w: a listing: %w", ErrUnreadable, err) }
+
+func (l *listingReader) next() (_ row, ok bool) {
+	if l.err != nil {
+		return row{}, false
+	}
+	line, err := l.lines.ReadString('\n')
+	if errors.Is(err, io.EOF) && line == "" {
+		return row{}, false
+	}
+	r, ok := parseRow(line)
+	if err != nil || !ok {
+		l.fail(cmp.Or(err, errors.New("a row is malformed")))
+		return row{}, false
+	}
+	return r, true
+}
+
+// decodeListing returns no rows of one that is damaged, since its checksum covers them all.
+func decodeListing(packed []byte) (rows []row, err error) {
+	reader := newListingReader(packed)
+	for r, ok := reader.next(); ok; r, ok = reader.next() {
+		rows = append(rows, r)
+	}
+	if reader.err != nil {
+		return nil, reader.err
+	}
+	return rows, nil
 }

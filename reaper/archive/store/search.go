@@ -3,210 +3,196 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
-	"path"
+	"maps"
 	"slices"
-	"strings"
+	"time"
 
-	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/merge"
 )
 
-// The bounds of one search.
 const (
-	maxScanned = 20_000
-	maxLabels  = 16 << 20
+	// maxDecoded bounds the records that one search looks at, as for a selector that few match.
+	maxDecoded = 200_000
+	// MaxFoundBytes is the usual bound on the records that a search returns.
+	MaxFoundBytes = 16 << 20
+	// objectsAtOnce is how many of one name are read in one step.
+	objectsAtOnce = 16
 )
 
-// candidate is a pod or a run that a key names. For one from an index, index holds its name.
-type candidate struct {
-	archive.Entry
-	collection archive.Folder
-	index      string
+// Found is the result of a search, newest first.
+type Found struct {
+	Items []*Saved
+	// More says that a limit cut the search short.
+	More bool
+	// Unreadable counts what was passed over, as damaged or of a later format.
+	Unreadable int
 }
 
-// Search lists keys first, and reads only the records that it may return.
-// The query's names must have been validated, and it must have a limit. The collections stand for its namespace.
-func (s *Store) Search(ctx context.Context, collections []archive.Folder, query api.Query, visible Visibility) (*api.Records, error) {
-	q, err := newFilter(query, visible)
+// Records returns the result as a reader gets it.
+func (f *Found) Records() *api.Records {
+	records := &api.Records{Items: make([]*archive.Record, 0, len(f.Items)), More: f.More, Unreadable: f.Unreadable}
+	for _, item := range f.Items {
+		records.Items = append(records.Items, item.Record)
+	}
+	return records
+}
+
+// Search returns the newest that match, up to the query's limit and to about maxBytes of memory.
+// With a name it reads the copies, and otherwise only the index.
+func (s *Store) Search(ctx context.Context, selection Selection, maxBytes int) (*Found, error) {
+	f, err := newFilter(selection)
 	if err != nil {
 		return nil, err
 	}
-	if !q.selector.Empty() || q.Name != "" {
-		return s.searchAmong(ctx, collections, q, maxScanned)
+	best := &newest{filter: f, maxBytes: maxBytes, byUID: map[types.UID]*Saved{}}
+	if selection.Query.Name != "" {
+		err = s.searchByName(ctx, best)
+	} else {
+		scan := &scan{store: s, filter: f, visit: best.add, maxDecoded: maxDecoded}
+		err = scan.run(ctx)
+		best.found.Unreadable = scan.unreadable
+		best.found.More = best.found.More || scan.stopped
 	}
-	found, err := s.searchAmong(ctx, collections, q, q.Limit+1)
-	if err == nil && found.More && len(found.Items) < q.Limit {
-		// Some candidates were damaged, out of date or hidden from the caller.
-		return s.searchAmong(ctx, collections, q, maxScanned)
-	}
-	return found, err
-}
-
-// searchAmong looks at that many of the newest candidates.
-func (s *Store) searchAmong(ctx context.Context, collections []archive.Folder, q *filter, wanted int) (*api.Records, error) {
-	all, err := s.candidates(ctx, collections, q, wanted)
 	if err != nil {
 		return nil, err
 	}
-	found := &api.Records{Items: []*archive.Record{}, More: len(all) == wanted}
-	labelBytes := 0
-	for batch := range slices.Chunk(all, requestsAtOnce) {
-		records, unreadable, err := s.recordsOf(ctx, batch, q)
-		if err != nil {
-			return nil, err
-		}
-		found.Unreadable += unreadable
-		for _, r := range records {
-			found.Items = append(found.Items, r)
-			labelBytes += len(labels.Set(r.Labels).String())
-		}
-		// The candidates of a name are in no order, so all of them must be read.
-		hasNewest := q.Name == "" && len(found.Items) > q.Limit
-		if hasNewest || labelBytes > maxLabels {
-			found.More = true
-			break
-		}
-	}
-	slices.SortStableFunc(found.Items, newestFirst)
-	if len(found.Items) > q.Limit {
-		found.More = true
-		found.Items = found.Items[:q.Limit]
-	}
-	return found, nil
+	return &best.found, nil
 }
 
-func newestFirst(a, b *archive.Record) int {
-	return cmp.Or(b.FinishedAt.Compare(a.FinishedAt), b.CreatedAt.Compare(a.CreatedAt))
+// newest keeps the newest of what it is given. Once it has had to drop one, it moves its filter's start to that one's finish.
+type newest struct {
+	filter          *filter
+	found           Found
+	bytes, maxBytes int
+	byUID           map[types.UID]*Saved
+	// dropped is the newest that did not fit, or nil.
+	dropped *Saved
 }
 
-// newest also drops the second copy of an entry that is both under a bucket's path and at its root.
-func newest(all []candidate, n int) []candidate {
-	slices.SortStableFunc(all, func(a, b candidate) int {
-		return cmp.Or(b.FinishedAt.Compare(a.FinishedAt), strings.Compare(a.index, b.index))
+func laterFirst(a, b *Saved) int {
+	return cmp.Or(
+		b.FinishedAt.Compare(a.FinishedAt), b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID),
+	)
+}
+
+func (n *newest) add(saved *Saved) (goOn bool) {
+	// A pod or run can have rows at two times, until its copies have been joined.
+	if other := n.byUID[saved.UID]; other != nil {
+		n.remove(slices.Index(n.found.Items, other))
+		saved = saved.store.savedOf(slices.Concat(other.Copies, saved.Copies))
+	}
+	if saved == nil || n.isAfterDropped(saved) {
+		return true
+	}
+	i, _ := slices.BinarySearchFunc(n.found.Items, saved, laterFirst)
+	n.found.Items = slices.Insert(n.found.Items, i, saved)
+	n.byUID[saved.UID] = saved
+	n.bytes += sizeOf(saved.Record)
+	for n.isOver() {
+		last := len(n.found.Items) - 1
+		n.dropped = n.found.Items[last]
+		n.filter.Query.Since = n.dropped.FinishedAt
+		n.found.More = true
+		n.remove(last)
+	}
+	return true
+}
+
+// isAfterDropped keeps the result free of gaps, also where a small record would fit after a large one that did not.
+func (n *newest) isAfterDropped(saved *Saved) bool {
+	return n.dropped != nil && laterFirst(saved, n.dropped) >= 0
+}
+
+func (n *newest) isOver() bool {
+	isTooLarge := n.bytes > n.maxBytes && len(n.found.Items) > 1
+	return isTooLarge || len(n.found.Items) > n.filter.Query.Limit
+}
+
+func (n *newest) remove(i int) {
+	n.bytes -= sizeOf(n.found.Items[i].Record)
+	delete(n.byUID, n.found.Items[i].UID)
+	n.found.Items = slices.Delete(n.found.Items, i, i+1)
+}
+
+// sizeOf is about the memory that a record takes, with its key and its header.
+func sizeOf(r *archive.Record) int {
+	size := 1200 + len(r.Message) + len(r.Cause) + 150*len(r.Owners)
+	for key, value := range r.Labels {
+		size += 64 + len(key) + len(value)
+	}
+	for _, log := range merge.LogsOf(r) {
+		size += 350 + len(log.Message) + len(log.Cause)
+	}
+	for _, condition := range r.Conditions {
+		size += 150 + len(condition.Message)
+	}
+	for _, waiting := range r.Waiting {
+		size += 100 + len(waiting.Message)
+	}
+	return size
+}
+
+// named is the keys of one pod or run. finishedAt is the latest among them.
+type named struct {
+	keys       []archive.CopyKey
+	finishedAt time.Time
+}
+
+// searchByName goes by the times in the keys, and so reads few of many that have had the name.
+func (s *Store) searchByName(ctx context.Context, best *newest) error {
+	objects, err := s.named(ctx, best.filter)
+	for n := min(best.filter.Query.Limit+1, objectsAtOnce); err == nil; n = objectsAtOnce {
+		if len(objects) == 0 || best.filter.isBeforeStart(objects[0].finishedAt) {
+			return nil
+		}
+		step := objects[:min(n, len(objects))]
+		objects = objects[len(step):]
+		var findings []finding
+		findings, err = Gather(ctx, step, func(ctx context.Context, object named) ([]finding, error) {
+			found, err := s.read(ctx, object.keys)
+			return []finding{found}, err
+		})
+		for _, found := range findings {
+			best.addFinding(found)
+		}
+	}
+	return err
+}
+
+func (n *newest) addFinding(found finding) {
+	if found.unreadable != nil {
+		n.found.Unreadable++
+	}
+	if found.saved == nil || !n.filter.matches(found.saved.Record) {
+		return
+	}
+	// Only a caller who names one object goes on to read it.
+	if n.filter.Query.UID == "" {
+		for _, c := range found.saved.Copies {
+			c.file = nil
+		}
+	}
+	n.add(found.saved)
+}
+
+func (s *Store) named(ctx context.Context, f *filter) ([]named, error) {
+	keys, err := Gather(ctx, f.Namespaces, func(ctx context.Context, namespace archive.Namespace) ([]archive.CopyKey, error) {
+		return s.keysUnder(ctx, namespace.Named(f.Query.Kind, f.Query.Name)+string(f.Query.UID))
 	})
-	all = slices.Compact(all)
-	return all[:min(len(all), n)]
-}
-
-func (s *Store) candidates(ctx context.Context, collections []archive.Folder, q *filter, wanted int) ([]candidate, error) {
-	if q.Name == "" && !q.HasOwner() {
-		return s.latestByTime(ctx, collections, q, wanted)
+	byPrefix := map[string]named{}
+	for _, key := range keys {
+		object := byPrefix[key.Prefix]
+		object.keys = append(object.keys, key)
+		object.finishedAt = slices.MaxFunc([]time.Time{object.finishedAt, key.FinishedAt}, time.Time.Compare)
+		byPrefix[key.Prefix] = object
 	}
-	all, err := Gather(ctx, collections, func(ctx context.Context, collection archive.Folder) ([]candidate, error) {
-		switch {
-		case q.Name == "":
-			return s.indexed(ctx, collection, collection.Owned(q.OwnerParts()), q, wanted)
-		case q.UID != "":
-			return []candidate{{Entry: archive.Entry{UID: q.UID}, collection: collection}}, nil
-		}
-		return s.named(ctx, collection, q.NameInCollection())
+	objects := slices.DeleteFunc(slices.Collect(maps.Values(byPrefix)), func(object named) bool {
+		return !slices.ContainsFunc(object.keys, f.admitsKey)
 	})
-	return newest(all, wanted), err
-}
-
-func (s *Store) named(ctx context.Context, collection archive.Folder, name string) (found []candidate, err error) {
-	uids, err := s.Folders(ctx, collection.Named(name))
-	for _, folder := range uids {
-		found = append(found, candidate{Entry: archive.Entry{UID: types.UID(path.Base(folder))}, collection: collection})
-	}
-	return found, err
-}
-
-// indexed returns the newest entries under a prefix that a query admits.
-func (s *Store) indexed(
-	ctx context.Context, collection archive.Folder, prefix string, q *filter, wanted int,
-) (found []candidate, err error) {
-	buckets, err := s.readable(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, b := range buckets {
-		err := b.children(ctx, prefix, func(key string) {
-			if entry, ok := archive.ParseEntry(key); ok && q.admits(entry) {
-				found = append(found, candidate{entry, collection, key})
-			}
-			if len(found) > 2*wanted {
-				found = newest(found, wanted)
-			}
-		})
-		if err != nil {
-			return nil, bucketError(err)
-		}
-	}
-	return newest(found, wanted), nil
-}
-
-// latestByTime goes back through all the collections together, so that it looks into no hour that it does not need.
-func (s *Store) latestByTime(ctx context.Context, collections []archive.Folder, q *filter, wanted int) (found []candidate, err error) {
-	days, err := s.days(ctx, collections, q)
-	var hours, batch []period
-	for err == nil && len(found) < wanted && len(days)+len(hours) > 0 {
-		if len(hours) == 0 {
-			batch, days = latest(days)
-			hours, err = s.hours(ctx, batch, q)
-			continue
-		}
-		batch, hours = latest(hours)
-		var more []candidate
-		more, err = Gather(ctx, batch, func(ctx context.Context, hour period) ([]candidate, error) {
-			return s.indexed(ctx, hour.collection, hour.hourFolder(), q, wanted)
-		})
-		found = newest(append(found, more...), wanted)
-	}
-	return found, err
-}
-
-// recordsOf returns the records that match. One that is damaged is counted, and hides no other.
-func (s *Store) recordsOf(ctx context.Context, batch []candidate, q *filter) (matching []*archive.Record, unreadable int, err error) {
-	records := make([]*archive.Record, len(batch))
-	damaged := make([]bool, len(batch))
-	var reads errgroup.Group
-	for i, c := range batch {
-		reads.Go(func() error {
-			record, err := s.recordOf(ctx, c, q.NameInCollection())
-			if errors.Is(err, ErrUnreadable) {
-				damaged[i] = true
-				return nil
-			}
-			records[i] = record
-			return err
-		})
-	}
-	if err := reads.Wait(); err != nil {
-		return nil, 0, err
-	}
-	for i, record := range records {
-		if damaged[i] {
-			unreadable++
-		} else if record != nil && q.matches(record) {
-			matching = append(matching, record)
-		}
-	}
-	return matching, unreadable, nil
-}
-
-// recordOf returns nil for what an interrupted save left, and for an index entry that a later save replaced.
-func (s *Store) recordOf(ctx context.Context, c candidate, named string) (*archive.Record, error) {
-	if c.index == "" {
-		return s.Record(ctx, c.collection.Object(named, c.UID))
-	}
-	name, err := s.readSmall(ctx, c.index)
-	switch {
-	case IsAbsent(err):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	case !archive.ValidName(string(name)) && !archive.ValidRunName(string(name)):
-		return nil, ErrUnreadable
-	}
-	record, err := s.Record(ctx, c.collection.Object(string(name), c.UID))
-	if record == nil || !slices.Contains(record.IndexKeys(), c.index) {
-		return nil, err
-	}
-	return record, nil
+	slices.SortFunc(objects, func(a, b named) int { return b.finishedAt.Compare(a.finishedAt) })
+	return objects, err
 }

@@ -7,40 +7,46 @@ import (
 	"sync"
 	"time"
 
-	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/store/bucket"
 )
-
-// shares knows how much of a volume each namespace uses. The room for the archive is what it uses plus
-// what is free, so another's files on the same volume count against no namespace.
-type shares struct {
-	mu sync.Mutex
-	// used is nil while the volume is too empty for it to matter, and for a bucket that cannot fill up.
-	used       map[string]int64
-	measuredAt time.Time
-}
 
 const (
 	// crowded is the part of the room past which a namespace is held to its share.
 	crowded = 0.75
 	// nearlyFull is that part for the logs of a pod that cannot wait.
 	nearlyFull = 0.9
-	// blockSize is the least that a file takes.
-	blockSize = 4096
+	// diskBlock is the least that a file takes.
+	diskBlock = 4096
 )
 
-func namespaceOf(key string) string {
-	name, _, _ := strings.Cut(strings.TrimPrefix(key, archive.Root), "/")
-	return name
+// shares knows how much of a volume each namespace uses, in bytes and in inodes, since either can run out.
+// The room for the archive is what it uses plus what is free, so another's files on the same volume count against no namespace.
+type shares struct {
+	bucket bucket.Bucket
+
+	mu sync.Mutex
+	// used is nil while the volume is too empty for it to matter, and for a bucket that cannot fill up.
+	used       *usage
+	measuredAt time.Time
 }
 
-func onDisk(size int64) int64 { return (size + blockSize - 1) / blockSize * blockSize }
+// usage has each namespace by its name.
+type usage struct{ bytes, inodes map[string]int64 }
+
+func (u *usage) add(key string, size int64) {
+	name, _, isNamespace := strings.Cut(folderOf(key), "_")
+	if isNamespace {
+		u.bytes[name] += (size + diskBlock - 1) / diskBlock * diskBlock
+		u.inodes[name]++
+	}
+}
 
 func (s *shares) add(key string, size int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.used != nil {
-		s.used[namespaceOf(key)] += onDisk(size)
+		s.used.add(key, size)
 	}
 }
 
@@ -51,30 +57,35 @@ func (s *shares) outdate() {
 }
 
 // over returns the namespaces that use an equal share or more of a part of the room, once that part is taken.
-func (s *shares) over(volume bucket, part float64) (names []string) {
+func (s *shares) over(part float64) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.used) == 0 {
+	if s.used == nil {
 		return nil
 	}
-	now, err := volume.space()
+	now, err := s.bucket.Space()
 	if err != nil {
 		return nil // The write will say what is wrong.
 	}
+	names := overShare(s.used.bytes, now.FreeBytes, part)
+	if now.Inodes > 0 {
+		names = append(names, overShare(s.used.inodes, now.FreeInodes, part)...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func overShare(used map[string]int64, free int64, part float64) (names []string) {
 	var total int64
-	for _, used := range s.used {
-		total += used
+	for _, n := range used {
+		total += n
 	}
-	limit := int64(part * float64(total+now.free))
-	if total < limit {
-		return nil
-	}
-	for name, used := range s.used {
-		if used >= limit/int64(len(s.used)) {
+	limit := int64(part * float64(total+free))
+	for name, n := range used {
+		if total >= limit && n >= limit/int64(len(used)) {
 			names = append(names, name)
 		}
 	}
-	slices.Sort(names)
 	return names
 }
 
@@ -84,16 +95,18 @@ func (s *Store) HasRoomFor(namespace string, leaving bool) bool {
 	if leaving {
 		part = nearlyFull
 	}
-	return !slices.Contains(s.shares.over(s.bucket, part), namespace)
+	return !slices.Contains(s.shares.over(part), namespace)
 }
 
 // Volume returns nil for a cloud's bucket.
 func (s *Store) Volume() (*api.Volume, error) {
-	now, err := s.bucket.space()
+	now, err := s.bucket.Space()
 	if now == nil {
-		return nil, bucketError(err)
+		return nil, err
 	}
-	return &api.Volume{SizeBytes: now.size, FreeBytes: now.free, OverShare: s.shares.over(s.bucket, crowded)}, nil
+	return &api.Volume{
+		SizeBytes: now.Bytes, FreeBytes: now.FreeBytes, Inodes: now.Inodes, FreeInodes: now.FreeInodes, OverShare: s.shares.over(crowded),
+	}, nil
 }
 
 // Measure keeps the namespaces' shares up to date, and is to be called every few seconds.
@@ -103,7 +116,7 @@ func (s *Store) Measure(ctx context.Context) error {
 	if volume == nil {
 		return err
 	}
-	if volume.FreeBytes > volume.SizeBytes/2 {
+	if volume.FreePart() > 0.5 {
 		s.shares.set(nil, time.Time{})
 		return nil
 	}
@@ -115,13 +128,13 @@ func (s *Store) Measure(ctx context.Context) error {
 	if s.shares.age() < lasts {
 		return nil
 	}
-	used := map[string]int64{}
-	err = s.bucket.walk(ctx, archive.Root, func(object listed) { used[namespaceOf(object.key)] += onDisk(object.size) })
+	used := &usage{bytes: map[string]int64{}, inodes: map[string]int64{}}
+	err = s.bucket.Walk(ctx, "", func(object bucket.Listed) { used.add(object.Key, object.Size) })
 	s.shares.set(used, time.Now())
-	return bucketError(err)
+	return err
 }
 
-func (s *shares) set(used map[string]int64, at time.Time) {
+func (s *shares) set(used *usage, at time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.used = used

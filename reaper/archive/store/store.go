@@ -1,172 +1,105 @@
-// Package store is the bucket: writing, finding and expiring saved pods.
+// Package store is the archive in a bucket: writing, finding and expiring the copies of pods and runs.
+//
+// No object is ever written twice, so any number of replicas can work at once, with no lock and no conditional write.
+// docs/archive-format.md describes what is stored.
 package store
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/store/bucket"
 )
 
-// Store is the bucket.
+// Store is one cluster's archive.
 type Store struct {
-	bucket bucket
-	// former is nil unless the bucket's URL has a path.
-	former  *former
-	shares  shares
-	touched touched
-	// clock is nil but in tests.
-	clock func() time.Time
+	// clusters has a folder for each, and bucket is this one's.
+	clusters bucket.Bucket
+	bucket   bucket.Bucket
+	cluster  string
+	now      func() time.Time
+	journal  *journal
+	writer   *journalWriter
+	shares   *shares
+	// sawDamage says that a reader has met a listing that it could not read, which a sweep can make again.
+	sawDamage atomic.Bool
 }
 
-func (s *Store) now() time.Time {
-	if s.clock != nil {
-		return s.clock()
+// New takes an identity that is a valid name. now is the API server's time, from which a retention counts.
+func New(whole bucket.Bucket, cluster string, now func() time.Time) *Store {
+	clusters := bucket.Under(whole, archive.Root)
+	own := bucket.Under(clusters, cluster+"/")
+	return &Store{
+		clusters: clusters, bucket: own, cluster: cluster, now: now,
+		journal: newJournal(own), writer: newJournalWriter(own), shares: &shares{bucket: own},
 	}
-	return time.Now()
 }
 
-// ErrUnreadable marks a record that is damaged, or of a later format.
-var ErrUnreadable = errors.New("the record cannot be read")
+var (
+	// ErrBucket marks a failure that says nothing of the pod, and so is never a reason to give up on its log.
+	ErrBucket = bucket.ErrFailed
+	// ErrUnreadable marks what is damaged, or of a later format.
+	ErrUnreadable = errors.New("the copy cannot be read")
+)
 
-// maxSmallObject bounds the memory that a record or an index entry may take.
-const maxSmallObject = 4 << 20
+// IsAbsent reports whether a read failed because there is no such object.
+func IsAbsent(err error) bool { return errors.Is(err, bucket.ErrAbsent) }
 
-func (s *Store) put(ctx context.Context, key string, content *io.SectionReader) error {
-	if err := s.bucket.put(ctx, key, content); err != nil {
-		return bucketError(err)
-	}
-	s.shares.add(key, content.Size())
-	return nil
-}
+// Cluster is the identity that the store's keys have.
+func (s *Store) Cluster() string { return s.cluster }
 
-func (s *Store) putBytes(ctx context.Context, key string, data []byte) error {
-	return s.put(ctx, key, sectionOf(data))
-}
-
-func sectionOf(data []byte) *io.SectionReader {
-	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
-}
-
-// AddLog writes a log that is gzipped already. No one sees it until Add has written a record that names it.
-func (s *Store) AddLog(ctx context.Context, pod archive.Folder, log archive.Log, gzipped *io.SectionReader) error {
-	return s.put(ctx, pod.Log(log), gzipped)
-}
-
-// Add writes the manifest, the Events and the indexes of a run, or of a pod whose logs are stored, and last its record.
-func (s *Store) Add(ctx context.Context, record *archive.Record, manifest []byte, events []archive.Event) error {
-	record.EventCount = len(events)
-	encoded, err := json.Marshal(record)
-	if err != nil {
-		return err
-	}
-	var writes errgroup.Group
-	writes.Go(func() error { return s.putBytes(ctx, record.Folder().Manifest(), manifest) })
-	writes.Go(func() error { return s.addEvents(ctx, record.Folder(), events) })
-	writes.Go(func() error { return s.noteSave(ctx, record) })
-	for _, key := range record.IndexKeys() {
-		writes.Go(func() error { return s.putBytes(ctx, key, []byte(record.NameInCollection())) })
-	}
-	if err := writes.Wait(); err != nil {
-		return err
-	}
-	if err := s.putBytes(ctx, record.Folder().Record(), encoded); err != nil {
-		return err
-	}
-	return bucketError(s.bucket.syncNames(string(record.Folder())))
-}
-
-func (s *Store) addEvents(ctx context.Context, object archive.Folder, events []archive.Event) error {
-	if len(events) == 0 {
-		return nil
-	}
-	encoded, err := json.Marshal(events)
-	if err != nil {
-		return err
-	}
-	return s.putBytes(ctx, object.Events(), encoded)
-}
-
-// Events returns those that are stored with a record, which may be nil.
-func (s *Store) Events(ctx context.Context, record *archive.Record) (events []archive.Event, err error) {
-	if record == nil || record.EventCount == 0 {
-		return nil, nil
-	}
-	data, err := s.readSmall(ctx, record.Folder().Events())
-	if err != nil && !IsAbsent(err) {
-		return nil, err
-	}
-	if err := json.Unmarshal(data, &events); err != nil {
-		return nil, fmt.Errorf("%w: its Events: %w", ErrUnreadable, err)
-	}
-	return events, nil
-}
-
-// Manifest returns that of a pod or a run.
-func (s *Store) Manifest(ctx context.Context, object archive.Folder) ([]byte, error) {
-	return s.readSmall(ctx, object.Manifest())
-}
-
-// Read opens an object.
-func (s *Store) Read(ctx context.Context, key string) (*Object, error) {
-	buckets, err := s.readable(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var object *Object
-	for _, b := range buckets {
-		object, err = b.open(ctx, key)
-		if !errors.Is(err, errAbsent) {
-			break
+// OtherClusters returns the other identities that the bucket has, in order.
+func (s *Store) OtherClusters(ctx context.Context) (others []string, err error) {
+	err = s.clusters.List(ctx, "", func(key string) {
+		name, isFolder := strings.CutSuffix(key, "/")
+		if isFolder && name != s.cluster && archive.ValidName(name) {
+			others = append(others, name)
 		}
-	}
-	return object, bucketError(err)
+	})
+	slices.Sort(others)
+	return others, err
 }
 
-// IsAbsent reports whether Read failed because there is no such object.
-func IsAbsent(err error) bool { return errors.Is(err, errAbsent) }
-
-func (s *Store) readSmall(ctx context.Context, key string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, defaultPatience)
-	defer cancel()
-	object, err := s.Read(ctx, key)
-	if err != nil {
-		return nil, err
+// Namespaces returns those that have had a name, or all if that is empty.
+func (s *Store) Namespaces(ctx context.Context, name string) (found []archive.Namespace, err error) {
+	if name != "" {
+		name += "_"
 	}
-	defer object.Close()
-	data := make([]byte, min(max(object.Size, 0), maxSmallObject))
-	_, err = io.ReadFull(object, data)
-	return data, bucketError(err)
+	err = s.bucket.List(ctx, name, func(key string) {
+		if namespace, ok := archive.NamespaceOf(key); ok {
+			found = append(found, namespace)
+		}
+	})
+	return found, err
 }
 
-// Record returns nil for a pod that has none.
-func (s *Store) Record(ctx context.Context, pod archive.Folder) (*archive.Record, error) {
-	data, err := s.readSmall(ctx, pod.Record())
-	if IsAbsent(err) {
-		return nil, nil
+// Gather calls get for each of some things at once, and joins the results in no order.
+func Gather[T, R any](ctx context.Context, things []T, get func(context.Context, T) ([]R, error)) (all []R, err error) {
+	var mu sync.Mutex
+	requests, ctx := errgroup.WithContext(ctx)
+	requests.SetLimit(bucket.RequestsAtOnce)
+	for _, thing := range things {
+		requests.Go(func() error {
+			more, err := get(ctx, thing)
+			mu.Lock()
+			defer mu.Unlock()
+			all = append(all, more...)
+			return err
+		})
 	}
-	if err != nil {
-		return nil, err
-	}
-	record, err := archive.Decode(data)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
-	}
-	return record, nil
+	err = requests.Wait()
+	return all, err
 }
 
-// Folders returns the prefixes directly under prefix, the last in order first.
-func (s *Store) Folders(ctx context.Context, prefix string) ([]string, error) {
-	buckets, err := s.readable(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return folders(ctx, prefix, buckets...)
-}
+// nonce keeps two writers' keys apart.
+func nonce() string { return fmt.Sprintf("%016x", rand.Uint64()) }

@@ -25,7 +25,7 @@ func (c Cluster) setPodMark(ctx context.Context, pod PodRef, mark string) error 
 	if err == nil || kube.Classify(err) == kube.Absent {
 		return nil
 	}
-	exists, readErr := c.HasPod(ctx, pod.Namespace, pod.Name, pod.UID)
+	exists, readErr := c.hasPod(ctx, pod.Namespace, pod.Name, pod.UID)
 	if readErr == nil && !exists {
 		return nil
 	}

@@ -2,11 +2,15 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
-	"path"
 	"slices"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +22,10 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-const requestTimeout = 30 * time.Second
+const (
+	requestTimeout = 30 * time.Second
+	listTimeout    = 5 * time.Minute
+)
 
 // Cluster takes a client that has no timeout.
 type Cluster struct{ Client *kube.Client }
@@ -34,9 +41,9 @@ func RefOf(pod *corev1.Pod) PodRef {
 	return PodRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 }
 
-// Folder is where the pod is stored, in a namespace of that UID.
-func (p PodRef) Folder(namespace types.UID) archive.Folder {
-	return archive.NamespaceFolder(p.Namespace, namespace).Object(p.Name, p.UID)
+// Object names the pod in a namespace of that UID.
+func (p PodRef) Object(namespace types.UID) archive.Object {
+	return archive.Object{Namespace: p.Namespace, NamespaceUID: namespace, Name: p.Name, UID: p.UID}
 }
 
 // get returns nil for an object that is absent.
@@ -73,35 +80,48 @@ func (c Cluster) Namespace(ctx context.Context, name string) (*corev1.Namespace,
 	return get[*corev1.Namespace](ctx, c.Client, kube.Query{Kind: kube.Namespace, Form: kube.Whole}, name)
 }
 
-// HasPod implements store.Cluster.
-func (c Cluster) HasPod(ctx context.Context, namespace, name string, uid types.UID) (bool, error) {
+func (c Cluster) hasPod(ctx context.Context, namespace, name string, uid types.UID) (bool, error) {
 	pod, err := c.Pod(ctx, namespace, name)
 	return pod != nil && pod.UID == uid, err
 }
 
-// HasRun implements store.Cluster.
-func (c Cluster) HasRun(ctx context.Context, namespace, runName string, uid types.UID) (bool, error) {
-	name := path.Base(runName)
-	for _, kind := range c.Client.Rules().RunKinds() {
-		if archive.RunName(kind, name) != runName {
-			continue
-		}
-		run, err := get[kube.Object](ctx, c.Client, kube.Query{Kind: kind, Namespace: namespace, Optional: true}, name)
-		if err != nil && kube.Classify(err) != kube.NotServed {
-			return false, err
-		}
-		if run != nil && run.GetUID() == uid {
-			return true, nil
-		}
+// UIDs implements store.Cluster.
+func (c Cluster) UIDs(ctx context.Context, namespace string, kind stamp.Kind) (sets.Set[types.UID], error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	uids := sets.New[types.UID]()
+	if kind != "" && !c.Client.Rules().Rule(kind).IsRun() {
+		// The kind is no longer one that podlapse knows, and so none that it deletes.
+		return uids, nil
 	}
-	return false, nil
+	q := kube.Query{Kind: cmp.Or(kind, stamp.Pod), Namespace: namespace, Optional: kind != ""}
+	err := c.Client.List(ctx, q, func(object kube.Object) error {
+		uids.Insert(object.GetUID())
+		return nil
+	})
+	if kind != "" && kube.Classify(err) == kube.NotServed {
+		return uids, nil
+	}
+	return uids, err
 }
 
-// HasNamespace implements store.Cluster.
-func (c Cluster) HasNamespace(ctx context.Context, name string, uid types.UID) (bool, error) {
-	namespace, err := c.Namespace(ctx, name)
-	return namespace != nil && namespace.UID == uid, err
+// Identity is the UID of kube-system, which lasts for as long as the cluster does.
+func (c Cluster) Identity(ctx context.Context) (string, error) {
+	namespace, err := c.Namespace(ctx, metav1.NamespaceSystem)
+	if namespace == nil {
+		return "", cmp.Or(err, errors.New("there is no namespace kube-system"))
+	}
+	return string(namespace.UID), nil
 }
+
+// Now implements store.Cluster. It makes a request, whose reply has the API server's time.
+func (c Cluster) Now(ctx context.Context) (time.Time, error) {
+	_, err := c.Namespace(ctx, metav1.NamespaceSystem)
+	return c.ServerTime(), err
+}
+
+// ServerTime is the API server's, by its replies so far.
+func (c Cluster) ServerTime() time.Time { return time.Now().Add(-c.Client.ClockOffset()) }
 
 // NodeIsReady is false also if the node cannot be read.
 func (c Cluster) NodeIsReady(ctx context.Context, name string) (bool, error) {

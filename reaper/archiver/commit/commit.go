@@ -3,18 +3,14 @@ package commit
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"log/slog"
-	"reflect"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/archive/merge"
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/metrics"
@@ -23,20 +19,9 @@ import (
 	"podlapse.io/podlapse/reaper/internal/limiter"
 )
 
-// Bucket is the part of a store.Store that writing needs.
-type Bucket interface {
-	Record(ctx context.Context, object archive.Folder) (*archive.Record, error)
-	Manifest(ctx context.Context, object archive.Folder) ([]byte, error)
-	Events(ctx context.Context, record *archive.Record) ([]archive.Event, error)
-	Read(ctx context.Context, key string) (*store.Object, error)
-	AddLog(ctx context.Context, pod archive.Folder, log archive.Log, gzipped *io.SectionReader) error
-	Add(ctx context.Context, record *archive.Record, manifest []byte, events []archive.Event) error
-	HasRoomFor(namespace string, leaving bool) bool
-}
-
 // Config is what New needs.
 type Config struct {
-	Bucket  Bucket
+	Store   *store.Store
 	Scratch *scratch.Space
 	// MaxLogBytes is the most that is kept of a log.
 	MaxLogBytes int64
@@ -55,6 +40,7 @@ type Committer struct {
 	health   *Health
 	// writing has the UIDs of the pods that are being stored.
 	writing sync.Map
+	recent  recent
 }
 
 // New returns a Committer.
@@ -63,7 +49,7 @@ func New(config Config) *Committer {
 		config:   config,
 		evidence: evidence{events: config.Events, jobs: config.Jobs, clock: config.Clock},
 		joins:    limiter.New(limiter.Limits{Total: 2, PerKey: 1}),
-		health:   &Health{bucket: config.Bucket},
+		health:   &Health{store: config.Store},
 	}
 }
 
@@ -80,118 +66,107 @@ var (
 // Result is what the bucket has of a pod after a commit.
 type Result struct {
 	Record *archive.Record
+	// CopyID lets FindCopy do without a list.
+	CopyID string
 	// Written is false if the offer added nothing.
 	Written bool
 }
 
-// Commit writes the logs that are better than the stored ones, and then the record. The pod may be marked once it has returned.
+// Commit writes a copy that has the best of the offer and of what is stored, and indexes it. The pod may be marked once it has returned.
 func (c *Committer) Commit(ctx context.Context, offer Offer) (Result, error) {
-	if _, taken := c.writing.LoadOrStore(offer.Ending.UID, true); taken {
-		return Result{}, ErrBeingWritten
+	object := offer.object()
+	release, err := c.claim(object)
+	if err != nil {
+		return Result{}, err
 	}
-	defer c.writing.Delete(offer.Ending.UID)
-	result, err := c.commit(ctx, offer)
+	defer release()
+	result, err := c.commit(ctx, object, offer)
 	c.health.noteWrite(err)
 	if err == nil {
-		c.health.noteCopy(result.Record.Folder())
+		c.health.noteCopy(object, result.CopyID)
 	}
 	return result, err
 }
 
-func (c *Committer) commit(ctx context.Context, offer Offer) (Result, error) {
-	stored, err := c.read(ctx, offer)
-	if err != nil {
+// claim keeps two sources from writing one pod at once, which would only make work.
+func (c *Committer) claim(object archive.Object) (release func(), err error) {
+	if _, taken := c.writing.LoadOrStore(object.UID, true); taken {
+		return nil, ErrBeingWritten
+	}
+	return func() { c.writing.Delete(object.UID) }, nil
+}
+
+func (c *Committer) commit(ctx context.Context, object archive.Object, offer Offer) (Result, error) {
+	var stored *store.Saved
+	var events []archive.Event
+	var err error
+	// A list costs as much as a write. If another replica has a copy too, readers merge the two.
+	if c.recent.has(object.UID) || !offer.isFlawless() {
+		stored, err = c.find(ctx, object)
+	}
+	if stored != nil {
+		events, err = stored.Events(ctx)
+	}
+	if err != nil && !errors.Is(err, store.ErrUnreadable) {
 		return Result{}, err
 	}
-	offered := c.evidence.copyOf(ctx, offer, stored.Events)
+	offered := c.evidence.describe(ctx, offer, events)
 	if !offered.Record.HasValidKeys() {
 		return Result{}, ErrNoKey
 	}
-	if offer.Unproven && stored.Record != nil && stored.Record.Node != offered.Record.Node {
+	if offer.Unproven && stored != nil && stored.Node != offered.Record.Node {
 		return Result{}, ErrAnotherNode
 	}
-	writer := logWriter{
-		bucket: c.config.Bucket, scratch: c.config.Scratch, maxLogBytes: c.config.MaxLogBytes, joins: c.joins, pod: offered.Record,
-	}
-	kept, added, err := writer.write(ctx, stored.logs(), offer.Logs)
-	if err != nil {
-		return Result{}, err
-	}
-	merged := Merge(stored.withLogs(kept), offered.withLogs(added))
-	if reflect.DeepEqual(merged.Record, stored.Record) {
-		return Result{Record: stored.Record}, nil
-	}
-	manifest, err := manifestOf(merged.Pod)
-	if err != nil {
-		return Result{}, err
-	}
-	return Result{Record: merged.Record, Written: true}, c.config.Bucket.Add(ctx, merged.Record, manifest, merged.Events)
+	return c.revise(ctx, offered.Record, stored, offered)
 }
 
-// read passes over what is damaged. A record of a later format is an error, so that it is not overwritten.
-func (c *Committer) read(ctx context.Context, offer Offer) (Copy, error) {
-	pod := offer.Ending.Pod
-	folder := cluster.RefOf(pod).Folder(offer.NamespaceUID)
-	record, err := readRecord(ctx, c.config.Bucket, folder)
-	if record == nil {
-		return Copy{}, err
-	}
-	manifest, err := c.config.Bucket.Manifest(ctx, folder)
-	if err != nil && !store.IsAbsent(err) {
-		return Copy{}, err
-	}
-	stored := Copy{Record: record, Pod: &corev1.Pod{}}
-	if json.Unmarshal(manifest, stored.Pod) != nil {
-		// The record still says how the pod ended.
-		stored.Pod = pod
-	}
-	stored.Events, err = c.config.Bucket.Events(ctx, record)
+// find passes over the copies that cannot be read. They stay as they are.
+func (c *Committer) find(ctx context.Context, object archive.Object) (*store.Saved, error) {
+	stored, err := c.config.Store.Find(ctx, object)
 	if errors.Is(err, store.ErrUnreadable) {
-		return stored, nil
+		return nil, nil
 	}
 	return stored, err
 }
 
-// readRecord returns nil for one that is absent or damaged.
-func readRecord(ctx context.Context, bucket Bucket, object archive.Folder) (*archive.Record, error) {
-	record, err := bucket.Record(ctx, object)
-	if errors.Is(err, store.ErrUnreadable) && !errors.Is(err, archive.ErrLaterFormat) {
-		return nil, nil
+// revise also indexes a copy that it did not have to write, since its writer may have been killed before that.
+func (c *Committer) revise(ctx context.Context, pod *archive.Record, stored *store.Saved, offered *offered) (Result, error) {
+	buffer := c.config.Scratch.NewBuffer(pod.Namespace)
+	defer buffer.Close()
+	logs := &logWriter{
+		draft: c.config.Store.NewDraft(pod.Object(), buffer), scratch: c.config.Scratch, maxLogBytes: c.config.MaxLogBytes, joins: c.joins,
+		namespace: pod.Namespace, node: pod.Node, written: map[merge.Attempt]archive.Log{},
 	}
-	return record, err
+	best, written, err := revision{stored: stored, offered: offered, logs: logs}.put(ctx)
+	if written {
+		// A write that failed may have taken effect.
+		c.recent.add(pod.UID)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	buffer.Close()
+	return Result{Record: best.Record, CopyID: best.Key.ID, Written: written}, c.config.Store.Index(ctx, best)
 }
 
-func manifestOf(pod *corev1.Pod) ([]byte, error) {
-	pod = podstate.Slim(pod.DeepCopy())
-	pod.APIVersion = "v1"
-	pod.Kind = "Pod"
-	pod.ManagedFields = nil
-	return json.Marshal(pod)
+// Join writes one copy in place of all that a pod or run has.
+func (c *Committer) Join(ctx context.Context, object archive.Object) error {
+	release, err := c.claim(object)
+	if err != nil {
+		return nil // The commit that is under way joins them.
+	}
+	defer release()
+	stored, err := c.find(ctx, object)
+	if stored == nil || len(stored.Copies) < 2 {
+		return err
+	}
+	_, err = c.revise(ctx, stored.Record, stored, nil)
+	return err
 }
 
 // HasRoomFor reports whether a namespace may save another pod or run. One that is leaving cannot wait, and gets more.
 func (c *Committer) HasRoomFor(namespace string, leaving bool) bool {
-	return c.config.Bucket.HasRoomFor(namespace, leaving)
-}
-
-// HasCopy reports whether the bucket has a record of a pod, be it of a later format.
-func (c *Committer) HasCopy(ctx context.Context, pod archive.Folder) (bool, error) {
-	found, err := hasRecord(ctx, c.config.Bucket, pod)
-	if found || err != nil {
-		c.health.noteWrite(err)
-	}
-	if found {
-		c.health.noteCopy(pod)
-	}
-	return found, err
-}
-
-func hasRecord(ctx context.Context, bucket Bucket, object archive.Folder) (bool, error) {
-	record, err := readRecord(ctx, bucket, object)
-	if errors.Is(err, archive.ErrLaterFormat) {
-		return true, nil
-	}
-	return record != nil, err
+	return c.config.Store.HasRoomFor(namespace, leaving)
 }
 
 // ReportSaved counts a pod whose source has no more to offer.

@@ -78,10 +78,10 @@ func TestTwoCopiesOfALogGiveTheSameInEitherOrder(t *testing.T) {
 			r.commit(order[0])
 			assert.Equal(t, test.want.state, r.commit(order[1]).Record.Logs[0].State, name)
 			assert.Equal(t, []string{test.want.text}, r.Texts(r.pod), name)
-			writes := r.Bucket.Writes.Load()
+			writes := r.Bucket.Copies.Load()
 			assert.False(t, r.commit(order[0]).Written, name)
 			assert.False(t, r.commit(order[1]).Written, name)
-			assert.Equal(t, writes, r.Bucket.Writes.Load(), name)
+			assert.Equal(t, writes, r.Bucket.Copies.Load(), name)
 		}
 	}
 }
@@ -92,10 +92,10 @@ func TestALogThatWasTakenForTheLastMovesToItsPlaceAlsoIfATryFails(t *testing.T) 
 		r := newRig(t)
 		r.commit(read{1, archive.Saved, texts[0]}, read{2, archive.Saved, texts[1]})
 		if fails {
-			r.Bucket.RefusesRecords.Store(true)
+			r.Bucket.RefusesCopies.Store(true)
 			_, err := r.try(read{3, archive.Saved, texts[2]})
 			require.ErrorIs(t, err, store.ErrBucket)
-			r.Bucket.RefusesRecords.Store(false)
+			r.Bucket.RefusesCopies.Store(false)
 		}
 		r.commit(read{3, archive.Saved, texts[2]})
 		assert.Equal(t, texts, r.Texts(r.pod))
@@ -106,11 +106,11 @@ func TestAJoinWhoseRecordWasNotWrittenIsNotLostByTheRetry(t *testing.T) {
 	r := newRig(t)
 	r.commit(read{1, archive.Partial, fixture.Lines(0, 4)})
 	end := read{1, archive.Partial, fixture.Lines(6, 9)}
-	r.Bucket.RefusesRecords.Store(true)
+	r.Bucket.RefusesCopies.Store(true)
 	_, err := r.try(end)
 	require.ErrorIs(t, err, store.ErrBucket)
 	assert.ErrorIs(t, r.Health().Fault(), store.ErrBucket)
-	r.Bucket.RefusesRecords.Store(false)
+	r.Bucket.RefusesCopies.Store(false)
 	r.commit(end)
 	assert.Equal(t, []string{fixture.Lines(0, 4) + fixture.Lines(6, 9)}, r.Texts(r.pod))
 	assert.NoError(t, r.Health().Fault())
@@ -141,7 +141,7 @@ func TestWhatIsNotOverwritten(t *testing.T) {
 	whole := read{1, archive.Saved, fixture.Lines(0, 9)}
 	r := newRig(t)
 	record := r.commit(read{1, archive.Partial, fixture.Lines(0, 4)}).Record
-	writes := r.Bucket.Writes.Load()
+	writes := r.Bucket.Copies.Load()
 
 	r.pod.Spec.NodeName = "another"
 	_, err := r.try(whole)
@@ -155,7 +155,7 @@ func TestWhatIsNotOverwritten(t *testing.T) {
 	r.pod.UID = "no-uid"
 	_, err = r.try(whole)
 	assert.ErrorIs(t, err, commit.ErrNoKey)
-	assert.Equal(t, writes, r.Bucket.Writes.Load())
+	assert.Equal(t, writes, r.Bucket.Copies.Load())
 }
 
 func TestARecordHasTheCauseThatOnlyThePodsJobKnows(t *testing.T) {

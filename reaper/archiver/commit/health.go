@@ -1,10 +1,10 @@
 package commit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/store"
@@ -12,12 +12,18 @@ import (
 
 // Health is what the writes have shown of the bucket.
 type Health struct {
-	bucket Bucket
+	store *store.Store
 
 	mu    sync.Mutex
 	fault error
 	// canary is a pod or run that the bucket is known to have. If that goes, the bucket may be a new one.
-	canary archive.Folder
+	canary canary
+}
+
+// canary is zero if there is none.
+type canary struct {
+	object archive.Object
+	copyID string
 }
 
 // Fault is how the bucket failed the latest pod, or nil.
@@ -36,27 +42,29 @@ func (h *Health) noteWrite(err error) {
 	}
 }
 
-func (h *Health) noteCopy(object archive.Folder) {
+func (h *Health) noteCopy(object archive.Object, copyID string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.canary = cmp.Or(h.canary, object)
+	if h.canary.copyID == "" && copyID != "" {
+		h.canary = canary{object, copyID}
+	}
 }
 
 // WasEmptied is true once after the bucket has lost a record that it was known to have.
 func (h *Health) WasEmptied(ctx context.Context) bool {
 	h.mu.Lock()
-	canary := h.canary
+	known := h.canary
 	h.mu.Unlock()
-	if canary == "" {
+	if known.copyID == "" {
 		return false
 	}
-	found, err := hasRecord(ctx, h.bucket, canary)
+	copyID, err := findCopy(ctx, h.store, known.object, time.Time{}, known.copyID)
 	// A bucket that fails has not been shown to be empty.
-	if found || err != nil {
+	if err != nil {
 		return false
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.canary = ""
-	return true
+	h.canary.copyID = copyID
+	return copyID == ""
 }

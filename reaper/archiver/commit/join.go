@@ -1,17 +1,17 @@
 package commit
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/merge"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
 )
 
 // piece is one copy of an attempt's log, in the scratch space.
 type piece struct {
-	archive.Log
+	source
 	text *scratch.Text
 }
 
@@ -36,7 +36,7 @@ func join(stored, offered *piece) (*piece, error) {
 	if err != nil || earlier.text.Size() == size {
 		return earlier, err
 	}
-	return &piece{Log: describeJoined(offered.Log, stored.Log), text: earlier.text}, nil
+	return &piece{source: source{Log: describeJoined(offered.Log, stored.Log)}, text: earlier.text}, nil
 }
 
 // isWholeBeside is true of a saved log unless another copy has a line from before its start, or after its end.
@@ -57,8 +57,8 @@ func (p *piece) isWholeBeside(other *piece) (bool, error) {
 
 // longer chooses between two copies that start at the same line, or have no times to tell by.
 func longer(stored, offered *piece) *piece {
-	order := cmp.Or(cmp.Compare(offered.text.Size(), stored.text.Size()), compareLogs(offered.Log, stored.Log))
-	if order > 0 {
+	extra := offered.text.Size() - stored.text.Size()
+	if extra > 0 || (extra == 0 && merge.Replaces(offered.Log, stored.Log)) {
 		return offered
 	}
 	return stored

@@ -1,80 +1,170 @@
 package commit
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"maps"
 	"math"
-	"slices"
 	"time"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/logtext"
+	"podlapse.io/podlapse/reaper/archive/merge"
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
 	"podlapse.io/podlapse/reaper/internal/limiter"
 )
 
-// logWriter stores the texts of one pod, so that each key holds the log that Merge will name.
+// source is one text of an attempt: a stored one, an offered one, or a join.
+type source struct {
+	archive.Log
+	body Body
+	// isStored says that a copy has just this text.
+	isStored bool
+}
+
+// storedBody is a Body in the bucket.
+type storedBody struct {
+	ctx  context.Context
+	copy *store.Copy
+	log  archive.Log
+}
+
+// errNotIntact means that a stored text is not the one that its record names. No retry would mend that.
+var errNotIntact = errors.New("its stored copy was damaged")
+
+func (b storedBody) Pack(to *scratch.Buffer) (scratch.Packed, error) {
+	summary, err := b.read(logtext.CopyPacked, to)
+	return scratch.Packed{Summary: summary, Omitted: b.log.Omitted}, err
+}
+
+// CopyTo writes what it can of a text that is not intact.
+func (b storedBody) CopyTo(to *scratch.Text) error {
+	to.AddOmitted(b.log.Omitted)
+	_, err := b.read(logtext.Unpack, to)
+	return err
+}
+
+func (b storedBody) read(unpack logtext.Unpacker, to io.Writer) (logtext.Summary, error) {
+	ctx, cancel := context.WithTimeout(b.ctx, 10*time.Minute)
+	defer cancel()
+	object, err := b.copy.OpenLog(ctx, b.log)
+	if store.IsAbsent(err) || errors.Is(err, store.ErrUnreadable) {
+		return logtext.Summary{}, b.whyAbsent(ctx)
+	}
+	if err != nil {
+		return logtext.Summary{}, err
+	}
+	defer object.Close()
+	summary, err := unpack(to, object, math.MaxInt64)
+	if errors.Is(err, logtext.ErrDamaged) || (err == nil && summary.Digest != b.log.Digest) {
+		return summary, errNotIntact
+	}
+	return summary, err
+}
+
+// whyAbsent tells a copy that lacks a log from one that another replica has just replaced.
+func (b storedBody) whyAbsent(ctx context.Context) error {
+	exists, err := b.copy.Exists(ctx)
+	switch {
+	case err != nil:
+		return err
+	case exists:
+		return errNotIntact
+	}
+	return ErrBeingWritten
+}
+
+// logWriter puts the best text of each of a pod's attempts into a draft.
 type logWriter struct {
-	bucket      Bucket
+	draft       *store.Draft
 	scratch     *scratch.Space
 	maxLogBytes int64
 	// joins bounds the texts that overdraw the scratch space. A join that waited for room could wait for its own pod.
-	joins *limiter.Limiter
-	pod   *archive.Record
+	joins           *limiter.Limiter
+	namespace, node string
+
+	// written has the logs that the draft has, and kept those that it will need from the stored copies.
+	written map[merge.Attempt]archive.Log
+	kept    []source
 }
 
-// unwritten stands for the digest of an offered text until that has been written.
-const unwritten = "unwritten"
-
-// write returns the stored logs and the offered ones as they then are. Of the two for an attempt, only one has text.
-func (w logWriter) write(ctx context.Context, stored []archive.Log, offered []Log) (kept, added []archive.Log, err error) {
-	for _, log := range offered {
-		added = append(added, log.describe())
-	}
-	kept, added = place(stored, added)
-	if err := w.moveAll(ctx, stored, kept); err != nil {
-		return nil, nil, err
-	}
-	for i, log := range added {
-		if offered[i].Body == nil {
-			continue
+// take gets all the texts of one attempt, of which an offered one is the last. That is read now or never.
+func (w *logWriter) take(ctx context.Context, sources []source) error {
+	best := sources[0]
+	for i, next := range sources[1:] {
+		if merge.MayComplement(best.Log, next.Log) {
+			return w.takeJoined(ctx, best, sources[1+i:])
 		}
-		old := slices.IndexFunc(kept, func(other archive.Log) bool { return other.Stored() && attemptOf(other) == attemptOf(log) })
-		if old < 0 {
-			added[i], err = w.upload(ctx, log, offered[i].Body)
-		} else {
-			kept[old], added[i], err = w.writeOver(ctx, kept[old], log, offered[i].Body)
-		}
-		if err != nil {
-			return nil, nil, err
+		if merge.Replaces(next.Log, best.Log) {
+			best = next
 		}
 	}
-	return kept, added, nil
+	if best.isStored {
+		w.kept = append(w.kept, best)
+		return nil
+	}
+	return w.write(ctx, best.Log, best.body)
 }
 
-func (w logWriter) writeOver(ctx context.Context, stored, offered archive.Log, body Body) (kept, added archive.Log, err error) {
+func (w *logWriter) takeJoined(ctx context.Context, first source, others []source) error {
+	if err := w.joins.Acquire(ctx, w.node); err != nil {
+		return err
+	}
+	defer w.joins.Release(w.node)
+	best, err := w.load(first)
+	defer func() { best.text.Close() }()
+	for _, other := range others {
+		if err == nil {
+			best, err = w.joinWith(best, other)
+		}
+	}
 	switch {
-	case mayComplement(stored, offered):
-		added, err = w.writeJoined(ctx, stored, offered, body)
-	case replaces(offered, stored):
-		added, err = w.upload(ctx, offered, body)
+	case err != nil:
+		return err
+	case best.isStored:
+		w.kept = append(w.kept, best.source)
+		return nil
 	}
-	if added.Stored() {
-		return withoutItsText(stored, ""), added, err
-	}
-	return stored, withoutItsText(offered, ""), err
+	return w.write(ctx, best.Log, best.text)
 }
 
-func (w logWriter) upload(ctx context.Context, log archive.Log, body Body) (archive.Log, error) {
-	buffer := w.scratch.NewBuffer(w.pod.Namespace)
+// joinWith closes the text that it does not return.
+func (w *logWriter) joinWith(best *piece, other source) (*piece, error) {
+	next, err := w.load(other)
+	joined := best
+	if err == nil {
+		joined, err = join(best, next)
+	}
+	for _, p := range []*piece{best, next} {
+		if p.text != joined.text {
+			p.text.Close()
+		}
+	}
+	return joined, err
+}
+
+// load returns a piece, to be closed, also if it fails.
+func (w *logWriter) load(s source) (*piece, error) {
+	p := &piece{source: s, text: w.scratch.NewText(w.namespace, w.maxLogBytes)}
+	p.text.Overdraw()
+	err := s.body.CopyTo(p.text)
+	if errors.Is(err, errNotIntact) {
+		p.State = archive.Partial
+		p.Cause = err.Error()
+		p.isStored = false
+		return p, nil
+	}
+	return p, err
+}
+
+func (w *logWriter) write(ctx context.Context, log archive.Log, body Body) error {
+	buffer := w.scratch.NewBuffer(w.namespace)
 	defer buffer.Close()
 	packed, err := body.Pack(buffer)
 	if err != nil {
-		return log, err
+		return err
 	}
 	log.Size = packed.Size
 	log.Digest = packed.Digest
@@ -82,94 +172,40 @@ func (w logWriter) upload(ctx context.Context, log archive.Log, body Body) (arch
 	if log.Omitted > 0 && log.State != archive.Partial {
 		log.State = archive.Cut
 	}
-	return log, w.bucket.AddLog(ctx, w.pod.Folder(), log, buffer.Content())
+	w.written[merge.AttemptOf(log)] = log
+	return w.draft.AddLog(ctx, log, buffer.Content())
 }
 
-// writeJoined returns the zero Log if the offered text adds nothing.
-func (w logWriter) writeJoined(ctx context.Context, stored, offered archive.Log, body Body) (archive.Log, error) {
-	if err := w.joins.Acquire(ctx, w.pod.Node); err != nil {
-		return archive.Log{}, err
-	}
-	defer w.joins.Release(w.pod.Node)
-	old, next := w.newPiece(stored), w.newPiece(offered)
-	defer old.text.Close()
-	defer next.text.Close()
-	if err := body.CopyTo(next.text); err != nil {
-		return archive.Log{}, err
-	}
-	old.text.AddOmitted(stored.Omitted)
-	isIntact, err := w.read(ctx, stored, logtext.Unpack, old.text)
-	if err != nil {
-		return archive.Log{}, err
-	}
-	if !isIntact {
-		old.State = archive.Partial
-		old.Cause = "its stored copy was damaged"
-	}
-	best, err := join(old, next)
-	if err != nil || (best == old && isIntact) {
-		return archive.Log{}, err
-	}
-	return w.upload(ctx, best.Log, best.text)
-}
-
-func (w logWriter) newPiece(log archive.Log) *piece {
-	text := w.scratch.NewText(w.pod.Namespace, w.maxLogBytes)
-	text.Overdraw()
-	return &piece{Log: log, text: text}
-}
-
-// read reports whether the object is the log that its record names. It keeps what it can of another, since no retry would mend that.
-func (w logWriter) read(ctx context.Context, log archive.Log, unpack logtext.Unpacker, to io.Writer) (isIntact bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
-	defer cancel()
-	object, err := w.bucket.Read(ctx, w.pod.Folder().Log(log))
-	if store.IsAbsent(err) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	defer object.Close()
-	summary, err := unpack(to, object, math.MaxInt64)
-	if err != nil && !errors.Is(err, logtext.ErrDamaged) {
-		return false, fmt.Errorf("%w: %w", store.ErrBucket, err)
-	}
-	return err == nil && summary.Digest == log.Digest, nil
-}
-
-// moveAll is for the logs that were taken for the last attempts', and were not, since a key says which a log is.
-// It goes from the earliest, so that none is overwritten before it has moved.
-func (w logWriter) moveAll(ctx context.Context, stored, placed []archive.Log) error {
-	var moving []int
-	for i, log := range stored {
-		if log.Stored() && (log.Previous != placed[i].Previous || log.Earlier != placed[i].Earlier) {
-			moving = append(moving, i)
-		}
-	}
-	slices.SortFunc(moving, func(a, b int) int { return cmp.Compare(placed[a].Attempt, placed[b].Attempt) })
-	for _, i := range moving {
-		moved, err := w.move(ctx, stored[i], placed[i])
-		if err == nil && !moved {
-			// An earlier try has moved it, and has failed before it wrote the record.
-			moved, err = w.read(ctx, placed[i], logtext.Unpack, io.Discard)
+// writeKept is for a draft that turns out to be needed.
+func (w *logWriter) writeKept(ctx context.Context) error {
+	for _, s := range w.kept {
+		err := w.write(ctx, s.Log, s.body)
+		if errors.Is(err, errNotIntact) {
+			err = w.takeJoined(ctx, s, nil)
 		}
 		if err != nil {
 			return err
-		}
-		if !moved {
-			placed[i] = withoutItsText(placed[i], "its stored copy was damaged")
 		}
 	}
 	return nil
 }
 
-func (w logWriter) move(ctx context.Context, from, to archive.Log) (moved bool, err error) {
-	buffer := w.scratch.NewBuffer(w.pod.Namespace)
-	defer buffer.Close()
-	isIntact, err := w.read(ctx, from, logtext.CopyPacked, buffer)
-	if !isIntact {
-		return false, err
+// describe gives a record's logs the texts that were chosen for them.
+func (w *logWriter) describe(record *archive.Record) {
+	chosen := map[merge.Attempt]archive.Log{}
+	for _, s := range w.kept {
+		chosen[merge.AttemptOf(s.Log)] = s.Log
 	}
-	return true, w.bucket.AddLog(ctx, w.pod.Folder(), to, buffer.Content())
+	maps.Copy(chosen, w.written)
+	for _, logs := range [][]archive.Log{record.Logs, record.EarlierLogs} {
+		for i, log := range logs {
+			if text, found := chosen[merge.AttemptOf(log)]; found {
+				logs[i].State = text.State
+				logs[i].Cause = text.Cause
+				logs[i].Size = text.Size
+				logs[i].Omitted = text.Omitted
+				logs[i].Digest = text.Digest
+			}
+		}
+	}
 }

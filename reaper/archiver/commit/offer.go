@@ -4,13 +4,17 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
+	"podlapse.io/podlapse/reaper/archive/merge"
 	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/eventlog"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -39,6 +43,9 @@ type Body interface {
 	CopyTo(to *scratch.Text) error
 }
 
+// unwritten stands for the digest of an offered text until that has been written.
+const unwritten = "unwritten"
+
 func (l Log) describe() archive.Log {
 	log := l.Log
 	log.Cause = clipCause(log.Cause)
@@ -51,6 +58,26 @@ func (l Log) describe() archive.Log {
 	}
 	return log
 }
+
+// isFlawless reports whether no stored copy could add to the offer, so that none need be looked for.
+func (o Offer) isFlawless() bool {
+	if o.Unproven || o.Ending.Interrupted || !podstate.HasFinished(o.Ending.Pod) {
+		return false
+	}
+	attempts := map[string]int32{}
+	for _, log := range o.Logs {
+		if log.State == archive.NeverStarted {
+			continue
+		}
+		attempts[log.Container]++
+		if log.State != archive.Saved || log.Attempt != attempts[log.Container] {
+			return false
+		}
+	}
+	return true
+}
+
+func (o Offer) object() archive.Object { return cluster.RefOf(o.Ending.Pod).Object(o.NamespaceUID) }
 
 // Events has those of pods, runs and their owners.
 type Events interface {
@@ -72,8 +99,16 @@ type evidence struct {
 // ownerEventWait is how long after a delete its controller's Event may take. A pod with no node goes at once.
 const ownerEventWait = time.Second
 
-// copyOf returns a copy with no logs yet. stored are the Events that the bucket has.
-func (e evidence) copyOf(ctx context.Context, offer Offer, stored []archive.Event) Copy {
+// offered is an offer as a copy that has yet to be written.
+type offered struct {
+	merge.Copy
+	pod    *corev1.Pod
+	events []archive.Event
+	logs   []Log
+}
+
+// describe makes the offer's record. stored are the Events that the bucket has.
+func (e evidence) describe(ctx context.Context, offer Offer, stored []archive.Event) *offered {
 	pod := diagnose.Pod{Ending: offer.Ending}
 	if owner := pod.SuspectOwner(); owner.Exists() {
 		if pod.Spec.NodeName == "" {
@@ -88,7 +123,12 @@ func (e evidence) copyOf(ctx context.Context, offer Offer, stored []archive.Even
 	}
 	record := diagnose.PodRecord(pod)
 	record.NamespaceUID = offer.NamespaceUID
-	return Copy{Record: record, Pod: pod.Pod, Events: pod.Events, EndUnseen: pod.Unseen}
+	record.EventCount = len(pod.Events)
+	record.Logs = nil
+	for _, log := range offer.Logs {
+		record.Logs = append(record.Logs, log.describe())
+	}
+	return &offered{Copy: merge.Copy{Record: record, End: merge.EndOf(pod.Pod, pod.Unseen)}, pod: pod.Pod, events: pod.Events, logs: offer.Logs}
 }
 
 func (e evidence) awaitOwnersEvent(ctx context.Context, deletedAt time.Time) {

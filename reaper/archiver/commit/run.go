@@ -3,43 +3,65 @@ package commit
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
+	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/eventlog"
 	"podlapse.io/podlapse/reaper/owners"
 )
 
-// HasRun reports whether the bucket has a finish of a run, or a record of a later format. A zero time stands for any finish.
-func (c *Committer) HasRun(ctx context.Context, run archive.Folder, finishedAt time.Time) (bool, error) {
-	record, err := readRecord(ctx, c.config.Bucket, run)
-	if errors.Is(err, archive.ErrLaterFormat) {
-		return true, nil
-	}
-	if record == nil {
-		return false, err
-	}
-	return finishedAt.IsZero() || record.FinishedAt.Equal(finishedAt), nil
+// RunOffer is a run that has ended.
+type RunOffer struct {
+	diagnose.Run
+	NamespaceUID types.UID
+	Rules        *owners.Table
+	// IsFirst says that the run is known not to have finished before, so that no copy of it need be looked for.
+	IsFirst bool
 }
 
-// CommitRun adds its Events to a run that has ended, and writes it over any earlier finish.
-func (c *Committer) CommitRun(ctx context.Context, run diagnose.Run, namespace types.UID, rules *owners.Table) error {
+// CommitRun adds its Events to a run, and writes a copy that replaces those of any earlier finish.
+func (c *Committer) CommitRun(ctx context.Context, run RunOffer) (copyID string, err error) {
 	run.Events = c.config.Events.Of(ctx, eventlog.Object{Namespace: run.Object.GetNamespace(), UID: run.Object.GetUID()})
-	record := diagnose.RunRecord(run, rules)
-	record.NamespaceUID = namespace
-	manifest, err := json.Marshal(run.Object)
+	record := diagnose.RunRecord(run.Run, run.Rules)
+	record.NamespaceUID = run.NamespaceUID
+	contents := store.Contents{Record: record, Events: run.Events}
+	contents.Manifest, err = json.Marshal(run.Object)
 	if err != nil {
-		return err
+		return "", err
 	}
-	if err := c.config.Bucket.Add(ctx, record, manifest, run.Events); err != nil {
-		return err
+	if !run.IsFirst || c.recent.has(record.UID) {
+		contents.Replaces, err = c.earlierCopies(ctx, record)
 	}
-	c.health.noteCopy(record.Folder())
+	if err != nil {
+		return "", err
+	}
+	c.recent.add(record.UID)
+	written, err := c.config.Store.NewDraft(record.Object(), &store.MemoryBuffer{}).Put(ctx, contents)
+	if err == nil {
+		err = c.config.Store.Index(ctx, written)
+	}
+	if err != nil {
+		return "", err
+	}
+	c.health.noteCopy(record.Object(), written.Key.ID)
 	c.config.Metrics.Runs.Inc()
 	c.config.Log.Info("saved run", "namespace", record.Namespace, "run", record.Ref().String(), "uid", record.UID, "outcome", record.Outcome)
-	return nil
+	return written.Key.ID, nil
+}
+
+// earlierCopies leaves out those that may know more than a record, which is then joined with them.
+func (c *Committer) earlierCopies(ctx context.Context, record *archive.Record) (ids []string, err error) {
+	stored, err := c.find(ctx, record.Object())
+	if stored == nil {
+		return nil, err
+	}
+	for _, earlier := range stored.Copies {
+		if earlier.Record.FinishedAt.Before(record.FinishedAt) {
+			ids = append(ids, earlier.Key.ID)
+		}
+	}
+	return ids, nil
 }

@@ -179,10 +179,10 @@ func TestADeliveryThatIsRefusedLeavesNoRecordAndNoMark(t *testing.T) {
 		"a pod that still runs":   {func(r *rig, _ *parcel) { r.live = fixture.Pod() }, http.StatusBadRequest, nil},
 		"one that no longer asks": {func(r *rig, _ *parcel) { fixture.Asks("")(r.live) }, http.StatusGone, nil},
 		"a volume that is full": {
-			func(r *rig, _ *parcel) { r.Bucket.IsFull.Store(true) }, http.StatusServiceUnavailable, []string{"refused"},
+			func(r *rig, _ *parcel) { r.SetFull(true) }, http.StatusServiceUnavailable, []string{"refused"},
 		},
 		"a bucket that has failed": {
-			func(r *rig, _ *parcel) { r.Bucket.RefusesRecords.Store(true) }, http.StatusServiceUnavailable, []string{"refused"},
+			func(r *rig, _ *parcel) { r.Bucket.RefusesCopies.Store(true) }, http.StatusServiceUnavailable, []string{"refused"},
 		},
 	} {
 		r := newRig(t, fixture.Succeeded)

@@ -40,6 +40,8 @@ type Sighting struct {
 	Node   string
 	SeenAt time.Time
 	podstate.Tracker
+	// isUnproven says that it went while no archiver was watching.
+	isUnproven bool
 }
 
 // Watch knows the pods that wait to be saved.
@@ -87,7 +89,7 @@ func (r *Receiver) receive(ctx context.Context, node string, d *delivery.Deliver
 		return err
 	}
 	stream := &stream{reader: texts, scratch: r.Scratch, namespace: pod.Namespace, maxLogBytes: r.MaxLogBytes}
-	offer := commit.Offer{Ending: endingOf(d, pod, seen), NamespaceUID: namespace, Unproven: true}
+	offer := commit.Offer{Ending: endingOf(d, pod, seen), NamespaceUID: namespace, Unproven: seen.isUnproven}
 	offer.Logs = logsOf(d, offer.Ending.Pod, stream)
 	result, err := r.Committer.Commit(ctx, offer)
 	if err != nil {
@@ -159,6 +161,7 @@ func (r *Receiver) checkNode(ctx context.Context, node string, pod cluster.PodRe
 		return seen, err
 	case live == nil || live.UID != pod.UID:
 		seen.Leave(seen.SeenAt)
+		seen.isUnproven = true
 	case live.Spec.NodeName != node:
 		return seen, errAnotherNode
 	case !podstate.HasFinished(live) && live.DeletionTimestamp == nil:

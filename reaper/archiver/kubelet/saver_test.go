@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -163,11 +162,11 @@ func TestWhatWasReadOfAPodThatHasGoneOutlastsAnyFaultOfTheBucket(t *testing.T) {
 	r.live = nil
 	v.pod.Leave(r.Clock.Now())
 	r.Clock.Step(1000 * time.Hour)
-	for _, fault := range []*atomic.Bool{&r.Bucket.IsFull, &r.Bucket.RefusesRecords} {
-		fault.Store(true)
+	for _, fault := range []func(bool){r.SetFull, r.Bucket.RefusesCopies.Store, r.Bucket.RefusesRows.Store} {
+		fault(true)
 		require.Equal(t, storing, r.step(v))
 		require.Empty(t, r.outcomes)
-		fault.Store(false)
+		fault(false)
 	}
 	r.step(v)
 	assert.Equal(t, Whole, r.outcome())

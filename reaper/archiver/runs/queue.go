@@ -61,6 +61,7 @@ func (q *queue) update(kind stamp.Kind, object kube.Object, shown state) *run {
 		shown.stage = unsaved
 	}
 	shown.packed = r.packed
+	shown.isFirst = shown.isFirst || r.isFirst
 	r.state = shown
 	return r
 }
@@ -129,6 +130,8 @@ func (q *queue) startTask(r *run, _ time.Time) schedule.Task {
 		return nil
 	}
 	worked := r.state
+	// After any try, or a wait for another replica, there may be a copy.
+	r.isFirst = false
 	return func(ctx context.Context) {
 		err := q.writer.save(ctx, r, worked)
 		q.lock.Lock()

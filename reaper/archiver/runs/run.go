@@ -31,6 +31,8 @@ type state struct {
 	stage           stage
 	mark            mark
 	succeeded, gone bool
+	// isFirst says that no one can have saved it yet. A list of the bucket, which would show that, costs as much as a write.
+	isFirst bool
 }
 
 // stage is where a run stands.

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/internal/fixture"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
@@ -68,10 +70,10 @@ func (r *rig) work() bool {
 }
 
 func (r *rig) record() *archive.Record {
-	folder := archive.NamespaceFolder(fixture.Namespace, fixture.NamespaceUID).Runs().Object(archive.RunName(owners.Job, "nightly"), jobUID)
-	record, err := r.Bucket.Record(r.t.Context(), folder)
+	object := archive.Object{Namespace: fixture.Namespace, NamespaceUID: fixture.NamespaceUID, Kind: owners.Job, Name: "nightly", UID: jobUID}
+	saved, err := r.Store.Find(r.t.Context(), object)
 	require.NoError(r.t, err)
-	return record
+	return cmp.Or(saved, &store.Saved{}).Record
 }
 
 func job(changes ...func(*batchv1.Job)) *batchv1.Job {
@@ -127,11 +129,11 @@ func TestARunIsSavedAndMarkedOnceForEachFinish(t *testing.T) {
 func TestAMarkWithNoCopyIsTakenOffUntilTheRunIsSaved(t *testing.T) {
 	r := newRig(t)
 	r.jobs.Put(job(stamped, failedAt(10), marked))
-	r.Bucket.RefusesRecords.Store(true)
+	r.Bucket.RefusesCopies.Store(true)
 	require.True(t, r.work())
 	assert.Equal(t, []string{""}, r.marks)
 	r.jobs.Put(job(stamped, failedAt(10)))
-	r.Bucket.RefusesRecords.Store(false)
+	r.Bucket.RefusesCopies.Store(false)
 	require.True(t, r.work())
 	assert.Equal(t, []string{"", markAt(10)}, r.marks)
 	assert.NotNil(t, r.record())

@@ -22,6 +22,8 @@ type watch struct {
 	queue  *queue
 	// mirror says of each whether it is still running.
 	mirror *kube.Mirror[types.UID, bool]
+	// currentSince is since when no change can have been missed.
+	currentSince time.Time
 }
 
 func newWatch(config *Config, lock sync.Locker, kind stamp.Kind, q *queue) *watch {
@@ -37,7 +39,8 @@ func newWatch(config *Config, lock sync.Locker, kind stamp.Kind, q *queue) *watc
 				q.leave(uid)
 			}
 		},
-		Failed: w.reportFailure,
+		Failed:       w.reportFailure,
+		StateChanged: func(kube.MirrorState) { w.currentSince = config.Clock.Now().Truncate(time.Second) },
 	})
 	return w
 }
@@ -60,13 +63,21 @@ func (w *watch) observe(object kube.Object, gone bool) (isRunning, isTopLevel bo
 		w.queue.forget(object.GetUID())
 		return isRunning, isTopLevel
 	}
-	r := w.queue.update(w.kind, object, w.stateOf(object, status, gone))
+	shown := w.stateOf(object, status, gone)
+	shown.isFirst = w.hasWatchedAllOf(object) && shown.mark != markPresent
+	r := w.queue.update(w.kind, object, shown)
 	// A list may bring thousands, which are unlikely to go just now.
 	if r.stage == unsaved && !w.mirror.IsListing() && w.queue.hasRoomForCopies() {
 		w.queue.setCopy(r, pack(w.kind, object))
 	}
 	w.queue.settle(r, w.config.Clock.Now().Add(lastEventsWait))
 	return false, true
+}
+
+// hasWatchedAllOf reports whether a run was made since the latest list, and has just been seen to end.
+func (w *watch) hasWatchedAllOf(object kube.Object) bool {
+	wasRunning, _ := w.mirror.Get(object.GetUID())
+	return wasRunning && w.mirror.State() == kube.Current && !object.GetCreationTimestamp().Time.Before(w.currentSince)
 }
 
 // stateOf goes by the run alone.

@@ -10,6 +10,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
+	"podlapse.io/podlapse/reaper/archiver/commit"
 	"podlapse.io/podlapse/reaper/archiver/retry"
 	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/reaper/verdict"
@@ -28,10 +29,14 @@ func (w writer) save(ctx context.Context, r *run, s state) error {
 	if err != nil {
 		return err
 	}
-	folder := archive.NamespaceFolder(r.namespace, namespace).Runs().Object(archive.RunName(r.kind.Value(), r.name), r.uid)
-	hasRun, err := w.config.Committer.HasRun(ctx, folder, s.finishTime())
-	if err != nil {
-		return err
+	hasRun := false
+	if !s.isFirst {
+		object := archive.Object{Namespace: r.namespace, NamespaceUID: namespace, Kind: r.kind.Value(), Name: r.name, UID: r.uid}
+		copyID, err := w.config.Committer.FindRun(ctx, object, s.finishTime(), "")
+		if err != nil {
+			return err
+		}
+		hasRun = copyID != ""
 	}
 	if !hasRun && s.mark == markPresent && !s.gone {
 		if err := w.config.Cluster.SetRunMark(ctx, r.namespace, r.ref(), ""); err != nil {
@@ -61,7 +66,11 @@ func (w writer) commit(ctx context.Context, r *run, s state, namespace types.UID
 	if err != nil {
 		return err
 	}
-	return w.config.Committer.CommitRun(ctx, diagnose.Run{Kind: r.kind.Value(), Object: object, SeenAt: r.seenAt}, namespace, w.config.Rules)
+	_, err = w.config.Committer.CommitRun(ctx, commit.RunOffer{
+		Run: diagnose.Run{Kind: r.kind.Value(), Object: object, SeenAt: r.seenAt}, NamespaceUID: namespace,
+		Rules: w.config.Rules, IsFirst: s.isFirst,
+	})
+	return err
 }
 
 func (w writer) objectOf(ctx context.Context, r *run, s state) (*unstructured.Unstructured, error) {

@@ -22,7 +22,9 @@ import (
 	apiserver "podlapse.io/podlapse/reaper/archive/api/server"
 	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/archive/store/bucket"
 	"podlapse.io/podlapse/reaper/archiver"
+	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
 	"podlapse.io/podlapse/reaper/kube"
 )
@@ -46,7 +48,7 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 	if err != nil {
 		return err
 	}
-	bucket, err := store.Open(ctx, o.Bucket)
+	place, err := bucket.Open(ctx, o.Bucket)
 	if err != nil {
 		return fmt.Errorf("--bucket: %w", err)
 	}
@@ -54,9 +56,15 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 	if err != nil {
 		return fmt.Errorf("--spool-dir: %w", err)
 	}
+	own := cluster.Cluster{Client: client}
+	identity, err := identityOf(ctx, own, o)
+	if err != nil {
+		return err
+	}
 	registry := server.NewRegistry(o.Version)
 	config := archiver.Config{
-		Client: client, Store: bucket, Scratch: space, Clock: clock.RealClock{}, Log: o.Log, Metrics: registry,
+		Client: client, Store: store.New(place, identity, own.ServerTime),
+		Scratch: space, Clock: clock.RealClock{}, Log: o.Log, Metrics: registry,
 		Retention: o.Retention, RetryFor: o.RetryFor, MaxLogBytes: o.MaxLogBytes,
 		Pod: o.Pod, AgentNamespace: o.AgentNamespace, AgentWait: o.AgentWait, MarkRuns: o.MarkRuns,
 	}
@@ -86,9 +94,25 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 		return err
 	}
 	defer stop()
-	o.Log.Info("archiving", "retention", o.Retention.String(), "version", o.Version)
+	o.Log.Info("archiving", "cluster", identity, "retention", o.Retention.String(), "version", o.Version)
 	a.Run(ctx)
 	return group.Wait()
+}
+
+// identityOf waits for an API server that is away, without which nothing could be saved either.
+func identityOf(ctx context.Context, own cluster.Cluster, o server.ArchiverOptions) (identity string, err error) {
+	if o.ClusterID != "" {
+		return o.ClusterID, nil
+	}
+	err = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		var readErr error
+		identity, readErr = own.Identity(ctx)
+		if readErr != nil && ctx.Err() == nil {
+			o.Log.Warn("could not read the namespace kube-system, whose UID is the cluster's identity; will retry", "error", readErr)
+		}
+		return readErr == nil, nil
+	})
+	return identity, err
 }
 
 // newServers gives the agents a port of their own, so that neither they nor the readers can crowd the others out.

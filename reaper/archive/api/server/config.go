@@ -40,11 +40,11 @@ type Config struct {
 	BucketErrors  prometheus.Counter
 }
 
-// present returns the folder of the namespace that now has a name, if there is one.
-func (c *Config) present(ctx context.Context, name string) ([]archive.Folder, error) {
+// present returns the namespace that now has a name, if there is one.
+func (c *Config) present(ctx context.Context, name string) ([]archive.Namespace, error) {
 	namespace, err := c.ReadNamespace(ctx, name)
 	if namespace == nil {
 		return nil, err
 	}
-	return []archive.Folder{archive.NamespaceFolder(name, namespace.UID)}, nil
+	return []archive.Namespace{{Name: name, UID: namespace.UID}}, nil
 }

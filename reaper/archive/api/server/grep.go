@@ -85,22 +85,26 @@ func (s *service) newLogSearch(ctx context.Context, q api.Query, grep logtext.Gr
 type logSearch struct {
 	store      *store.Store
 	log        *slog.Logger
-	namespaces []archive.Folder
+	namespaces []archive.Namespace
 	query      api.Query
 	// container is empty for all.
 	container string
 	matcher   *logtext.Matcher
 }
 
+func (l *logSearch) selection() store.Selection {
+	return store.Selection{Namespaces: l.namespaces, Query: l.query}
+}
+
 // searchedLog is one log on its way through a search.
 type searchedLog struct {
 	found logtext.Found
 	whole bool
-	// pods counts those up to this log's, which finished at finishedAt.
-	pods       int
-	finishedAt time.Time
-	read       int64
-	done       chan struct{}
+	// pods counts those up to this log's. Every pod after reached has been searched by then.
+	pods    int
+	reached time.Time
+	read    int64
+	done    chan struct{}
 }
 
 func (l *logSearch) run(ctx context.Context, visit func(api.GrepReply) error) *api.GrepEnd {
@@ -153,7 +157,7 @@ func (l *logSearch) startEach(ctx context.Context, logs chan<- *searchedLog) (un
 	// A pod that was saved again can be in the listings of two hours.
 	seen := sets.New[types.UID]()
 	var overLimit error
-	unreadable, err = l.eachPod(ctx, func(pod *archive.Record) bool {
+	unreadable, err = l.eachPod(ctx, func(pod *store.Saved) bool {
 		if seen.Has(pod.UID) {
 			return true
 		}
@@ -169,13 +173,13 @@ func (l *logSearch) startEach(ctx context.Context, logs chan<- *searchedLog) (un
 }
 
 // eachPod visits the pods that match, newest first, until visit returns false.
-func (l *logSearch) eachPod(ctx context.Context, visit func(*archive.Record) bool) (unreadable int, err error) {
-	if l.query.Name == "" && !l.query.HasOwner() {
-		return l.store.Scan(ctx, l.namespaces, l.query, nil, visit)
+func (l *logSearch) eachPod(ctx context.Context, visit func(*store.Saved) bool) (unreadable int, err error) {
+	if l.query.Name == "" {
+		return l.store.Scan(ctx, l.selection(), visit)
 	}
-	few := l.query
-	few.Limit = min(few.Limit, api.MaxLimit)
-	found, err := l.store.Search(ctx, l.namespaces, few, nil)
+	few := l.selection()
+	few.Query.Limit = min(few.Query.Limit, api.MaxLimit)
+	found, err := l.store.Search(ctx, few, store.MaxFoundBytes)
 	if err != nil {
 		return 0, err
 	}
@@ -186,33 +190,33 @@ func (l *logSearch) eachPod(ctx context.Context, visit func(*archive.Record) boo
 		}
 	}
 	if found.More {
-		return found.Unreadable, errPodLimit(few.Limit)
+		return found.Unreadable, errPodLimit(len(found.Items))
 	}
 	return found.Unreadable, nil
 }
 
-func (l *logSearch) startPod(ctx context.Context, pod *archive.Record, ordinal int, logs chan<- *searchedLog) {
+func (l *logSearch) startPod(ctx context.Context, pod *store.Saved, ordinal int, logs chan<- *searchedLog) {
 	for _, log := range pod.AllLogs() {
 		isAsked := l.container == "" || log.Container == l.container
 		if !isAsked || log.State == archive.NeverStarted {
 			continue
 		}
 		next := &searchedLog{
-			found: logtext.FoundIn(pod, log), whole: log.State == archive.Saved && log.MissingAttempts == 0,
-			pods: ordinal, finishedAt: pod.FinishedAt, done: make(chan struct{}),
+			found: logtext.FoundIn(pod.Record, log), whole: log.State == archive.Saved && log.MissingAttempts == 0,
+			pods: ordinal, reached: l.selection().Reached(pod.FinishedAt), done: make(chan struct{}),
 		}
 		logs <- next
 		if log.Stored() && log.Size > 0 {
-			go l.searchLog(ctx, pod.Folder().Log(log), next)
+			go l.searchLog(ctx, pod, log, next)
 		} else {
 			close(next.done)
 		}
 	}
 }
 
-func (l *logSearch) searchLog(ctx context.Context, key string, log *searchedLog) {
+func (l *logSearch) searchLog(ctx context.Context, pod *store.Saved, stored archive.Log, log *searchedLog) {
 	defer close(log.done)
-	object, err := l.store.Read(ctx, key)
+	object, err := pod.OpenLog(ctx, stored)
 	if err == nil {
 		defer object.Close()
 		log.read, err = l.matcher.Search(ctx, object, &log.found)
@@ -222,7 +226,7 @@ func (l *logSearch) searchLog(ctx context.Context, key string, log *searchedLog)
 	case store.IsAbsent(err):
 		log.found.Fault = "the bucket no longer has it"
 	case errors.Is(err, store.ErrBucket):
-		l.log.Warn("could not read a log", "key", key, "error", err)
+		l.log.Warn("could not read a log", "namespace", pod.Namespace, "pod", pod.Name, "error", err)
 		log.found.Fault = bucketFailed
 	default:
 		log.found.Fault = "it is damaged, or its read broke off"
@@ -246,8 +250,7 @@ func (r *grepResults) add(log *searchedLog) error {
 		return fmt.Errorf("a search may return %d MiB of lines", maxFound>>20)
 	}
 	r.end.Pods = log.pods
-	// Within an hour, the namespaces come one after the other.
-	r.end.Reached = log.finishedAt.Truncate(time.Hour).Add(time.Hour)
+	r.end.Reached = log.reached
 	if !log.whole {
 		r.end.NotWhole++
 	}

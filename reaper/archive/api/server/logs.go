@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 
@@ -21,21 +22,27 @@ func forLog(q api.Query, attempt api.Attempt) (api.Query, error) {
 	return forObject(q)
 }
 
-// findLog finds only what a record names, and so nothing of a save that was interrupted.
-func (s *service) findLog(ctx context.Context, q api.Query, attempt api.Attempt) (key string, log archive.Log, err error) {
-	record, err := s.record(ctx, q, getLog)
+// findLog opens a log of the pod that a query names.
+func (s *service) findLog(ctx context.Context, q api.Query, attempt api.Attempt) (_ *store.Object, log archive.Log, err error) {
+	pod, err := s.record(ctx, q, getLog)
 	if err != nil {
-		return "", log, err
+		return nil, log, err
 	}
-	log, err = attempt.In(record)
+	log, err = attempt.In(pod.Record)
 	if err != nil {
-		return "", log, err
+		return nil, log, err
 	}
 	if !log.Stored() {
-		return "", log, errNotArchived
+		return nil, log, errNotArchived
 	}
-	return record.Folder().Log(log), log, nil
+	object, err := pod.OpenLog(ctx, log)
+	if errors.Is(err, store.ErrUnreadable) {
+		return nil, log, errDamagedLog
+	}
+	return object, log, err
 }
+
+var errDamagedLog = refuse(http.StatusUnprocessableEntity, "the stored log is damaged, or its read broke off")
 
 // Log holds the text to the digest that the caller has, who would otherwise show a later copy with an earlier one's state.
 func (s *service) Log(ctx context.Context, r *archive.Record, log archive.Log) (io.ReadCloser, error) {
@@ -52,11 +59,8 @@ func (s *service) openLog(ctx context.Context, q api.Query, attempt api.Attempt)
 		return nil, err
 	}
 	return s.open(ctx, s.limits.download, func(ctx context.Context) (*store.Object, error) {
-		key, _, err := s.findLog(ctx, q, attempt)
-		if err != nil {
-			return nil, err
-		}
-		return s.config.Store.Read(ctx, key)
+		object, _, err := s.findLog(ctx, q, attempt)
+		return object, err
 	})
 }
 
@@ -74,19 +78,15 @@ func (s *service) excerpt(ctx context.Context, q api.Query, attempt api.Attempt,
 		return nil, err
 	}
 	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*logtext.Excerpt, error) {
-		key, log, err := s.findLog(ctx, q, attempt)
-		if err != nil {
-			return nil, err
-		}
-		object, err := s.config.Store.Read(ctx, key)
+		object, log, err := s.findLog(ctx, q, attempt)
 		if err != nil {
 			return nil, err
 		}
 		defer object.Close()
 		found, err := logtext.Stored{ReadSeeker: object, Packed: object.Size, Size: log.Size}.Excerpt(lines)
 		if err != nil {
-			s.config.Log.Warn("could not read a log", "key", key, "error", err)
-			return nil, refuse(http.StatusUnprocessableEntity, "the stored log is damaged, or its read broke off")
+			s.config.Log.Warn("could not read a log", "namespace", q.Namespace, "pod", q.Name, "error", err)
+			return nil, errDamagedLog
 		}
 		return found, nil
 	})

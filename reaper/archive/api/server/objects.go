@@ -30,8 +30,8 @@ func forObject(q api.Query) (api.Query, error) {
 }
 
 // record finds the pod or run that a query names. A pod takes one of the rights.
-func (s *service) record(ctx context.Context, q api.Query, toPod ...right) (*archive.Record, error) {
-	var found *api.Records
+func (s *service) record(ctx context.Context, q api.Query, toPod ...right) (*store.Saved, error) {
+	var found *store.Found
 	var err error
 	if q.Kind != "" {
 		found, err = s.findRuns(ctx, q)
@@ -69,7 +69,11 @@ func (s *service) openManifest(ctx context.Context, q api.Query) (*download, err
 		if err != nil {
 			return nil, err
 		}
-		return s.config.Store.Read(ctx, record.Folder().Manifest())
+		manifest, err := record.Manifest(ctx)
+		if errors.Is(err, store.ErrUnreadable) {
+			return nil, refuse(http.StatusUnprocessableEntity, "its stored manifest is damaged")
+		}
+		return store.ObjectOf(manifest), err
 	})
 }
 
@@ -94,10 +98,10 @@ func (s *service) events(ctx context.Context, q api.Query) ([]archive.Event, err
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(namespaces, archive.NamespaceFolder(record.Namespace, record.NamespaceUID)) {
+		if !slices.Contains(namespaces, record.Object().In()) {
 			return nil, refuse(http.StatusForbidden, "the Events of a deleted namespace take the right to list events cluster-wide")
 		}
-		events, err := s.config.Store.Events(ctx, record)
+		events, err := record.Events(ctx)
 		if errors.Is(err, store.ErrUnreadable) {
 			return nil, refuse(http.StatusUnprocessableEntity, "its stored Events are damaged")
 		}

@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"time"
 
-	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/archive/store"
 )
 
-// The budget of a report. Listings that it had to make are kept, so the next one gets further.
+// The budget of a report.
 const (
 	maxReported = 150_000
 	reportTime  = 90 * time.Second
@@ -45,11 +44,11 @@ func (s *service) sumUp(ctx context.Context, q api.Query) (*report.Report, error
 	ofRuns := q
 	ofRuns.Until = time.Time{}
 	decisions := newRunDecisions(g)
-	err = sums.add(budget, "runs", runsIn(namespaces), ofRuns, decisions.visibility(ctx))
+	err = sums.add(budget, "runs", store.Selection{Namespaces: namespaces, Runs: true, Query: ofRuns, Visible: decisions.visibility(ctx)})
 	if err := errors.Join(err, decisions.fault); err != nil {
 		return nil, err
 	}
-	if err := sums.add(budget, "pods", namespaces, q, nil); err != nil {
+	if err := sums.add(budget, "pods", store.Selection{Namespaces: namespaces, Query: q}); err != nil {
 		return nil, err
 	}
 	result := sums.builder.Report(options, s.config.IsRunning)
@@ -68,11 +67,11 @@ type reportScan struct {
 }
 
 // add does not fail if the budget runs out.
-func (r *reportScan) add(ctx context.Context, what string, collections []archive.Folder, q api.Query, visible store.Visibility) error {
+func (r *reportScan) add(ctx context.Context, what string, selection store.Selection) error {
 	added := 0
 	reached := r.until
-	unreadable, err := r.store.Scan(ctx, collections, q, visible, func(record *archive.Record) bool {
-		r.builder.Add(record)
+	unreadable, err := r.store.Scan(ctx, selection, func(record *store.Saved) bool {
+		r.builder.Add(record.Record)
 		added++
 		reached = record.FinishedAt
 		return added < maxReported
@@ -81,7 +80,7 @@ func (r *reportScan) add(ctx context.Context, what string, collections []archive
 	outOfTime := err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded)
 	if outOfTime || added == maxReported {
 		r.stoppedShort = fmt.Sprintf("a report reads at most %d %s, for at most %s; it lacks some from before %s",
-			maxReported, what, reportTime, reached.Add(time.Hour).Truncate(time.Hour).UTC().Format(time.RFC3339))
+			maxReported, what, reportTime, selection.Reached(reached).UTC().Format(time.RFC3339))
 		return nil
 	}
 	return err

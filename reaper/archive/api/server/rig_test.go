@@ -31,6 +31,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/archive/store/bucket"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -81,11 +82,12 @@ func uidOf(n int) types.UID { return types.UID(fmt.Sprintf("00000000-0000-0000-0
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, dir: t.TempDir(), namespaces: map[string]types.UID{"ci": uidOf(100), "web": uidOf(101)}}
-	bucket, err := store.Open(t.Context(), "file://"+r.dir)
+	folder, err := bucket.Open(t.Context(), "file://"+r.dir)
 	require.NoError(t, err)
 	r.API = Handler(&Config{
 		Access: Access{Authenticator: bearertoken.New(users), Authorizer: users},
-		Store:  bucket, Rules: owners.Builtin(), ReadNamespace: r.readNamespace, IsRunning: func(types.UID) bool { return false },
+		Store:  store.New(folder, "test", time.Now), Rules: owners.Builtin(),
+		ReadNamespace: r.readNamespace, IsRunning: func(types.UID) bool { return false },
 		Health: func(context.Context) api.Health {
 			volume := &api.Volume{OverShare: []string{"web"}}
 			return api.Health{BucketFault: "s3://private is full", OverdueNodes: []string{"node-1"}, Volume: volume}
@@ -122,13 +124,14 @@ func (r *rig) save(record *archive.Record, lines ...string) *archive.Record {
 	record.UID = uidOf(r.saved)
 	record.CreatedAt = noon
 	record.FinishedAt = noon.Add(time.Duration(r.saved) * time.Minute)
+	draft := r.config.Store.NewDraft(record.Object(), &store.MemoryBuffer{})
 	for i, line := range lines {
 		text := logText(line)
 		log := archive.Log{
 			Container: "main", Attempt: int32(i + 1), Previous: i == len(lines)-2, Earlier: i < len(lines)-2,
 			State: archive.Saved, Size: int64(len(text)), Digest: fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text))),
 		}
-		r.writeLog(record, log, text)
+		r.writeLog(draft, log, text)
 		if log.Earlier {
 			record.EarlierLogs = append(record.EarlierLogs, log)
 		} else {
@@ -136,17 +139,20 @@ func (r *rig) save(record *archive.Record, lines ...string) *archive.Record {
 		}
 	}
 	manifest := fmt.Appendf(nil, `{"name":%q}`, record.Name)
-	require.NoError(r.t, r.config.Store.Add(r.t.Context(), record, manifest, []archive.Event{{Reason: "Of-" + record.Name}}))
-	return record
+	events := []archive.Event{{Reason: "Of-" + record.Name}}
+	saved, err := draft.Put(r.t.Context(), store.Contents{Record: record, Manifest: manifest, Events: events})
+	require.NoError(r.t, err)
+	require.NoError(r.t, r.config.Store.Index(r.t.Context(), saved))
+	return saved.Record
 }
 
-func (r *rig) writeLog(record *archive.Record, log archive.Log, text string) {
+func (r *rig) writeLog(draft *store.Draft, log archive.Log, text string) {
 	var packed bytes.Buffer
 	compressor := gzip.NewWriter(&packed)
 	_, err := io.WriteString(compressor, text)
 	require.NoError(r.t, errors.Join(err, compressor.Close()))
 	content := io.NewSectionReader(bytes.NewReader(packed.Bytes()), 0, int64(packed.Len()))
-	require.NoError(r.t, r.config.Store.AddLog(r.t.Context(), record.Folder(), log, content))
+	require.NoError(r.t, draft.AddLog(r.t.Context(), log, content))
 }
 
 func (r *rig) request(name, target string) *http.Request {

@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -86,43 +88,44 @@ func (g guard) allOf(rights ...right) check {
 	}
 }
 
-// visible returns the folders of the query's namespaces in which the user passes a check.
-func (g guard) visible(ctx context.Context, allowed check) ([]archive.Folder, error) {
+// visible returns the query's namespaces in which the user passes a check.
+func (g guard) visible(ctx context.Context, allowed check) ([]archive.Namespace, error) {
 	if g.query.Namespace == clusterWide {
 		return g.visibleInCluster(ctx, allowed)
 	}
 	return g.visibleInNamespace(ctx, allowed)
 }
 
-func (g guard) visibleInCluster(ctx context.Context, allowed check) ([]archive.Folder, error) {
+func (g guard) visibleInCluster(ctx context.Context, allowed check) ([]archive.Namespace, error) {
 	err := allowed(ctx, clusterWide)
 	refusal, forbidden := asForbidden(err)
 	if err != nil && !forbidden {
 		return nil, err
 	}
-	names, err := g.config.Store.Folders(ctx, archive.Root)
-	if err != nil {
-		return nil, err
+	all, err := g.config.Store.Namespaces(ctx, "")
+	if err != nil || !forbidden {
+		return all, err
 	}
-	if !forbidden {
-		return g.incarnations(ctx, names...)
+	names := sets.New[string]()
+	for _, namespace := range all {
+		names.Insert(namespace.Name)
 	}
 	// All namespaces means those that the user could read one by one.
-	folders, err := store.Gather(ctx, names, func(ctx context.Context, folder string) ([]archive.Folder, error) {
-		if err := allowed(ctx, path.Base(folder)); err != nil {
+	readable, err := store.Gather(ctx, names.UnsortedList(), func(ctx context.Context, name string) ([]archive.Namespace, error) {
+		if err := allowed(ctx, name); err != nil {
 			return nil, unlessForbidden(err)
 		}
-		return g.config.present(ctx, path.Base(folder))
+		return g.config.present(ctx, name)
 	})
-	if err == nil && len(folders) == 0 {
+	if err == nil && len(readable) == 0 {
 		return nil, refuse(http.StatusForbidden, refusal.Text+", or in any namespace that the archive has")
 	}
-	return folders, err
+	return readable, err
 }
 
-// visibleInNamespace gives the folders of deleted namespaces only for the right cluster-wide.
+// visibleInNamespace gives deleted namespaces only for the right cluster-wide.
 // Under a name that is in use again they show only to a request for a UID.
-func (g guard) visibleInNamespace(ctx context.Context, allowed check) ([]archive.Folder, error) {
+func (g guard) visibleInNamespace(ctx context.Context, allowed check) ([]archive.Namespace, error) {
 	if err := allowed(ctx, g.query.Namespace); err != nil {
 		return nil, err
 	}
@@ -140,18 +143,7 @@ func (g guard) visibleInNamespace(ctx context.Context, allowed check) ([]archive
 		}
 		return nil, err
 	}
-	all, err := g.incarnations(ctx, archive.Root+g.query.Namespace+"/")
-	deleted := slices.DeleteFunc(all, func(folder archive.Folder) bool { return slices.Contains(present, folder) })
+	all, err := g.config.Store.Namespaces(ctx, g.query.Namespace)
+	deleted := slices.DeleteFunc(all, func(namespace archive.Namespace) bool { return slices.Contains(present, namespace) })
 	return append(present, deleted...), err
-}
-
-// incarnations returns a folder for each namespace that has had one of the names.
-func (g guard) incarnations(ctx context.Context, names ...string) ([]archive.Folder, error) {
-	return store.Gather(ctx, names, func(ctx context.Context, name string) (folders []archive.Folder, err error) {
-		found, err := g.config.Store.Folders(ctx, name)
-		for _, folder := range found {
-			folders = append(folders, archive.Folder(folder))
-		}
-		return folders, err
-	})
 }

@@ -30,7 +30,7 @@ func (g guard) rightsOn(kinds ...stamp.Kind) (rights []right) {
 }
 
 // visibleForRuns returns the namespaces in which the user may look for runs. runDecisions says which of those they may see.
-func (g guard) visibleForRuns(ctx context.Context) ([]archive.Folder, error) {
+func (g guard) visibleForRuns(ctx context.Context) ([]archive.Namespace, error) {
 	// A refusal names the last right, and Jobs are the kind that every cluster has.
 	kinds := slices.DeleteFunc(slices.Clone(g.config.Rules.RunKinds()), func(kind stamp.Kind) bool { return kind == owners.Job })
 	kinds = append(kinds, owners.Job)
@@ -51,13 +51,6 @@ func (g guard) visibleForRuns(ctx context.Context) ([]archive.Folder, error) {
 	return g.visible(ctx, g.anyOf(gate...))
 }
 
-func runsIn(namespaces []archive.Folder) (collections []archive.Folder) {
-	for _, namespace := range namespaces {
-		collections = append(collections, namespace.Runs())
-	}
-	return collections
-}
-
 // runDecisions asks once for each kind in each namespace, within one request.
 type runDecisions struct {
 	guard guard
@@ -67,10 +60,10 @@ type runDecisions struct {
 	fault error
 }
 
-// kindIn has no collection for the whole cluster.
+// kindIn has no namespace for the whole cluster.
 type kindIn struct {
-	kind       stamp.Kind
-	collection archive.Folder
+	kind      stamp.Kind
+	namespace archive.Namespace
 }
 
 func newRunDecisions(g guard) *runDecisions { return &runDecisions{guard: g, known: map[kindIn]bool{}} }
@@ -89,7 +82,7 @@ func (d *runDecisions) visibility(ctx context.Context) store.Visibility {
 		if everywhere {
 			return true
 		}
-		return d.decide(kindIn{run.Kind, run.Collection()}, func() error { return d.checkNamespaceOf(ctx, run, allowed) })
+		return d.decide(kindIn{run.Kind, run.Object().In()}, func() error { return d.checkNamespaceOf(ctx, run, allowed) })
 	}
 }
 
@@ -99,7 +92,7 @@ func (d *runDecisions) checkNamespaceOf(ctx context.Context, run *archive.Record
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(present, archive.NamespaceFolder(run.Namespace, run.NamespaceUID)) {
+	if !slices.Contains(present, run.Object().In()) {
 		return refuse(http.StatusForbidden, "the namespace has gone")
 	}
 	return allowed(ctx, run.Namespace)

@@ -5,6 +5,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/store"
 )
 
 // Search implements api.Reader.
@@ -21,7 +22,9 @@ func (s *service) list(ctx context.Context, q api.Query) (*api.Records, error) {
 	if err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) { return s.findPods(ctx, q, listPods) })
+	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) {
+		return recordsOf(s.findPods(ctx, q, listPods))
+	})
 }
 
 // searchByName takes any right to the pod.
@@ -38,24 +41,24 @@ func (s *service) searchByName(ctx context.Context, q api.Query) (*api.Records, 
 		if by == getLog {
 			return s.findLogs(ctx, q)
 		}
-		return s.findPods(ctx, q, by)
+		return recordsOf(s.findPods(ctx, q, by))
 	})
 }
 
 // findPods takes one of the rights.
-func (s *service) findPods(ctx context.Context, q api.Query, rights ...right) (*api.Records, error) {
+func (s *service) findPods(ctx context.Context, q api.Query, rights ...right) (*store.Found, error) {
 	g := s.guard(q)
 	namespaces, err := g.visible(ctx, g.anyOf(rights...))
 	if err != nil {
 		return nil, err
 	}
-	return s.config.Store.Search(ctx, namespaces, q, nil)
+	return s.config.Store.Search(ctx, store.Selection{Namespaces: namespaces, Query: q}, store.MaxFoundBytes)
 }
 
 // findLogs is for one who may read only a pod's logs, and who learns no more of the pod than finding those takes.
 func (s *service) findLogs(ctx context.Context, q api.Query) (*api.Records, error) {
 	q.Selector = ""
-	found, err := s.findPods(ctx, q, getLog)
+	found, err := recordsOf(s.findPods(ctx, q, getLog))
 	if err != nil {
 		return nil, err
 	}
@@ -88,19 +91,27 @@ func (s *service) SearchRuns(ctx context.Context, q api.Query) (*api.Records, er
 	if err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) { return s.findRuns(ctx, q) })
+	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) { return recordsOf(s.findRuns(ctx, q)) })
 }
 
-func (s *service) findRuns(ctx context.Context, q api.Query) (*api.Records, error) {
+func (s *service) findRuns(ctx context.Context, q api.Query) (*store.Found, error) {
 	g := s.guard(q)
 	namespaces, err := g.visibleForRuns(ctx)
 	if err != nil {
 		return nil, err
 	}
 	decisions := newRunDecisions(g)
-	found, err := s.config.Store.Search(ctx, runsIn(namespaces), q, decisions.visibility(ctx))
+	selection := store.Selection{Namespaces: namespaces, Runs: true, Query: q, Visible: decisions.visibility(ctx)}
+	found, err := s.config.Store.Search(ctx, selection, store.MaxFoundBytes)
 	if err != nil {
 		return nil, err
 	}
 	return found, decisions.fault
+}
+
+func recordsOf(found *store.Found, err error) (*api.Records, error) {
+	if err != nil {
+		return nil, err
+	}
+	return found.Records(), nil
 }

@@ -60,6 +60,7 @@ func withholdNames(health *api.Health) {
 		health.BucketFault = bucketFailed
 	}
 	health.OverdueNodes = nil
+	health.OtherClusters = nil
 	if health.Volume != nil {
 		health.Volume.OverShare = nil
 	}

@@ -19,6 +19,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/logtext"
+	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -83,7 +84,7 @@ func (t Tekton) admit(w http.ResponseWriter, r *http.Request) error {
 }
 
 // taskPod finds the newest TaskRun's pod of a name that was made while the TaskRun ran, since a later one may have the same name.
-func taskPod(config *Config, r *http.Request) (*archive.Record, error) {
+func taskPod(config *Config, r *http.Request) (*store.Saved, error) {
 	start, err := optionalTime(r, "startTime")
 	if err != nil {
 		return nil, err
@@ -96,7 +97,8 @@ func taskPod(config *Config, r *http.Request) (*archive.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := config.Store.Search(r.Context(), present, api.Query{Name: r.PathValue("name"), Limit: api.MaxLimit}, isOfTaskRun)
+	selection := store.Selection{Namespaces: present, Query: api.Query{Name: r.PathValue("name"), Limit: api.MaxLimit}, Visible: isOfTaskRun}
+	found, err := config.Store.Search(r.Context(), selection, store.MaxFoundBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -137,11 +139,11 @@ func sendStepLog(config *Config, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	container := r.PathValue("container")
-	log, _ := pod.Log(container, diagnose.WasStoppedByRestart(pod, container))
+	log, _ := pod.Log(container, diagnose.WasStoppedByRestart(pod.Record, container))
 	if !log.Stored() {
 		return errNotArchived
 	}
-	object, err := config.Store.Read(r.Context(), pod.Folder().Log(log))
+	object, err := pod.OpenLog(r.Context(), log)
 	if err != nil {
 		return err
 	}

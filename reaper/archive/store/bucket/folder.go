@@ -1,6 +1,7 @@
-package store
+package bucket
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,15 +20,16 @@ import (
 // folder is a bucket on a volume. The driver of gocloud.dev does not fit: it walks the whole tree
 // for each page of a list, skips folders between pages, and fails if a file is renamed meanwhile.
 type folder struct {
-	// dir exists, and is on the volume.
+	// dir exists, is on the volume, and ends in a slash.
 	dir string
-	// root is put before each key as it stands.
-	root string
 }
 
-func (f folder) path(key string) string { return filepath.FromSlash(f.root + key) }
+func (f folder) path(key string) string { return filepath.FromSlash(f.dir + key) }
 
-func (f folder) put(_ context.Context, key string, content *io.SectionReader) error {
+// TemporarySuffix ends the name of a file while it is being written, and for good if its writer was killed.
+const TemporarySuffix = ".tmp"
+
+func (f folder) Put(_ context.Context, key string, content *io.SectionReader) error {
 	file, err := f.createBeside(key)
 	if err != nil {
 		return err
@@ -37,13 +39,14 @@ func (f folder) put(_ context.Context, key string, content *io.SectionReader) er
 		err = os.Rename(file.Name(), f.path(key))
 	}
 	if err != nil {
-		_ = os.Remove(file.Name()) // Expiry takes it otherwise.
+		_ = os.Remove(file.Name()) // A sweep takes it otherwise.
+		return err
 	}
-	return err
+	return syncNames(filepath.Dir(f.path(key)))
 }
 
 func (f folder) createBeside(key string) (*os.File, error) {
-	name := fmt.Sprintf("%s.%x.tmp", f.path(key), rand.Uint64())
+	name := fmt.Sprintf("%s.%x%s", f.path(key), rand.Uint32(), TemporarySuffix)
 	// Expiry may remove a folder that is empty, just after it was made.
 	for try := 0; ; try++ {
 		file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
@@ -65,8 +68,8 @@ func fill(file *os.File, content *io.SectionReader) error {
 	return errors.Join(err, file.Close())
 }
 
-func (f folder) syncNames(prefix string) error {
-	dir, err := os.Open(f.path(prefix))
+func syncNames(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}
@@ -74,10 +77,10 @@ func (f folder) syncNames(prefix string) error {
 	return dir.Sync()
 }
 
-func (f folder) open(_ context.Context, key string) (*Object, error) {
+func (f folder) Read(_ context.Context, key string, offset, length int64) (*Part, error) {
 	file, err := os.Open(f.path(key))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errAbsent
+		return nil, ErrAbsent
 	}
 	if err != nil {
 		return nil, err
@@ -86,10 +89,19 @@ func (f folder) open(_ context.Context, key string) (*Object, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &Object{ReadSeekCloser: file, Size: info.Size()}, nil
+	if length < 0 {
+		length = info.Size() - offset
+	}
+	content := section{io.NewSectionReader(file, offset, length), file}
+	return &Part{ReadCloser: content, Size: info.Size(), WrittenAt: info.ModTime()}, nil
 }
 
-func (f folder) remove(_ context.Context, key string) error {
+type section struct {
+	io.Reader
+	io.Closer
+}
+
+func (f folder) Remove(_ context.Context, key string) error {
 	err := os.Remove(f.path(key))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -97,9 +109,9 @@ func (f folder) remove(_ context.Context, key string) error {
 	return err
 }
 
-// prune removes those of some folders that are empty, and so on upwards. It tries each parent once for
+// Prune removes those of some folders that are empty, and so on upwards. It tries each parent once for
 // all its children, since ext4 reads through a large folder to find out that it is not empty.
-func (f folder) prune(emptied sets.Set[string]) {
+func (f folder) Prune(emptied sets.Set[string]) {
 	for emptied.Len() > 0 {
 		parents := sets.New[string]()
 		for dir := range emptied {
@@ -114,17 +126,17 @@ func (f folder) prune(emptied sets.Set[string]) {
 	}
 }
 
-func (f folder) space() (*space, error) {
+func (f folder) Space() (*Space, error) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(f.dir, &stat); err != nil {
 		return nil, err
 	}
 	bytes := func(blocks uint64) int64 { return int64(blocks * uint64(stat.Bsize)) }
-	return &space{size: bytes(stat.Blocks), free: bytes(stat.Bavail)}, nil
+	return &Space{Bytes: bytes(stat.Blocks), FreeBytes: bytes(stat.Bavail), Inodes: int64(stat.Files), FreeInodes: int64(stat.Ffree)}, nil
 }
 
-// entries reads a folder in batches, and in no order. One that has gone is empty.
-func (f folder) entries(ctx context.Context, prefix string, visit func(key string, entry fs.DirEntry)) error {
+// entries reads the names of a folder that have a start, in batches, and in no order. One that has gone is empty.
+func (f folder) entries(ctx context.Context, prefix, start string, visit func(key string, entry fs.DirEntry)) error {
 	dir, err := os.Open(f.path(prefix))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -142,6 +154,9 @@ func (f folder) entries(ctx context.Context, prefix string, visit func(key strin
 			return err
 		}
 		for _, entry := range batch {
+			if !strings.HasPrefix(entry.Name(), start) {
+				continue
+			}
 			key := prefix + entry.Name()
 			if entry.IsDir() {
 				key += "/"
@@ -152,34 +167,25 @@ func (f folder) entries(ctx context.Context, prefix string, visit func(key strin
 	return ctx.Err()
 }
 
-func (f folder) children(ctx context.Context, prefix string, visit func(key string)) error {
-	return f.entries(ctx, prefix, func(key string, _ fs.DirEntry) { visit(key) })
+func (f folder) List(ctx context.Context, prefix string, visit func(key string)) error {
+	parent, start := path.Split(prefix)
+	return f.entries(ctx, parent, start, func(key string, _ fs.DirEntry) { visit(key) })
 }
 
-// walk goes on past what it cannot read, and returns the first such failure.
-func (f folder) walk(ctx context.Context, prefix string, visit func(listed)) error {
-	var failed failures
-	err := f.entries(ctx, prefix, func(key string, entry fs.DirEntry) {
+// Walk goes on past what it cannot read, and returns the first such failure.
+func (f folder) Walk(ctx context.Context, prefix string, visit func(Listed)) error {
+	var first error
+	err := f.entries(ctx, prefix, "", func(key string, entry fs.DirEntry) {
 		if strings.HasSuffix(key, "/") {
-			failed.add(f.walk(ctx, key, visit))
+			first = cmp.Or(first, f.Walk(ctx, key, visit))
 			return
 		}
 		info, err := entry.Info()
 		if err == nil {
-			visit(listed{key: key, size: info.Size(), writtenAt: info.ModTime()})
+			visit(Listed{Key: key, Size: info.Size(), WrittenAt: info.ModTime()})
 		} else if !errors.Is(err, fs.ErrNotExist) {
-			failed.add(err)
+			first = cmp.Or(first, err)
 		}
 	})
-	failed.add(err)
-	return failed.first
-}
-
-// failures keeps the first error of work that goes on past them.
-type failures struct{ first error }
-
-func (f *failures) add(err error) {
-	if f.first == nil {
-		f.first = err
-	}
+	return cmp.Or(first, err)
 }

@@ -1,4 +1,4 @@
-package store
+package bucket
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 
 // Open takes a file:// URL, an s3:// one, or another of gocloud.dev/blob whose driver the program has linked.
 // The path of a cloud's URL is a prefix for every key.
-func Open(ctx context.Context, address string) (*Store, error) {
+func Open(ctx context.Context, address string) (Bucket, error) {
 	u, err := url.Parse(address)
 	if err != nil {
 		return nil, err
@@ -27,7 +27,7 @@ func Open(ctx context.Context, address string) (*Store, error) {
 	return openCloud(ctx, u, prefix)
 }
 
-func openFolder(u *url.URL, prefix string) (*Store, error) {
+func openFolder(u *url.URL, prefix string) (Bucket, error) {
 	if u.Host != "" || u.Path == "" {
 		return nil, fmt.Errorf("%q is no absolute path; write it with three slashes, as in file:///var/lib/podlapse", u)
 	}
@@ -38,10 +38,10 @@ func openFolder(u *url.URL, prefix string) (*Store, error) {
 		return nil, err
 	}
 	dir := strings.TrimSuffix(u.Path, "/") + "/"
-	return &Store{bucket: folder{dir: dir, root: dir + prefix}}, nil
+	return Under(folder{dir: dir}, prefix), nil
 }
 
-func openCloud(ctx context.Context, u *url.URL, prefix string) (*Store, error) {
+func openCloud(ctx context.Context, u *url.URL, prefix string) (Bucket, error) {
 	blobs, err := blob.OpenBucket(ctx, u.String())
 	if err != nil {
 		return nil, err
@@ -51,15 +51,12 @@ func openCloud(ctx context.Context, u *url.URL, prefix string) (*Store, error) {
 		return nil, err
 	}
 	// Azure's least is a MiB. Google's driver needs no buffer, and takes none if the size is negative.
-	root := cloud{blobs: blobs, prefix: prefix, patience: defaultPatience, bufferSize: 1 << 20, s3: s3Of(blobs, u)}
+	root := cloud{blobs: blobs, patience: patience, bufferSize: 1 << 20, s3: s3Of(blobs, u)}
 	if u.Scheme == "gs" {
 		root.bufferSize = -1
 	}
-	path := strings.Trim(u.Path, "/")
-	if path == "" {
-		return &Store{bucket: root}, nil
+	if path := strings.Trim(u.Path, "/"); path != "" {
+		prefix = path + "/" + prefix
 	}
-	under := root
-	under.prefix = path + "/" + prefix
-	return &Store{bucket: under, former: &former{bucket: root}}, nil
+	return Under(root, prefix), nil
 }

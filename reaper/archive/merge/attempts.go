@@ -1,4 +1,4 @@
-package commit
+package merge
 
 import (
 	"cmp"
@@ -8,28 +8,28 @@ import (
 	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
-// attempt names one start of a container.
-type attempt struct {
-	container string
-	number    int32
+// Attempt names one start of a container.
+type Attempt struct {
+	Container string
+	Number    int32
 }
 
-// attemptOf takes a log that has been placed. One that still has no number has no text, and stands for the first.
-func attemptOf(log archive.Log) attempt { return attempt{log.Container, max(log.Attempt, 1)} }
+// AttemptOf takes a log that has been placed. One that still has no number has no text, and stands for the first.
+func AttemptOf(log archive.Log) Attempt { return Attempt{log.Container, max(log.Attempt, 1)} }
 
-// place says of each log whether it is the last attempt's, the previous one's or an earlier one's, by either account.
-// It returns new slices in the same order.
-func place(stored, offered []archive.Log) (placedStored, placedOffered []archive.Log) {
-	all := slices.Concat(stored, offered)
-	numberUnnumbered(all)
-	last := lastAttempts(all)
-	for i, log := range all {
-		behind := last[log.Container] - attemptOf(log).number
-		all[i].Previous = behind == 1
-		all[i].Earlier = behind > 1
-		all[i].MissingAttempts = 0
+// Place says of each log whether it is the last attempt's, the previous one's or an earlier one's, by all of them together.
+// It returns a new slice in the same order.
+func Place(logs []archive.Log) []archive.Log {
+	placed := slices.Clone(logs)
+	numberUnnumbered(placed)
+	last := lastAttempts(placed)
+	for i, log := range placed {
+		behind := last[log.Container] - AttemptOf(log).Number
+		placed[i].Previous = behind == 1
+		placed[i].Earlier = behind > 1
+		placed[i].MissingAttempts = 0
 	}
-	return all[:len(stored)], all[len(stored):]
+	return placed
 }
 
 // numberUnnumbered is for the logs of earlier releases, and for those of a container that has no status.
@@ -54,7 +54,7 @@ func numberUnnumbered(logs []archive.Log) {
 func lastAttempts(logs []archive.Log) map[string]int32 {
 	last := map[string]int32{}
 	for _, log := range logs {
-		last[log.Container] = max(last[log.Container], attemptOf(log).number)
+		last[log.Container] = max(last[log.Container], AttemptOf(log).Number)
 	}
 	return last
 }
@@ -62,7 +62,7 @@ func lastAttempts(logs []archive.Log) map[string]int32 {
 // mergeLogs takes two logs of one attempt.
 func mergeLogs(stored, offered archive.Log) archive.Log {
 	better, worse := stored, offered
-	if replaces(offered, stored) {
+	if Replaces(offered, stored) {
 		better = offered
 		worse = stored
 	}
@@ -76,9 +76,9 @@ func mergeLogs(stored, offered archive.Log) archive.Log {
 	return better
 }
 
-// replaces reports whether an offered log is to be kept in place of a stored one. Of two equal texts the stored one stays,
+// Replaces reports whether an offered log is to be kept in place of a stored one. Of two equal texts the stored one stays,
 // which saves a write. Of two equal reasons for having none, the newer counts.
-func replaces(offered, stored archive.Log) bool {
+func Replaces(offered, stored archive.Log) bool {
 	order := compareLogs(offered, stored)
 	return order > 0 || (order == 0 && !stored.Stored())
 }
@@ -135,22 +135,12 @@ func knowledgeOfEnd(log archive.Log) int {
 	return realEnd
 }
 
-// mayComplement reports whether each of two texts may have lines that the other lacks, which only reading them can show.
-func mayComplement(a, b archive.Log) bool {
+// MayComplement reports whether each of two texts may have lines that the other lacks, which only reading them can show.
+func MayComplement(a, b archive.Log) bool {
 	return !outdoes(a, b) && !outdoes(b, a)
 }
 
 // outdoes needs more than the state, since a kubelet can serve what passes for a whole log, and is not.
 func outdoes(whole, other archive.Log) bool {
 	return whole.State == archive.Saved && whole.Size >= uncutSize(other)
-}
-
-// withoutItsText keeps what a log says of its attempt.
-func withoutItsText(log archive.Log, cause string) archive.Log {
-	log.State = archive.Unavailable
-	log.Cause = cause
-	log.Size = 0
-	log.Omitted = 0
-	log.Digest = ""
-	return log
 }
