@@ -16,7 +16,29 @@ type Health struct {
 	OtherClusters []string `json:"otherClusters,omitempty"`
 	// Volume is nil for a cloud's bucket.
 	Volume *Volume `json:"volume,omitempty"`
+	// Imports has one for each place from which copies come, or came.
+	Imports []Import `json:"imports,omitempty"`
+	// ForeignFolders counts those of format 1 that may be another cluster's, and are left alone.
+	ForeignFolders int `json:"foreignFolders,omitempty"`
 }
+
+// Import is how far the pods and runs of another place or format have come.
+type Import struct {
+	// Source is a URL without its secrets. It is empty for format 1 in the archive's own place.
+	Source    string `json:"source,omitempty"`
+	Remaining int    `json:"remaining"`
+	// Counting says that Remaining may yet grow.
+	Counting bool `json:"counting,omitempty"`
+	Imported int  `json:"imported"`
+	// Damaged counts those that cannot be read, and are left where they are. FirstDamaged is the key of one.
+	Damaged      int    `json:"damaged,omitempty"`
+	FirstDamaged string `json:"firstDamaged,omitempty"`
+	// Fault is why the last attempt failed.
+	Fault string `json:"fault,omitempty"`
+}
+
+// IsDone reports whether nothing more will come.
+func (i Import) IsDone() bool { return i.Remaining == 0 && !i.Counting && i.Fault == "" }
 
 // Volume is the space of a bucket that is a folder.
 type Volume struct {

@@ -17,6 +17,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/archive/store/bucket"
 )
 
 // Writer writes into a namespace's archive what the archiver would have, at any time in the past.
@@ -25,10 +26,13 @@ type Writer struct {
 	namespace *corev1.Namespace
 }
 
-// Open takes a folder as the bucket, and a namespace that has its UID.
-func Open(ctx context.Context, dir string, namespace *corev1.Namespace) (*Writer, error) {
-	bucket, err := store.Open(ctx, "file://"+dir)
-	return &Writer{store: bucket, namespace: namespace}, err
+// Open takes a folder as the bucket, the cluster's identity, and a namespace that has its UID.
+func Open(ctx context.Context, dir, cluster string, namespace *corev1.Namespace) (*Writer, error) {
+	folder, err := bucket.Open(ctx, "file://"+dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{store: store.New(folder, cluster, time.Now), namespace: namespace}, nil
 }
 
 // Entry is a pod or a run. Texts has what each of the record's Logs printed.
@@ -44,6 +48,7 @@ func (w *Writer) Add(ctx context.Context, e Entry) error {
 	e.Namespace = w.namespace.Name
 	e.NamespaceUID = w.namespace.UID
 	e.UID = cmp.Or(e.UID, uuid.NewUUID())
+	draft := w.store.NewDraft(e.Object(), &store.MemoryBuffer{})
 	for i, text := range e.Texts {
 		log := &e.Logs[i]
 		e.DefaultContainer = cmp.Or(e.DefaultContainer, log.Container)
@@ -61,11 +66,15 @@ func (w *Writer) Add(ctx context.Context, e Entry) error {
 			return err
 		}
 		content := io.NewSectionReader(bytes.NewReader(packed.Bytes()), 0, int64(packed.Len()))
-		if err := w.store.AddLog(ctx, e.Folder(), *log, content); err != nil {
+		if err := draft.AddLog(ctx, *log, content); err != nil {
 			return err
 		}
 	}
-	return w.store.Add(ctx, e.Record, []byte("{}"), e.Events)
+	saved, err := draft.Put(ctx, store.Contents{Record: e.Record, Manifest: []byte("{}"), Events: e.Events})
+	if err != nil {
+		return err
+	}
+	return w.store.Index(ctx, saved)
 }
 
 // withTimes spreads the lines evenly.
