@@ -82,7 +82,7 @@ func TestTektonsDashboardReadsOnlyTaskRunsAndOnlyWithThePassword(t *testing.T) {
 func writerFor(t *testing.T, r *rig, s *harness.Space) *week.Writer {
 	namespace, err := r.Client.CoreV1().Namespaces().Get(t.Context(), s.Name, metav1.GetOptions{})
 	require.NoError(t, err)
-	writer, err := week.Open(t.Context(), r.Dir, namespace)
+	writer, err := week.Open(t.Context(), r.Dir, r.Identity, namespace)
 	require.NoError(t, err)
 	return writer
 }

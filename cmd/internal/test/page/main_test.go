@@ -68,7 +68,7 @@ func (r *rig) admin(t *testing.T, args ...string) *tab {
 func (r *rig) writerFor(t *testing.T, name string) *week.Writer {
 	namespace, err := r.Client.CoreV1().Namespaces().Get(t.Context(), name, metav1.GetOptions{})
 	require.NoError(t, err)
-	writer, err := week.Open(t.Context(), r.Dir, namespace)
+	writer, err := week.Open(t.Context(), r.Dir, r.Identity, namespace)
 	require.NoError(t, err)
 	return writer
 }

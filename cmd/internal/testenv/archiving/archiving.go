@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/certs"
 	"podlapse.io/podlapse/cmd/internal/cli"
@@ -37,6 +38,8 @@ type Rig struct {
 	ArchiverConfig string
 	// Dir is the bucket, unless flags name another, and Address where the archiver listens.
 	Dir, Address string
+	// Identity is the cluster's in the bucket, unless flags name another.
+	Identity string
 	// LogDir has the log files of AgentNode.
 	LogDir string
 
@@ -54,6 +57,11 @@ func New(ctx context.Context, cluster *harness.Cluster, dir string) (r *Rig, err
 	if err != nil {
 		return nil, err
 	}
+	system, err := cluster.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	r.Identity = string(system.UID)
 	r.ArchiverConfig, err = cluster.ServiceAccountKubeconfig(ctx, harness.InstallNamespace, archiverName)
 	if err != nil {
 		return nil, err

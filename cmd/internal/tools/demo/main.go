@@ -101,7 +101,7 @@ func (d *demo) startPage(ctx context.Context) (*harness.Page, error) {
 	if err != nil {
 		return nil, err
 	}
-	writer, err := week.Open(ctx, d.archive.Dir, ci)
+	writer, err := week.Open(ctx, d.archive.Dir, d.archive.Identity, ci)
 	if err != nil {
 		return nil, err
 	}
