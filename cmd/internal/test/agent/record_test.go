@@ -1,7 +1,11 @@
 package agent
 
 import (
+	"archive/zip"
+	"bytes"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,9 +45,7 @@ func TestAKnownEndIsNeverReplaced(t *testing.T) {
 		assert.Equal(s.t, archive.ByItself, record.EndedBy)
 		assert.Contains(s.t, record.Cause, "exited with 3")
 		assert.Equal(s.t, new(int32(3)), record.Logs[0].ExitCode)
-		manifest, err := os.ReadFile(filepath.Join(r.Dir, record.Folder().Manifest()))
-		require.NoError(s.t, err)
-		assert.Contains(s.t, string(manifest), `"exitCode":3`)
+		assert.Contains(s.t, s.read("history", pod.Name, "--manifest").Stdout, "exitCode: 3")
 	}
 
 	t.Run("one that is in the record", func(t *testing.T) {
@@ -85,36 +87,50 @@ func TestAKnownEndIsNeverReplaced(t *testing.T) {
 	})
 }
 
-func TestARecordOfALaterFormatIsNotOverwritten(t *testing.T) {
+// laterCopy is a zip of a format that no release has yet.
+func laterCopy(t *testing.T) []byte {
+	var packed bytes.Buffer
+	files := zip.NewWriter(&packed)
+	header, err := files.Create("copy.json")
+	require.NoError(t, err)
+	_, err = io.WriteString(header, `{"savedAt":1,"v":3}`)
+	require.NoError(t, errors.Join(err, files.Close()))
+	return packed.Bytes()
+}
+
+func TestACopyOfALaterFormatIsNeitherOverwrittenNorExpired(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
+	s := r.space(t)
+	namespace, err := s.Client.CoreV1().Namespaces().Get(t.Context(), s.Name, metav1.GetOptions{})
+	require.NoError(t, err)
+	later := laterCopy(t)
+	paths := map[archive.Object]string{}
 	for way, newPod := range map[string]func(string, string, ...string) *corev1.Pod{"agent": archiving.AgentPod, "kubelet": archiving.Pod} {
-		s := r.space(t)
 		pod := s.Run(s.Create(newPod(s.Name, way)))
 		log := r.Logs.Start(pod, "main").Print("one\n")
-		namespace, err := s.Client.CoreV1().Namespaces().Get(t.Context(), s.Name, metav1.GetOptions{})
-		require.NoError(t, err)
-		path := filepath.Join(r.Dir, archive.NamespaceFolder(s.Name, namespace.UID).Object(pod.Name, pod.UID).Record())
-		const later = `{"createdAt":1,"v":2}`
-		require.NoError(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o750), os.WriteFile(path, []byte(later), 0o600)))
-		refusals := strings.Count(r.archiver.Log(), "of a later format")
-		pod = s.Fail(pod)
+		object := archive.Object{Namespace: s.Name, NamespaceUID: namespace.UID, Name: pod.Name, UID: pod.UID}
+		path := filepath.Join(r.Root(), object.Prefix()+"20200101T000000Z_0123456789abcdef"+archive.CopySuffix)
+		paths[object] = path
+		require.NoError(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o750), os.WriteFile(path, later, 0o600)))
+		// Nothing shows that the later copy has the whole log, so the pod gets one of its own.
+		s.AwaitGone(s.Fail(pod))
+		s.record(pod, archive.Saved)
+		assert.Equal(t, log.Written(), s.read("logs", pod.Name, "--timestamps").Stdout, way)
+		assert.Len(t, r.ZipsOf(object), 2, way)
+	}
+
+	require.NoError(t, r.archiver.Delete(t.Context()))
+	r.archiver = r.startReplica("--retention=1s")
+	for object, path := range paths {
 		s.Await(func() error {
-			if strings.Count(r.archiver.Log(), "of a later format") == refusals {
-				return errors.New("the archiver has not tried yet")
+			if zips := r.ZipsOf(object); len(zips) > 1 {
+				return fmt.Errorf("%s are left", zips)
 			}
 			return nil
 		})
-		// Nothing shows that the record has the whole log.
-		s.Stay(pod)
-		kept, err := filepath.Glob(filepath.Join(filepath.Dir(path), "*"))
+		kept, err := os.ReadFile(path)
 		require.NoError(t, err)
-		assert.Equal(t, []string{path}, kept, way)
-		text, err := os.ReadFile(path)
-		require.NoError(t, err)
-		assert.JSONEq(t, later, string(text), way)
-
-		require.NoError(t, os.Remove(path))
-		s.assertWhole(pod, log)
+		assert.Equal(t, later, kept)
 	}
 }

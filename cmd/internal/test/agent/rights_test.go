@@ -172,7 +172,7 @@ func TestNoOneWritesWhatIsNotTheirs(t *testing.T) {
 			assert.Equal(t, test.code, s.post(own, forgery(t, pod, archiving.AgentNode, test.change)), name)
 		}
 		assert.Equal(t, http.StatusBadRequest, s.post(own, []byte("{")))
-		written, err := filepath.Glob(filepath.Join(r.Dir, "v1", s.Name, "*"))
+		written, err := filepath.Glob(filepath.Join(r.Root(), s.Name+"_*"))
 		require.NoError(t, err)
 		assert.Empty(t, written)
 		assert.Equal(t, http.StatusNoContent, s.post(own, forgery(t, pod, archiving.AgentNode)), "the same, well formed")

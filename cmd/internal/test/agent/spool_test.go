@@ -3,14 +3,11 @@ package agent
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"podlapse.io/podlapse/reaper/archive"
 )
 
 func TestNamespacesShareTheSpool(t *testing.T) {
@@ -21,9 +18,8 @@ func TestNamespacesShareTheSpool(t *testing.T) {
 
 	// No pod of this namespace can be stored, as when it has used its share of the volume.
 	hog := r.space(t)
-	obstacle := filepath.Join(r.Dir, archive.Root, hog.Name)
-	require.NoError(t, os.MkdirAll(filepath.Dir(obstacle), 0o750))
-	require.NoError(t, os.WriteFile(obstacle, nil, 0o600))
+	obstacle, err := r.Obstruct(t.Context(), hog.Name)
+	require.NoError(t, err)
 	waits, waitsLog := hog.running("waits")
 	waitsLog.Print(noise(100 << 10)).Pass(time.Minute).Rotate().Print("all that its kubelet serves\n")
 	hog.Fail(waits)

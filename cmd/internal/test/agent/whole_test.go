@@ -60,8 +60,11 @@ func TestWhatPodsLogLosesIsWhole(t *testing.T) {
 		s.assertWhole(pod, logs[attempts-2], "--previous")
 		assert.Contains(t, s.read("logs", pod.Name, "--attempt=2").Stderr, "it has 1, 4, 5, 6, 7, 8, 9, 10, 11, 12")
 		assert.Regexp(t, `main \(attempt 1\) +10 +Error +saved`, s.read("explain", pod.Name).Stdout)
-		for _, name := range []string{"main.log.gz", "main.previous.log.gz", "main.attempt-1.log.gz"} {
-			assert.FileExists(t, filepath.Join(r.Dir, string(record.Folder()), name))
+		zips := r.ZipsOf(record.Object())
+		require.Len(t, zips, 1)
+		for _, name := range []string{"logs/main.12.log.gz", "logs/main.11.log.gz", "logs/main.1.log.gz"} {
+			_, err := zips[0].ReadFile(name)
+			assert.NoError(t, err)
 		}
 	})
 

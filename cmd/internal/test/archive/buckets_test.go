@@ -85,23 +85,25 @@ func TestAFolderAsTheBucket(t *testing.T) {
 	})
 
 	t.Run("retention takes old pods and what a kill left, and no folder stays", func(t *testing.T) {
-		logs, _ := filepath.Glob(r.Dir + "/v1/*/*/pods/halfway/*/main.log.gz")
-		require.Len(t, logs, 1)
-		require.NoError(t, os.WriteFile(logs[0]+".17f3a2.tmp", nil, 0o600))
-		old := time.Now().Add(-31 * 24 * time.Hour)
-		for _, name := range filesIn(r.Dir) {
-			if !strings.Contains(name, "no-room") && !strings.Contains(name, "/finished/") {
-				require.NoError(t, os.Chtimes(name, old, old))
-			}
-		}
 		usual := r.start()
+		halfway := records(t, r.admin(s, "history", "halfway", "-o", "json"))[0]
+		usual.Stop()
+		file := string(r.zipOf(t, halfway))
+		r.backdate(t, halfway)
+		old := time.Now().Add(-31 * 24 * time.Hour)
+		unnamedLog := filepath.Join(r.Root(), halfway.Object().Prefix()+"0123456789abcdef.log.gz")
+		for _, leftover := range []string{file + ".17f3a2.tmp", unnamedLog, r.Root() + "/journal/20260101T000000Z_1.tsv.gz.17f3a2.tmp"} {
+			require.NoError(t, errors.Join(os.WriteFile(leftover, nil, 0o600), os.Chtimes(leftover, old, old)))
+		}
+		usual = r.start()
 		s.Await(func() error {
-			if left, _ := filepath.Glob(r.Dir + "/v1/*/*/pods/*"); len(left) != 1 {
+			if left := strings.Join(filesIn(r.Dir), " "); strings.Contains(left, "halfway") || strings.Contains(left, ".tmp") {
 				return fmt.Errorf("%s are left", left)
 			}
 			return nil
 		})
-		assert.Equal(t, []string{"no-room"}, namesIn(t, r.admin(s, "history", "-o", "json")))
+		r.awaitHistory(t, s, "no-room")
+		assert.Equal(t, log, r.admin(s, "logs", "no-room", "--timestamps").Stdout)
 		usual.Stop()
 		r.start("--retention=1s")
 		s.Await(func() error {

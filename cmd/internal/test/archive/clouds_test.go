@@ -82,7 +82,7 @@ func TestClouds(t *testing.T) {
 			bucket, options := start(t)
 			root, err := blob.OpenBucket(t.Context(), bucket+options)
 			require.NoError(t, err)
-			const foreign = "cluster-a/v1/models/weights.bin"
+			const foreign = "cluster-a/v2/models/weights.bin"
 			require.NoError(t, root.WriteAll(t.Context(), foreign, []byte("theirs"), nil))
 			keys := func() (all []string) {
 				page, _, err := root.ListPage(t.Context(), blob.FirstPageToken, 100, nil)
@@ -106,13 +106,13 @@ func TestClouds(t *testing.T) {
 			assert.ElementsMatch(t, []string{"small", "large", "held"}, namesIn(t, r.admin(s, "history", "-o", "json")))
 			assert.Regexp(t, "archiver +ok", r.admin(s, "status").Stdout)
 			for _, key := range keys() {
-				assert.True(t, strings.HasPrefix(key, "cluster-a/v1/"), key)
+				assert.True(t, key == foreign || strings.HasPrefix(key, "cluster-a/v2/"+r.Identity+"/"), key)
 			}
 
 			archiver.Stop()
 			defer r.start(flag, "--retention=1s").Stop()
-			require.Eventually(t, func() bool { return strings.Contains(strings.Join(keys(), " "), "/alive") }, patience, tick)
-			assert.Contains(t, namesIn(t, r.admin(s, "history", "-o", "json")), "held")
+			r.awaitHistory(t, s, "held")
+			assert.Equal(t, kubelet.UsualLog("held", "main"), r.text(s, held))
 			s.AwaitGone(s.Must(s.Annotate(held, "hold=false")))
 			require.Eventually(t, func() bool { return len(keys()) == 1 }, patience, tick)
 			assert.Equal(t, []string{foreign}, keys())

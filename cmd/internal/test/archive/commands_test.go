@@ -95,6 +95,7 @@ func TestWhatAUserDoes(t *testing.T) {
 		assert.Equal(t, "again\n", r.admin(s, "logs", "try-1").Stdout)
 		assert.Contains(t, r.admin(s, "logs", "try-1", "--uid", string(first.UID)).Stdout, "this is try-1")
 	})
+	t.Run("a copy can be read with zip and gzip alone", func(t *testing.T) { testReadingWithNoPodlapse(t, r, s) })
 	t.Run("a dry run is saved too, and a pod's text stays text", func(t *testing.T) {
 		dry := r.Space(t, "dry-run", "archive=all")
 		pod := dry.Create(archiving.Pod(dry.Name, "odd"))

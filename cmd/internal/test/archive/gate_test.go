@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -104,14 +105,13 @@ func TestTheGateOpensOnlyOnACopy(t *testing.T) {
 	t.Run("what is saved", func(t *testing.T) { testWhatIsSaved(t, r) })
 
 	held := s.Fail(s.Create(archiving.Pod(s.Name, "held", "hold=true")))
-	folder := filepath.Join(r.Dir, string(r.record(s, held).Folder()))
+	heldRecord := r.record(s, held)
 	isSaved := func() bool {
-		_, err := os.Stat(filepath.Join(folder, "record.json"))
-		return err == nil && s.Get(held).Annotations["podlapse.io/archived"] != ""
+		return len(r.ZipsOf(heldRecord.Object())) > 0 && s.Get(held).Annotations["podlapse.io/archived"] != ""
 	}
 	t.Run("a bucket that is emptied under the archiver gets its pods again", func(t *testing.T) {
 		require.Eventually(t, isSaved, patience, tick)
-		require.NoError(t, os.Rename(filepath.Join(r.Dir, "v1"), filepath.Join(r.Dir, "moved")))
+		require.NoError(t, os.Rename(filepath.Join(r.Dir, archive.Root), filepath.Join(r.Dir, "moved")))
 		require.Eventually(t, isSaved, patience, tick)
 	})
 	t.Run("a mark does not count for a new volume", func(t *testing.T) {
@@ -127,28 +127,22 @@ func TestTheGateOpensOnlyOnACopy(t *testing.T) {
 	t.Run("a copy does not expire while its pod exists, or as soon as that has gone", func(t *testing.T) {
 		gone := s.Fail(s.Create(archiving.Pod(s.Name, "gone")))
 		s.AwaitGone(gone)
+		goneRecord := r.record(s, gone)
 		archiver.Stop()
-		old := time.Now().Add(-31 * 24 * time.Hour)
-		for _, name := range filesIn(r.Dir) {
-			require.NoError(t, os.Chtimes(name, old, old))
-		}
-		expire := func() {
-			archiver = r.start()
-			require.Eventually(t, func() bool { return len(records(t, r.admin(s, "history", "gone", "-o", "json"))) == 0 }, patience, tick)
-		}
-		expire()
-		require.Eventually(t, func() bool { return fileExists(filepath.Join(folder, "alive")) }, patience, tick)
+		r.backdate(t, goneRecord)
+		r.backdate(t, heldRecord)
+		hasOutlived := func() bool { return strings.Contains(r.indexText(), "\toutlived\t") }
+		archiver = r.start()
+		require.Eventually(t, func() bool { return len(r.ZipsOf(goneRecord.Object())) == 0 && hasOutlived() }, patience, tick)
 		s.AwaitGone(s.Must(s.Annotate(held, "hold=false")))
 		archiver.Stop()
-		expire()
-		assert.Contains(t, namesIn(t, r.admin(s, "history", "-o", "json")), "held")
+		archiver = r.start()
+		require.Eventually(t, func() bool { return !hasOutlived() }, patience, tick)
+		names := namesIn(t, r.admin(s, "history", "-o", "json"))
+		assert.Contains(t, names, "held")
+		assert.NotContains(t, names, "gone")
 		assert.Equal(t, kubelet.UsualLog("held", "main"), r.text(s, held))
 	})
-}
-
-func fileExists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func testWhatIsSaved(t *testing.T, r *rig) {

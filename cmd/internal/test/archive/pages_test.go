@@ -3,13 +3,10 @@ package archive
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -180,11 +177,7 @@ func TestALongLogIsReadInPieces(t *testing.T) {
 		assert.Regexp(t, `marked.*>17000</a>.*this is line 17000,`, fetch(t, user, http.MethodGet, address+"?line=17000").body)
 
 		// Damage at its start shows that the rest is read without it.
-		record := r.record(s, pod)
-		file, err := os.OpenFile(filepath.Join(r.Dir, record.Folder().Log(record.Logs[0])), os.O_WRONLY, 0)
-		require.NoError(t, err)
-		_, err = file.WriteAt(make([]byte, 1000), 50_000)
-		require.NoError(t, errors.Join(err, file.Close()))
+		require.NoError(t, r.zipOf(t, r.record(s, pod)).Damage(firstLog, 50_000, 1000))
 		end := fetch(t, user, http.MethodGet, address).body
 		assert.Regexp(t, `>30000</a>.*this is line 30000,`, end, pod.Name)
 		assert.Equal(t, 500, strings.Count(end, "this is line"), pod.Name)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -182,17 +181,18 @@ func TestWhatFailedLastNight(t *testing.T) {
 	t.Run("each shows only what the caller could read one by one", func(t *testing.T) { testReaders(t, r, s) })
 	t.Run("a damaged log hides no other", func(t *testing.T) {
 		record := records(t, r.typed(s, "history nightly-2-npqrs -o json"))[0]
-		require.NoError(t, os.Truncate(filepath.Join(r.Dir, record.Folder().Log(record.Logs[0])), 12))
+		file := r.zipOf(t, record)
+		require.NoError(t, file.Damage(firstLog, 12, 16))
 		result := r.typed(s, "grep -i refused --count")
 		assert.Equal(t, "nightly-1-bcdfg/main:1\n", result.Stdout)
 		assert.Contains(t, result.Stderr, "nightly-2-npqrs/main was not searched to its end")
 
-		require.NoError(t, os.Remove(filepath.Join(r.Dir, record.Folder().Log(record.Logs[0]))))
+		require.NoError(t, os.Remove(string(file)))
 		result = r.typed(s, "logs cronjob/nightly --tail 1")
 		assert.Equal(t, "Connection Refused\nok\n", result.Stdout)
 		assert.Equal(t, 1, result.Code, "one of the logs could not be read")
 
-		require.NoError(t, os.Truncate(filepath.Join(r.Dir, record.Folder().Record()), 3))
+		require.NoError(t, os.WriteFile(string(file), []byte("PK"), 0o600))
 		assert.Len(t, records(t, r.typed(s, "history --limit 1 -o json")), 1)
 	})
 }

@@ -84,26 +84,36 @@ func TestS3AsTheBucket(t *testing.T) {
 		assert.Equal(t, log.Written(), r.text(s, leaving))
 	})
 
-	t.Run("a path is a prefix, and what was written at the root is still read", func(t *testing.T) {
+	t.Run("a path is a prefix, which leaves the root alone", func(t *testing.T) {
 		archiver.Stop()
 		archiver = r.start(archiving.S3Flag(front.URL, "/cluster-a"))
 		s.AwaitGone(s.Fail(s.Create(archiving.Pod(s.Name, "under-the-path"))))
-		assert.Contains(t, keys("cluster-a/v1/"), "under-the-path")
-		assert.NotContains(t, keys("v1/"), "under-the-path")
-		all := []string{"small", "large", "waits", "leaving", "under-the-path"}
-		assert.ElementsMatch(t, all, namesIn(t, r.admin(s, "history", "-o", "json")))
-		assert.Equal(t, kubelet.UsualLog("small", "main"), r.admin(s, "logs", "small", "--timestamps").Stdout)
+		assert.Contains(t, keys("cluster-a/v2/"+r.Identity+"/"), "under-the-path")
+		assert.NotContains(t, keys("v2/"), "under-the-path")
+		assert.Equal(t, []string{"under-the-path"}, namesIn(t, r.admin(s, "history", "-o", "json")))
+		assert.Equal(t, 1, r.admin(s, "logs", "small").Code)
 	})
 
 	const uid = "7f0c2d4e-1b3a-4c5d-8e9f-0a1b2c3d4e5f"
-	otherCluster := "v1/" + s.Name + "/" + uid + "/pods/theirs/" + uid + "/main.log.gz"
+	former := "v1/" + s.Name + "/" + uid + "/pods/theirs/" + uid + "/main.log.gz"
+	another := "v2/" + uid + "/" + s.Name + "_" + uid + "/copies/00/pod_theirs_" + uid + "_20200101T000000Z_0123456789abcdef.zip"
 	t.Run("expiry takes only what is ours", func(t *testing.T) {
-		foreign := []string{"v1/models/weights.bin", "cluster-a/v1/models/weights.bin", "cluster-b/" + otherCluster, otherCluster}
+		foreign := []string{
+			"v1/models/weights.bin", "cluster-a/v1/models/weights.bin", "cluster-a/v2/models/weights.bin",
+			former, "cluster-a/" + former, "cluster-b/" + former, another, "cluster-a/" + another, "cluster-b/" + another,
+		}
 		for _, key := range foreign {
 			ask(t, http.MethodPut, bucket+"/"+key)
 		}
 		archiver.Stop()
-		r.start(archiving.S3Flag(front.URL, "/cluster-a"), "--retention=1s")
+		atTheRoot := strings.Count(keys("v2/"+r.Identity+"/"), "<Key>")
+		require.NotZero(t, atTheRoot)
+		archiver = r.start(archiving.S3Flag(front.URL, "/cluster-a"), "--retention=1s")
+		require.Eventually(t, func() bool { return !strings.Contains(keys("cluster-a/v2/"+r.Identity+"/"), "<Key>") }, patience, tick)
+		assert.Equal(t, atTheRoot, strings.Count(keys("v2/"+r.Identity+"/"), "<Key>"))
+
+		archiver.Stop()
+		r.start(archiving.S3Flag(front.URL, ""), "--retention=1s")
 		require.Eventually(t, func() bool { return strings.Count(keys(""), "<Key>") <= len(foreign) }, patience, tick)
 		for _, key := range foreign {
 			assert.Contains(t, keys(""), "<Key>"+key+"</Key>")

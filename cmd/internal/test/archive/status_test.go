@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -59,9 +58,8 @@ func TestTheUserIsTold(t *testing.T) {
 		assert.Regexp(t, "archiver +ok +its bucket answers; no pod waits", status)
 		assert.Regexp(t, `archive-volume +\w+ +[\d.]+ GiB of [\d.]+ GiB are free`, status)
 
-		obstacle := filepath.Join(r.Dir, "v1", s.Name)
-		require.NoError(t, os.MkdirAll(filepath.Dir(obstacle), 0o700))
-		require.NoError(t, os.WriteFile(obstacle, nil, 0o600))
+		obstacle, err := r.Obstruct(t.Context(), s.Name)
+		require.NoError(t, err)
 		pod := s.Fail(s.Create(archiving.Pod(s.Name, "waits")))
 		awaitMetric(s, archiver, bucketErrors, 1)
 		assert.Regexp(t, "archiver +failed +the bucket failed.*not a directory", r.admin(s, "status").Stdout)
@@ -76,10 +74,24 @@ func TestTheUserIsTold(t *testing.T) {
 	t.Run("of a damaged record, which hides no other", func(t *testing.T) {
 		pod := s.Fail(s.Create(archiving.Pod(s.Name, "damaged")))
 		s.AwaitGone(pod)
-		require.NoError(t, os.Truncate(filepath.Join(r.Dir, r.record(s, pod).Folder().Record()), 0))
-		result := r.admin(s, "history", "-o", "json")
-		assert.Equal(t, []string{"waits"}, namesIn(t, result))
+		require.NoError(t, os.Truncate(string(r.zipOf(t, r.record(s, pod))), 0))
+		result := r.admin(s, "history", pod.Name, "-o", "json")
+		assert.Empty(t, namesIn(t, result))
 		assert.Contains(t, result.Stderr, "left out 1 of the archive's records")
+		assert.Contains(t, namesIn(t, r.admin(s, "history", "-o", "json")), "waits")
+		result = r.admin(s, "logs", pod.Name)
+		assert.Equal(t, 1, result.Code)
+		assert.Regexp(t, "damaged or|cannot be read|left out", result.Stderr)
+	})
+
+	t.Run("of a damaged index, which is made again from the copies", func(t *testing.T) {
+		archiver.Stop()
+		for _, path := range r.indexFiles() {
+			require.NoError(t, os.Truncate(path, 20))
+		}
+		archiver = r.start()
+		r.awaitHistory(t, s, "waits")
+		require.Eventually(t, func() bool { return r.admin(s, "history").Stderr == "" }, patience, tick)
 	})
 
 	t.Run("that a review which failed is not their credentials' fault", func(t *testing.T) {
