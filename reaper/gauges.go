@@ -29,6 +29,12 @@ var (
 		nil,
 		nil,
 	)
+	unconfirmedDesc = prometheus.NewDesc(
+		"podlapse_oldest_unconfirmed_seconds",
+		"How long the reaper has asked the archiver in vain for the copy of a pod or run.",
+		nil,
+		nil,
+	)
 	syncedDesc = prometheus.NewDesc(
 		"podlapse_reaper_synced",
 		"1 while this reaper is at work with an up-to-date view of the pods.",
@@ -84,6 +90,7 @@ func (r *Reaper) collectGauges(out chan<- prometheus.Metric) {
 	if r.config.Runs {
 		runs.send(out, trackedRunsDesc, dueRunsDesc, oldestRunDesc)
 	}
+	out <- prometheus.MustNewConstMetric(unconfirmedDesc, prometheus.GaugeValue, r.longestUnconfirmed().Seconds())
 	synced := 0.0
 	if r.Synced() {
 		synced = 1

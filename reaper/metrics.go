@@ -21,6 +21,7 @@ const (
 	opEvent           operation = "event"
 	opWatchRuns       operation = "watch-runs"
 	opWatchLease      operation = "watch-lease"
+	opAskArchiver     operation = "ask-archiver"
 )
 
 type metrics struct {
@@ -53,7 +54,7 @@ func newMetrics(registry prometheus.Registerer, gauges prometheus.CollectorFunc)
 	}
 	// Series that start at zero let a rate see their first increase.
 	for _, op := range []operation{
-		opDelete, opEvict, opWatchPods, opWatchOwners, opWatchNamespaces, opReadOwner, opEvent, opWatchRuns, opWatchLease,
+		opDelete, opEvict, opWatchPods, opWatchOwners, opWatchNamespaces, opReadOwner, opEvent, opWatchRuns, opWatchLease, opAskArchiver,
 	} {
 		m.errors.WithLabelValues(string(op))
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"podlapse.io/podlapse/reaper/facts"
+	"podlapse.io/podlapse/reaper/internal/copycheck"
 	"podlapse.io/podlapse/reaper/internal/events"
 	"podlapse.io/podlapse/reaper/internal/ownercache"
 	"podlapse.io/podlapse/reaper/internal/schedule"
@@ -46,6 +47,9 @@ type Config struct {
 	// webhook's lease in LeaseNamespace or, if that is empty, by SetProgress.
 	WaitForWebhook bool
 	LeaseNamespace string
+	// ArchiverLeases, if set, deletes what is archived only once an archiver has confirmed its copy, on a lease in ArchiverNamespace.
+	ArchiverLeases    copycheck.Leases
+	ArchiverNamespace string
 	// Runs turns on the clean-up of runs.
 	Runs bool
 	// DryRun logs and counts what is due, and deletes nothing.
@@ -81,6 +85,7 @@ type Reaper struct {
 	owners               *ownercache.Cache[*record]
 	runs                 *runs
 	webhook              *webhookWait
+	archiver             archiverWait
 	groups               verdict.Groups
 	scheduler            *schedule.Scheduler[*record]
 	// unconfirmed holds the deletes that may have been carried out, or that finalizers hold up.
@@ -134,6 +139,7 @@ func newReaper(config Config, ownClock clock.WithTicker) *Reaper {
 	r.namespaces = newNamespaces(r)
 	r.runs = newRuns(r)
 	r.webhook = newWebhookWait(r)
+	r.archiver = newArchiverWait(r)
 	r.events = events.New(r.clock, r.writeEvent)
 	r.metrics = newMetrics(config.Metrics, r.collectGauges)
 	return r
@@ -146,6 +152,9 @@ func (r *Reaper) Run(ctx context.Context) {
 	r.start(r.owners.Run)
 	for _, mirror := range r.mirrors() {
 		r.start(func(ctx context.Context) { mirror.Run(ctx, r.config.Cluster) })
+	}
+	if r.archiver.checker != nil {
+		r.start(r.archiver.checker.Run)
 	}
 	r.start(r.beat)
 	r.start(r.scheduler.Run)

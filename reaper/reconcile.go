@@ -16,6 +16,7 @@ func (r *Reaper) reconcile(rec *record, now time.Time) {
 		rec.action = undecided
 		r.scheduler.Forget(rec)
 		r.webhook.note(rec, false)
+		r.archiver.forget(rec)
 	} else {
 		var placeAgain time.Time
 		moved, placeAgain = r.groups.Place(&rec.seat, rec.object, r.knownFacts(rec), now)
@@ -66,7 +67,7 @@ func (r *Reaper) reconcileWhere(concerns func(*verdict.Object) bool) {
 	}
 }
 
-// nextDeadline notes the record's verdict, and returns when time alone will change it.
+// nextDeadline notes the record's verdict, and returns when time alone will change it, or its copy is to be asked for.
 func (r *Reaper) nextDeadline(rec *record, now time.Time) time.Time {
 	snapshot := r.snapshot(rec, now)
 	v := snapshot.Decide()
@@ -75,8 +76,9 @@ func (r *Reaper) nextDeadline(rec *record, now time.Time) time.Time {
 	if v.DryRunVerdict != nil {
 		r.noteDryRun(rec, facts.Decision{Snapshot: snapshot, Verdict: v})
 	}
+	askAt := r.archiver.note(rec, v, now)
 	if would := v.WithoutDryRun(); would.Action == verdict.Wait {
-		return would.DeleteAt
+		return schedule.Earliest(askAt, would.DeleteAt)
 	}
 	return time.Time{}
 }
@@ -110,6 +112,7 @@ func (r *Reaper) knownFacts(rec *record) verdict.Facts {
 func (r *Reaper) snapshot(rec *record, now time.Time) facts.Snapshot {
 	known := r.knownFacts(rec)
 	known.WebhookBehind = r.webhook.isBehind(rec, now)
+	known.CopyUnconfirmed = r.archiver.isUnconfirmed(rec, now)
 	known.Rank = r.groups.Rank(rec.object, known, now)
 	return facts.Snapshot{Object: rec.object, Facts: known, Now: now}
 }

@@ -4,7 +4,8 @@ import "podlapse.io/podlapse/reaper/stamp"
 
 // archived keeps a pod or a run until it is saved, or until it has waited for archive-timeout.
 func (e *evaluation) archived(v Verdict) Verdict {
-	if !e.object.Unarchived() || !v.timed() {
+	isGated := e.object.Unarchived() || e.doubtsMark
+	if !isGated || !v.timed() {
 		return v
 	}
 	timeout, finite := e.policy.ArchiveTimeout.Finite()
@@ -17,4 +18,22 @@ func (e *evaluation) archived(v Verdict) Verdict {
 	began = later(began, e.object.common.Value().archiveSince.time())
 	began = later(began, e.object.lastStatusWrite())
 	return due(began.Add(timeout), ReasonUnarchived, stamp.KeyArchiveTimeout)
+}
+
+// onceConfirmed puts a delete off while the mark may have lost its copy, for as long as the object would wait with no mark.
+func (e *evaluation) onceConfirmed(v Verdict) Verdict {
+	if v.Action != Delete || !e.facts.CopyUnconfirmed || !e.object.Archived() {
+		return v
+	}
+	doubting := *e
+	doubting.doubtsMark = true
+	unmarked := doubting.decide()
+	if !unmarked.timed() || e.now.Before(unmarked.DeleteAt) {
+		return due(unmarked.DeleteAt, ReasonCopyUnconfirmed, "")
+	}
+	if unmarked.Reason == ReasonUnarchived {
+		unmarked.Reason = ReasonCopyUnconfirmed
+	}
+	unmarked.Action = Delete
+	return unmarked
 }

@@ -112,6 +112,11 @@ func (e *evaluation) describe(v Verdict) string {
 		return "its namespace's settings have changed, and the webhook has yet to bring its stamp up to date"
 	case ReasonWebhookBehind:
 		return `due, but an edit may have yet to reach its stamp, since the webhook is down or behind; see "podlapse status"`
+	case ReasonCopyUnconfirmed:
+		if v.Action == Delete {
+			return "no archiver confirmed its copy in time; " + e.setting(stamp.KeyArchiveTimeout)
+		}
+		return `due, but no archiver has confirmed that its copy still exists; see "podlapse status"`
 	case ReasonNotInstalled:
 		return `podlapse is not installed; "podlapse plan --resolve" shows what it would do`
 	case ReasonNamespaceUnread:

@@ -77,6 +77,7 @@ const (
 	needsSchedule
 	deleteCutOff
 	ownsPods
+	archived
 )
 
 func (o *Object) is(t trait) bool { return o.traits&t != 0 }
@@ -209,6 +210,9 @@ func (o *Object) HasFinalizers() bool { return o.is(hasFinalizers) }
 
 // Unarchived reports whether the pod or run has finished, is to be archived, and has not been.
 func (o *Object) Unarchived() bool { return o.is(unarchived) }
+
+// Archived reports whether the pod or run has finished, is to be archived, and has its mark.
+func (o *Object) Archived() bool { return o.is(archived) }
 
 // Terminating reports whether the pod has a deletion timestamp.
 func (o *Object) Terminating() bool { return o.barred() == ReasonTerminating || o.is(deleteCutOff) }

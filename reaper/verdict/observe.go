@@ -49,8 +49,7 @@ func observePod(pod *corev1.Pod, rules *owners.Table) *Object {
 	if s != nil {
 		d.readPolicy(s, pod.Labels)
 		mark, marked := pod.Annotations[stamp.ArchivedAnnotation]
-		saved := marked && mark == string(pod.UID)
-		d.object.set(unarchived, d.object.Finished() && s.Archive.Covers(d.object.outcome == Succeeded) && !saved)
+		d.readMark(s, marked && mark == string(pod.UID))
 		d.readOwners(s, &pod.ObjectMeta, rules)
 		d.readLauncher(s, &pod.ObjectMeta)
 	}
@@ -107,6 +106,12 @@ func (d *draft) readSince(since, written time.Time) {
 	if !since.IsZero() && !written.IsZero() {
 		d.object.writtenAfter = int32(min(max(math.Ceil(written.Sub(since).Seconds()), 0), math.MaxInt32))
 	}
+}
+
+func (d *draft) readMark(s *stamp.Stamp, isMarked bool) {
+	isCovered := d.object.Finished() && s.Archive.Covers(d.object.outcome == Succeeded)
+	d.object.set(unarchived, isCovered && !isMarked)
+	d.object.set(archived, isCovered && isMarked)
 }
 
 func (d *draft) readHold(pod metav1.Object) {

@@ -28,6 +28,7 @@ const (
 	ReasonRunsLeft         Reason = "RunsLeft"
 	ReasonScheduled        Reason = "Scheduled"
 	ReasonWebhookBehind    Reason = "WebhookBehind"
+	ReasonCopyUnconfirmed  Reason = "CopyUnconfirmed"
 )
 
 // Reasons to keep.
@@ -71,6 +72,6 @@ func Reasons() []Reason {
 		ReasonStrategy, ReasonNotSelected, ReasonDelayNever, ReasonRunFailed, ReasonRunGone,
 		ReasonDaemonSet, ReasonEmptyDir, ReasonNoController, ReasonDryRun, ReasonPaused, ReasonUnarchived,
 		ReasonPodsLeft, ReasonScheduled, ReasonOwned, ReasonFinalizer, ReasonStampOutdated,
-		ReasonRunsLeft, ReasonOptedOut, ReasonNamespaceUnread, ReasonNotInstalled, ReasonWebhookBehind,
+		ReasonRunsLeft, ReasonOptedOut, ReasonNamespaceUnread, ReasonNotInstalled, ReasonWebhookBehind, ReasonCopyUnconfirmed,
 	}
 }

@@ -59,6 +59,8 @@ type Facts struct {
 	NamespaceSettings string
 	// WebhookBehind says that the reaper waits for the webhook, whose stamp.Progress does not cover the object.
 	WebhookBehind bool
+	// CopyUnconfirmed says that the reaper waits for the archiver, which has not just found the copy of an object that is Archived.
+	CopyUnconfirmed bool
 	// Rank comes from Groups.
 	Rank Rank
 	// FirstSeen is when the caller first saw the pod finished, or stuck. It
@@ -101,7 +103,7 @@ func Decide(object *Object, facts Facts, now time.Time) Verdict {
 	if e.policy.DryRun || facts.DryRun || facts.Namespace == NamespaceDryRun {
 		return Verdict{Action: Keep, Reason: ReasonDryRun, DryRunVerdict: new(v)}
 	}
-	return e.afterEdits(v)
+	return e.onceConfirmed(e.afterEdits(v))
 }
 
 // evaluation holds the inputs of one decision.
@@ -110,6 +112,8 @@ type evaluation struct {
 	policy stamp.Policy
 	facts  Facts
 	now    time.Time
+	// doubtsMark decides as if the object had no mark.
+	doubtsMark bool
 }
 
 // newEvaluation fixes the owners' statuses, so that the rules read only those

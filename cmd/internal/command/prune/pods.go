@@ -104,6 +104,8 @@ func causeOf(v verdict.Verdict) string {
 		return "is within its min-delay"
 	case verdict.ReasonUnarchived:
 		return "has not been archived yet"
+	case verdict.ReasonCopyUnconfirmed:
+		return `is archived, but no archiver is known to confirm copies (see "podlapse status")`
 	case verdict.ReasonPodsLeft:
 		return ownsPods
 	case verdict.ReasonPaused:

@@ -58,5 +58,7 @@ func NewReaperCommand(conn *flags.Connection) *cobra.Command {
 	o.bind(cmd)
 	cmd.Flags().BoolVar(&o.WaitForWebhook, "wait-for-webhook", false,
 		"Delete only while the webhook's lease shows that edits reach the stamps; the webhook needs --leader-elect")
+	cmd.Flags().BoolVar(&o.WaitForArchiver, "wait-for-archiver", false,
+		"Delete an archived pod or run only once an archiver has confirmed its copy; the archiver needs --reaper-namespace")
 	return cmd
 }

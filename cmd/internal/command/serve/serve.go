@@ -4,6 +4,7 @@ package serve
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -81,6 +82,7 @@ type Reaper struct {
 	DryRun, LeaderElect, Events bool
 	MaxDeletesPerSecond         float64
 	WaitForWebhook              bool
+	WaitForArchiver             bool
 	// BesideWebhook says that the webhook to wait for is in this process.
 	BesideWebhook bool
 }
@@ -104,13 +106,14 @@ func (p *Process) AddReaper(o Reaper, leaseNamespace string) {
 	}
 	if o.WaitForWebhook {
 		config.LeaseNamespace = leaseNamespace
-		// This tells the commands why a pod stays. It names the holder, since the next one may not wait.
-		lease.Annotate = func(meta *metav1.ObjectMeta, holder string) {
-			metav1.SetMetaDataAnnotation(meta, stamp.WaitsAnnotation, holder)
-		}
+	}
+	if o.WaitForArchiver {
+		config.ArchiverLeases = p.client
+		config.ArchiverNamespace = leaseNamespace
 	}
 	r := reaper.New(config)
 	p.reaper = r
+	lease.Annotate = func(meta *metav1.ObjectMeta, holder string) { p.publishWaits(o, meta, holder) }
 	var standby atomic.Bool
 	standby.Store(o.LeaderElect)
 	work := func(ctx context.Context) {
@@ -135,4 +138,20 @@ func (p *Process) AddReaper(o Reaper, leaseNamespace string) {
 		}
 		return nil
 	})
+}
+
+// publishWaits tells the commands why a pod stays. It names the holder, since the next one may not wait.
+func (p *Process) publishWaits(o Reaper, lease *metav1.ObjectMeta, holder string) {
+	if o.WaitForWebhook {
+		metav1.SetMetaDataAnnotation(lease, stamp.WaitsAnnotation, holder)
+	}
+	if !o.WaitForArchiver {
+		return
+	}
+	encoded, err := json.Marshal(stamp.CopyProgress{Holder: holder, Progress: p.reaper.CopyProgress()})
+	if err != nil {
+		p.Log.Error("cannot report which deletes wait for the archiver", "error", err)
+		return
+	}
+	metav1.SetMetaDataAnnotation(lease, stamp.CopyProgressAnnotation, string(encoded))
 }

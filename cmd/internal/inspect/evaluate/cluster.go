@@ -36,6 +36,7 @@ type Cluster struct {
 	holds                        *listedHolds
 	ignoresRunHolds, uninstalled *bool
 	progress                     *WebhookProgress
+	copies                       *CopyProgress
 	resources                    map[stamp.Kind]schema.GroupResource
 	// webhookReads remembers the answers of webhookMayRead.
 	webhookReads map[stamp.Kind]bool

@@ -36,6 +36,8 @@ type Source interface {
 	isUninstalled(ctx context.Context) bool
 	// webhookIsBehind reports whether the reaper is known to wait for the webhook before it deletes an object.
 	webhookIsBehind(ctx context.Context, object *verdict.Object) bool
+	// copyIsUnconfirmed reports whether an archived object is to wait, since no archiver can tell that its copy exists.
+	copyIsUnconfirmed(ctx context.Context, object *verdict.Object) bool
 	// resourceOf returns the name under which a kind is served, or a guess at it.
 	resourceOf(ctx context.Context, kind stamp.Kind) schema.GroupResource
 	// clusterDefaults returns those that are known, as annotations.
@@ -183,6 +185,8 @@ func (e *Evaluator) decide(ctx context.Context, result *Result) error {
 		snapshot.Facts.Namespace = e.namespaceState(ctx, result)
 		predictsReaper := !e.Deleting && e.Resolve == nil
 		snapshot.Facts.WebhookBehind = predictsReaper && result.Verdict.Due() && e.Source.webhookIsBehind(ctx, result.Object)
+		restsOnMark := (predictsReaper || e.Deleting) && result.Verdict.Due() && result.Object.Archived()
+		snapshot.Facts.CopyUnconfirmed = restsOnMark && e.Source.copyIsUnconfirmed(ctx, result.Object)
 		result.Verdict = snapshot.Decide()
 	}
 	result.setFacts(snapshot.Facts)

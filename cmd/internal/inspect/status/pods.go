@@ -97,6 +97,7 @@ func (i *Inspector) recordPods(ctx context.Context, n *Namespace, t *tally) []Ch
 	found.add("unstamped", Failed, t.unstamped, "with a missing or stale stamp", restampFix(n.Name))
 	found.add("outdated", Failed, t.outdated, "due, but waiting for the webhook to bring the stamp up to date", outdatedFix)
 	found.add("webhook-behind", Warning, t.behind, behindText, outdatedFix)
+	found.add("copy-unconfirmed", Warning, t.unconfirmed, unconfirmedText, unconfirmedFix)
 	found.add("overdue", Failed, t.overdue, fmt.Sprintf("over %s past the deadline", i.Grace),
 		"check that a reaper runs, without --dry-run; its log names a refused delete")
 	found.add("eviction", Warning, t.unevicted, "due for eviction and still there",

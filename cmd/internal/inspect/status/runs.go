@@ -73,6 +73,7 @@ func (i *Inspector) recordRuns(ctx context.Context, n *Namespace, t *tally) []Ch
 	found.add("unstamped-runs", Failed, t.unstamped, "with a missing or stale stamp", restampFix(n.Name))
 	found.add("outdated-runs", Failed, t.outdated, "due, but waiting for the webhook to bring the stamp up to date", outdatedFix)
 	found.add("webhook-behind", Warning, t.behind, behindText, outdatedFix)
+	found.add("copy-unconfirmed", Warning, t.unconfirmed, unconfirmedText, unconfirmedFix)
 	found.add("overdue-runs", Failed, t.overdue, fmt.Sprintf("over %s past the deadline", i.Grace),
 		"check that the reaper runs with --runs; its log names a refused delete")
 	found.add("blocked-runs", Warning, t.blocked, "kept by a bad setting, or an owner that is unreadable",

@@ -95,6 +95,7 @@ func (i *Inspector) Inspect(ctx context.Context) (*Report, error) {
 	report.Checks = append(report.Checks, i.checkOptedOut(ctx, namespaces)...)
 	report.Checks = append(report.Checks, i.checkOutlived(ctx)...)
 	report.Checks = append(report.Checks, i.checkArchiver(ctx, reg)...)
+	report.Checks = append(report.Checks, i.checkCopies(ctx)...)
 	if i.Runs {
 		report.Checks = append(report.Checks, i.checkRuns(ctx, namespaces)...)
 	}

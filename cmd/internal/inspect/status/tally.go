@@ -34,7 +34,7 @@ type tally struct {
 	total, waiting                         int
 	unstamped, overdue, blocked, unevicted []string
 	outdated, stuck, unarchived            []string
-	behind                                 []string
+	behind, unconfirmed                    []string
 	// unreadKinds has the objects that suffer from each kind that podlapse may not read.
 	unreadKinds map[stamp.Kind][]string
 	err         error
@@ -65,6 +65,8 @@ func (t *tally) decide(ctx context.Context, now time.Time, grace stamp.Duration)
 			t.blocked = append(t.blocked, name)
 		case result.Verdict.Reason == verdict.ReasonWebhookBehind:
 			t.behind = append(t.behind, name)
+		case result.Verdict.Action == verdict.Wait && result.Verdict.Reason == verdict.ReasonCopyUnconfirmed:
+			t.unconfirmed = append(t.unconfirmed, name)
 		case late && result.Outdated:
 			t.outdated = append(t.outdated, name)
 			t.overdue = append(t.overdue, name)
