@@ -28,6 +28,7 @@ import (
 	"podlapse.io/podlapse/reaper/archiver/eventlog"
 	"podlapse.io/podlapse/reaper/archiver/intake"
 	"podlapse.io/podlapse/reaper/archiver/kubelet"
+	"podlapse.io/podlapse/reaper/archiver/marks"
 	"podlapse.io/podlapse/reaper/archiver/metrics"
 	"podlapse.io/podlapse/reaper/archiver/runs"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
@@ -56,16 +57,16 @@ type Config struct {
 	AgentWait time.Duration
 	// MarkRuns says that podlapse deletes runs, which then wait for their marks.
 	MarkRuns bool
-	Clock    clock.Clock
-	Log      *slog.Logger
-	Metrics  prometheus.Registerer
+	// ReaperNamespace has the Lease on which a reaper asks for copies. It is empty if none does.
+	ReaperNamespace string
+	Clock           clock.Clock
+	Log             *slog.Logger
+	Metrics         prometheus.Registerer
 }
 
 const (
 	// flushTime fits in the 30 s that a pod has to stop, after the schedulers have drained.
-	flushTime = 20 * time.Second
-	// canaryPeriod is how often the bucket is asked for one record that it is known to have.
-	canaryPeriod  = 5 * time.Second
+	flushTime     = 20 * time.Second
 	publishPeriod = 2 * time.Second
 )
 
@@ -142,13 +143,19 @@ func (a *Archiver) notePod(pod *corev1.Pod) {
 
 // Run saves and expires until ctx ends. It then stores what it has read of the pods that are going.
 func (a *Archiver) Run(ctx context.Context) {
+	rechecks := &rechecker{
+		wasEmptied: a.committer.Health().WasEmptied, checkAll: a.checkAllMarks, clock: a.config.Clock, log: a.config.Log, metrics: a.metrics,
+	}
 	var parts sync.WaitGroup
-	for _, run := range []func(context.Context){a.stages.run, a.kubelet.Run, a.saveRuns, a.keepCheckingMarks, a.keepPublishing} {
+	for _, run := range []func(context.Context){a.stages.run, a.kubelet.Run, a.saveRuns, rechecks.run, a.keepPublishing} {
 		parts.Go(func() { run(ctx) })
 	}
 	parts.Go(func() { a.events.Run(ctx, a.config.Client) })
 	a.fleet.start(ctx, a.config.Client, &parts)
 	parts.Go(func() { newUpkeep(a.config, a.fleet, a.committer, a.metrics).run(ctx) })
+	if a.config.ReaperNamespace != "" {
+		parts.Go(func() { a.newResponder(rechecks.noteMiss).Run(ctx) })
+	}
 	a.watch.mirror.Run(ctx, a.config.Client)
 	parts.Wait()
 
@@ -166,22 +173,23 @@ func (a *Archiver) saveRuns(ctx context.Context) {
 	}
 }
 
-// keepCheckingMarks checks every mark again if the bucket is emptied or replaced while the archiver runs.
-func (a *Archiver) keepCheckingMarks(ctx context.Context) {
-	mustCheck := false
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		mustCheck = mustCheck || a.committer.Health().WasEmptied(ctx)
-		if !mustCheck {
-			return
-		}
-		a.runs.Recheck()
-		err := a.cluster.EachStampedPod(ctx, a.watch.recheck)
-		mustCheck = err != nil
-		if err != nil && ctx.Err() == nil {
-			a.metrics.WatchErrors.Inc()
-			a.config.Log.Warn("could not list the pods to check their marks; will retry", "error", err)
-		}
-	}, canaryPeriod)
+func (a *Archiver) checkAllMarks(ctx context.Context) error {
+	a.runs.Recheck()
+	return a.cluster.EachStampedPod(ctx, a.watch.recheck)
+}
+
+func (a *Archiver) newResponder(missed func()) *marks.Responder {
+	checker := &marks.Checker{
+		Cluster: a.cluster, Namespaces: a.namespaces, Copies: a.committer, Rules: a.config.Client.Rules(), Missed: missed, Log: a.config.Log,
+	}
+	probe := func(ctx context.Context) error {
+		_, err := a.config.Store.OtherClusters(ctx)
+		return err
+	}
+	return marks.New(marks.Config{
+		Leases: a.config.Client, Namespace: a.config.ReaperNamespace, Check: checker.Check, Probe: probe, IsAnothers: a.fleet.fallsToAnother,
+		Clock: a.config.Clock, Log: a.config.Log, Metrics: a.metrics,
+	})
 }
 
 // keepPublishing writes the CA on the archiver's own pod, where the agents read it.

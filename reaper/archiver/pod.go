@@ -9,6 +9,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/archiver/kubelet"
 	"podlapse.io/podlapse/reaper/internal/schedule"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // stage is where a pod stands. It starts at the first that fits.
@@ -54,6 +55,8 @@ type pod struct {
 	read kubelet.Outcome
 	// hasMark says that the watch shows it as saved.
 	hasMark bool
+	// copyID is that of the stage reading, or else what came with its mark.
+	copyID string
 	// namespaceUID is empty until a task has needed it.
 	namespaceUID types.UID
 }
@@ -64,6 +67,9 @@ func (p *pod) Flow() string { return p.Namespace }
 func (p *pod) observe(live *corev1.Pod, now time.Time) {
 	p.Observe(live, now)
 	p.hasMark = podstate.IsMarked(live)
+	if p.hasMark {
+		p.copyID = live.Annotations[stamp.CopyAnnotation]
+	}
 	switch {
 	case p.agent > undelivered:
 	case podstate.HasCRILogs(live):

@@ -1,6 +1,7 @@
 package archiver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -151,9 +152,10 @@ func (s *stages) rival(uid types.UID) kubelet.Rival {
 
 var errNothingLeft = errors.New("nothing is left of the pod, or of its namespace")
 
-func (s *stages) finishReading(uid types.UID, outcome kubelet.Outcome) {
+func (s *stages) finishReading(uid types.UID, outcome kubelet.Outcome, copyID string) {
 	p := s.pods[uid]
 	p.read = outcome
+	p.copyID = cmp.Or(copyID, p.copyID)
 	switch {
 	case outcome == kubelet.Lost:
 		s.move(p, forgotten)
@@ -244,7 +246,7 @@ func (s *stages) startTask(p *pod, now time.Time) schedule.Task {
 
 func (s *stages) turnOf(p *pod, now time.Time) *turn {
 	return &turn{
-		Pod: p.Pod, stage: p.stage, namespaceUID: p.namespaceUID, hasMark: p.hasMark,
+		Pod: p.Pod, stage: p.stage, namespaceUID: p.namespaceUID, hasMark: p.hasMark, copyID: p.copyID,
 		isLeft: s.delegation.isLeft(p, now), agentMayAdd: s.delegation.agentMayAdd(p, now),
 	}
 }

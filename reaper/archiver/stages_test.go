@@ -32,7 +32,11 @@ type rig struct {
 	marks []bool
 }
 
-const agentWait = 10 * time.Minute
+const (
+	agentWait = 10 * time.Minute
+	// readCopy is the ID of what the kubelet's saver has stored.
+	readCopy = "copy"
+)
 
 func newRig(t *testing.T) *rig {
 	r := &rig{Archive: fixture.NewArchive(t), t: t, reads: map[types.UID]kubelet.Request{}}
@@ -55,7 +59,8 @@ func (r *rig) Cancel(uid types.UID) {
 	delete(r.reads, uid)
 }
 
-func (r *rig) Mark(context.Context, cluster.PodRef) error {
+func (r *rig) Mark(_ context.Context, _ cluster.PodRef, copyID string) error {
+	assert.Equal(r.t, readCopy, copyID)
 	r.marks = append(r.marks, true)
 	return nil
 }
@@ -87,7 +92,7 @@ func (r *rig) step() stage {
 
 func (r *rig) finishReading(outcome kubelet.Outcome) stage {
 	r.Cancel(fixture.PodUID)
-	r.stages.finishReading(fixture.PodUID, outcome)
+	r.stages.finishReading(fixture.PodUID, outcome, readCopy)
 	return r.stage()
 }
 

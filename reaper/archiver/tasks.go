@@ -18,7 +18,7 @@ const errAwaitsAgent = retry.Wait("its node's agent may have more of it")
 
 // marker is the part of a cluster.Cluster that writes pods' marks.
 type marker interface {
-	Mark(ctx context.Context, pod cluster.PodRef) error
+	Mark(ctx context.Context, pod cluster.PodRef, copyID string) error
 	Unmark(ctx context.Context, pod cluster.PodRef) error
 }
 
@@ -36,6 +36,7 @@ type turn struct {
 	stage        stage
 	namespaceUID types.UID
 	hasMark      bool
+	copyID       string
 	// isLeft says that someone else is expected to save the pod, and agentMayAdd that its mark is to wait for that.
 	isLeft, agentMayAdd bool
 }
@@ -98,7 +99,7 @@ func (ts *tasks) mark(ctx context.Context, t *turn) (stage, error) {
 	if t.agentMayAdd {
 		return marking, errAwaitsAgent
 	}
-	if err := ts.marker.Mark(ctx, t.PodRef); err != nil {
+	if err := ts.marker.Mark(ctx, t.PodRef, t.copyID); err != nil {
 		return marking, err
 	}
 	return done, nil
@@ -108,7 +109,7 @@ func (ts *tasks) hasCopy(ctx context.Context, t *turn) (bool, error) {
 	if err := ts.findNamespace(ctx, t); err != nil {
 		return false, err
 	}
-	copyID, err := ts.committer.FindCopy(ctx, t.Object(t.namespaceUID), "")
+	copyID, err := ts.committer.FindCopy(ctx, t.Object(t.namespaceUID), t.copyID)
 	return copyID != "", err
 }
 

@@ -28,7 +28,9 @@ type ArchiverOptions struct {
 	AgentNamespace, AgentListen string
 	AgentWait                   time.Duration
 	MarkRuns                    bool
-	Tekton                      TektonOptions
+	// ReaperNamespace is empty if no reaper asks for copies.
+	ReaperNamespace string
+	Tekton          TektonOptions
 }
 
 // TektonOptions are those of the route for Tekton's Dashboard, which is off without a PasswordFile.

@@ -12,16 +12,16 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// Mark tells the reaper that a pod is saved. It does not fail for one that has gone.
-func (c Cluster) Mark(ctx context.Context, pod PodRef) error {
-	return c.setPodMark(ctx, pod, string(pod.UID))
+// Mark tells the reaper that a pod is saved, and in which copy. It does not fail for one that has gone.
+func (c Cluster) Mark(ctx context.Context, pod PodRef, copyID string) error {
+	return c.setPodMark(ctx, pod, string(pod.UID), copyID)
 }
 
 // Unmark takes that back.
-func (c Cluster) Unmark(ctx context.Context, pod PodRef) error { return c.setPodMark(ctx, pod, "") }
+func (c Cluster) Unmark(ctx context.Context, pod PodRef) error { return c.setPodMark(ctx, pod, "", "") }
 
-func (c Cluster) setPodMark(ctx context.Context, pod PodRef, mark string) error {
-	err := c.patchPod(ctx, pod.Namespace, pod.Name, markPatch(pod.UID, mark))
+func (c Cluster) setPodMark(ctx context.Context, pod PodRef, mark, copyID string) error {
+	err := c.patchPod(ctx, pod.Namespace, pod.Name, markPatch(pod.UID, mark, copyID))
 	if err == nil || kube.Classify(err) == kube.Absent {
 		return nil
 	}
@@ -33,10 +33,10 @@ func (c Cluster) setPodMark(ctx context.Context, pod PodRef, mark string) error 
 }
 
 // SetRunMark removes a run's mark if the new one is empty.
-func (c Cluster) SetRunMark(ctx context.Context, namespace string, run stamp.Ref, mark string) error {
+func (c Cluster) SetRunMark(ctx context.Context, namespace string, run stamp.Ref, mark, copyID string) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err := c.Client.PatchMetadata(ctx, namespace, stamp.Ref{Kind: run.Kind, Name: run.Name}, markPatch(run.UID, mark))
+	_, err := c.Client.PatchMetadata(ctx, namespace, stamp.Ref{Kind: run.Kind, Name: run.Name}, markPatch(run.UID, mark, copyID))
 	if err != nil && kube.Classify(err) != kube.Absent {
 		return fmt.Errorf("write the run's mark: %w", err)
 	}
@@ -44,12 +44,16 @@ func (c Cluster) SetRunMark(ctx context.Context, namespace string, run stamp.Ref
 }
 
 // markPatch names the UID, which is immutable, so it cannot land on a new object of the same name.
-func markPatch(uid types.UID, mark string) []byte {
-	value := "null"
-	if mark != "" {
-		value = strconv.Quote(mark)
+func markPatch(uid types.UID, mark, copyID string) []byte {
+	return fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%s,%q:%s}}}`,
+		uid, stamp.ArchivedAnnotation, quotedOrNull(mark), stamp.CopyAnnotation, quotedOrNull(copyID))
+}
+
+func quotedOrNull(value string) string {
+	if value == "" {
+		return "null"
 	}
-	return fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%s}}}`, uid, stamp.ArchivedAnnotation, value)
+	return strconv.Quote(value)
 }
 
 // PublishCA writes the CA on the archiver's own pod, where the agents read it.

@@ -54,8 +54,9 @@ func (r *rig) Refused(string, string) { r.told = append(r.told, "refused") }
 
 func (r *rig) Pod(context.Context, string, string) (*corev1.Pod, error) { return r.live, nil }
 
-func (r *rig) Mark(context.Context, cluster.PodRef) error {
+func (r *rig) Mark(_ context.Context, _ cluster.PodRef, copyID string) error {
 	assert.NotNil(r.t, r.Record(r.live), "a mark came before its record")
+	assert.NotEmpty(r.t, copyID)
 	r.told = append(r.told, "mark")
 	return nil
 }

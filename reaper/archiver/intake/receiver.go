@@ -55,7 +55,7 @@ type Watch interface {
 // Cluster is the part of a cluster.Cluster that a Receiver needs.
 type Cluster interface {
 	Pod(ctx context.Context, namespace, name string) (*corev1.Pod, error)
-	Mark(ctx context.Context, pod cluster.PodRef) error
+	Mark(ctx context.Context, pod cluster.PodRef, copyID string) error
 }
 
 // Receiver stores the pods that agents hand over, and marks them.
@@ -111,7 +111,7 @@ func (r *Receiver) conclude(ctx context.Context, pod Sighting, d *delivery.Deliv
 		r.Committer.ReportSaved(result.Record)
 	}
 	if !d.Gone && !pod.IsGone() {
-		if err := r.Cluster.Mark(ctx, pod.PodRef); err != nil {
+		if err := r.Cluster.Mark(ctx, pod.PodRef, result.CopyID); err != nil {
 			return err
 		}
 	}

@@ -65,8 +65,9 @@ type work struct {
 	removedSince time.Time
 	// storeAt is when storing may begin. It belongs to the lock.
 	storeAt time.Time
-	// record is nil until the last commit.
+	// record is nil until the last commit, which copyID names.
 	record *archive.Record
+	copyID string
 }
 
 func (w *work) release() {

@@ -51,8 +51,8 @@ type Config struct {
 	RetryFor time.Duration
 	// Rival is asked before each read of a finished pod.
 	Rival func(pod types.UID) Rival
-	// Done ends each save that is not cancelled.
-	Done    func(pod types.UID, outcome Outcome)
+	// Done ends each save that is not cancelled. copyID is empty if it has made no last commit.
+	Done    func(pod types.UID, outcome Outcome, copyID string)
 	Clock   clock.Clock
 	Log     *slog.Logger
 	Metrics *metrics.Metrics
@@ -272,7 +272,7 @@ func (s *Saver) finishTask(v *save, next stage, err error) {
 
 func (s *Saver) end(v *save, outcome Outcome) {
 	s.Cancel(v.pod.UID)
-	s.config.Done(v.pod.UID, outcome)
+	s.config.Done(v.pod.UID, outcome, v.work.copyID)
 }
 
 func (s *Saver) move(v *save, next stage) {

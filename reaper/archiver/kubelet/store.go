@@ -51,6 +51,7 @@ func (s *storer) store(ctx context.Context, pod target, now status) (stage, erro
 		return backlog, nil
 	}
 	v.work.record = result.Record
+	v.work.copyID = result.CopyID
 	s.config.Committer.ReportSaved(result.Record)
 	return stored, nil
 }

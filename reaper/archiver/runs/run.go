@@ -27,7 +27,9 @@ type state struct {
 	// finishedAt is in Unix seconds, and zero if its status has no time.
 	finishedAt int64
 	// packed is the run as gzipped JSON. It is nil if the run has to be read again.
-	packed          []byte
+	packed []byte
+	// copyID came with its mark, and may be wrong.
+	copyID          string
 	stage           stage
 	mark            mark
 	succeeded, gone bool

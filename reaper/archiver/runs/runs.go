@@ -24,7 +24,7 @@ import (
 // Cluster is the part of a cluster.Cluster that saving runs needs.
 type Cluster interface {
 	Run(ctx context.Context, namespace string, run stamp.Ref) (kube.Object, error)
-	SetRunMark(ctx context.Context, namespace string, run stamp.Ref, mark string) error
+	SetRunMark(ctx context.Context, namespace string, run stamp.Ref, mark, copyID string) error
 }
 
 // Config is what New needs.

@@ -51,7 +51,8 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) Run(context.Context, string, stamp.Ref) (kube.Object, error) { return r.live, nil }
 
-func (r *rig) SetRunMark(_ context.Context, _ string, _ stamp.Ref, mark string) error {
+func (r *rig) SetRunMark(_ context.Context, _ string, _ stamp.Ref, mark, copyID string) error {
+	assert.Equal(r.t, mark == "", copyID == "", "a mark names its copy")
 	r.marks = append(r.marks, mark)
 	return nil
 }

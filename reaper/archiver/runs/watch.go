@@ -92,6 +92,7 @@ func (w *watch) stateOf(object kube.Object, status owners.Status, gone bool) sta
 	case !w.config.Mark:
 	case object.GetAnnotations()[stamp.ArchivedAnnotation] == stamp.RunMark(object.GetUID(), status.FinishedAt):
 		s.mark = markPresent
+		s.copyID = object.GetAnnotations()[stamp.CopyAnnotation]
 	default:
 		s.mark = markMissing
 	}

@@ -29,48 +29,47 @@ func (w writer) save(ctx context.Context, r *run, s state) error {
 	if err != nil {
 		return err
 	}
-	hasRun := false
+	copyID := ""
 	if !s.isFirst {
 		object := archive.Object{Namespace: r.namespace, NamespaceUID: namespace, Kind: r.kind.Value(), Name: r.name, UID: r.uid}
-		copyID, err := w.config.Committer.FindRun(ctx, object, s.finishTime(), "")
+		copyID, err = w.config.Committer.FindRun(ctx, object, s.finishTime(), s.copyID)
 		if err != nil {
 			return err
 		}
-		hasRun = copyID != ""
 	}
-	if !hasRun && s.mark == markPresent && !s.gone {
-		if err := w.config.Cluster.SetRunMark(ctx, r.namespace, r.ref(), ""); err != nil {
+	if copyID == "" && s.mark == markPresent && !s.gone {
+		if err := w.config.Cluster.SetRunMark(ctx, r.namespace, r.ref(), "", ""); err != nil {
 			return err
 		}
 		s.mark = markMissing
 	}
-	if !hasRun {
-		if err := w.commit(ctx, r, s, namespace); err != nil {
+	if copyID == "" {
+		copyID, err = w.commit(ctx, r, s, namespace)
+		if err != nil {
 			return err
 		}
 	}
 	if !s.needsMark() {
 		return nil
 	}
-	return w.config.Cluster.SetRunMark(ctx, r.namespace, r.ref(), stamp.RunMark(r.uid, s.finishTime()))
+	return w.config.Cluster.SetRunMark(ctx, r.namespace, r.ref(), stamp.RunMark(r.uid, s.finishTime()), copyID)
 }
 
-func (w writer) commit(ctx context.Context, r *run, s state, namespace types.UID) error {
+func (w writer) commit(ctx context.Context, r *run, s state, namespace types.UID) (copyID string, _ error) {
 	switch {
 	case w.config.IsAnothers(r.uid) && w.config.Clock.Since(r.seenAt) < w.config.ReplicaWait:
-		return errLeftToAnother
+		return "", errLeftToAnother
 	case !w.config.Committer.HasRoomFor(r.namespace, s.gone):
-		return retry.ErrNoRoom
+		return "", retry.ErrNoRoom
 	}
 	object, err := w.objectOf(ctx, r, s)
 	if err != nil {
-		return err
+		return "", err
 	}
-	_, err = w.config.Committer.CommitRun(ctx, commit.RunOffer{
+	return w.config.Committer.CommitRun(ctx, commit.RunOffer{
 		Run: diagnose.Run{Kind: r.kind.Value(), Object: object, SeenAt: r.seenAt}, NamespaceUID: namespace,
 		Rules: w.config.Rules, IsFirst: s.isFirst,
 	})
-	return err
 }
 
 func (w writer) objectOf(ctx context.Context, r *run, s state) (*unstructured.Unstructured, error) {

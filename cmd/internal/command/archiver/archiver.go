@@ -66,7 +66,7 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 		Client: client, Store: store.New(place, identity, own.ServerTime),
 		Scratch: space, Clock: clock.RealClock{}, Log: o.Log, Metrics: registry,
 		Retention: o.Retention, RetryFor: o.RetryFor, MaxLogBytes: o.MaxLogBytes,
-		Pod: o.Pod, AgentNamespace: o.AgentNamespace, AgentWait: o.AgentWait, MarkRuns: o.MarkRuns,
+		Pod: o.Pod, AgentNamespace: o.AgentNamespace, AgentWait: o.AgentWait, MarkRuns: o.MarkRuns, ReaperNamespace: o.ReaperNamespace,
 	}
 	var forAgents *server.Certificate
 	if o.AgentNamespace != "" {

@@ -54,6 +54,8 @@ func (o *commandLine) bind(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.SpoolDir, "spool-dir", "", "Folder for logs between their read and their upload; by default the temporary one")
 	flags.BindMaxLogBytes(cmd, &o.MaxLogBytes)
 	cmd.Flags().StringVar(&o.pod, "pod", "", "The archiver's own pod, as NAMESPACE/NAME; replicas that know theirs share the work")
+	cmd.Flags().StringVar(&o.ReaperNamespace, "reaper-namespace", "",
+		"Namespace of a reaper with --wait-for-archiver, to which the archiver confirms each copy")
 	cmd.Flags().StringVar(&o.AgentNamespace, "agent-namespace", "",
 		"Namespace of the nodes' agents; without one, every log is read from its kubelet")
 	cmd.Flags().StringVar(&o.AgentListen, "agent-listen", ":8444", "Address for the agents")
