@@ -9,6 +9,12 @@ groups:
         annotations:
           summary: The podlapse archiver is behind or down, so pods wait and logs may be lost.
           description: Check the podlapse-archiver StatefulSet and its log.
+      - alert: PodlapseDeletesWaitForArchiver
+        expr: max(podlapse_oldest_unconfirmed_seconds) > 900
+        labels: {severity: warning}
+        annotations:
+          summary: Archived pods or runs stay, since no podlapse archiver confirms that their copies still exist.
+          description: Run "podlapse status", and read the archiver's log.
       - alert: PodlapseBucketFailing
         expr: sum(rate(podlapse_archive_errors_total{operation="bucket"}[5m])) > 0
         for: 10m

@@ -55,10 +55,30 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podlapse
 subjects:
   - {kind: ServiceAccount, namespace: {{ quote .Release.Namespace }}, name: podlapse-archiver}
 ---
-{{ include "podlapse.patchPolicy" (list . "archiver" (dict "annotations" (list "podlapse.io/archived" "podlapse.io/archiver-ca"))) }}
+# On this Lease the reaper asks for the copies of what it is about to delete, and an archiver answers.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "podlapse.metadata" $this | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [podlapse-archiver]
+    verbs: [list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "podlapse.metadata" $this | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podlapse-archiver}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ quote .Release.Namespace }}, name: podlapse-archiver}
+  - {kind: ServiceAccount, namespace: {{ quote .Release.Namespace }}, name: podlapse-reaper}
+---
+{{ include "podlapse.patchPolicy" (list . "archiver" (dict "annotations" (list "podlapse.io/archived" "archive.podlapse.io/copy" "podlapse.io/archiver-ca"))) }}
 {{- if .Values.runs.enabled }}
 ---
-{{ include "podlapse.patchPolicy" (list . "archiver" (dict "annotations" (list "podlapse.io/archived")) "runs") }}
+{{ include "podlapse.patchPolicy" (list . "archiver" (dict "annotations" (list "podlapse.io/archived" "archive.podlapse.io/copy")) "runs") }}
 {{- end }}
 {{- $pods := list }}
 {{- range until (int .Values.archive.replicas) }}

@@ -66,6 +66,7 @@ spec:
             - --listen=:{{ $values.port }}
             - --metrics-listen=:{{ $values.metricsPort }}
             - --pod={{ .Release.Namespace }}/$(POD_NAME)
+            - --reaper-namespace={{ .Release.Namespace }}
             {{- if include "podlapse.agents" . }}
             - --agent-namespace={{ include "podlapse.namespace" (list . "agent") }}
             - --agent-listen=:{{ $values.agent.archiverPort }}

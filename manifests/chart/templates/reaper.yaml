@@ -22,6 +22,9 @@ spec:
             - reaper
             - --leader-elect
             - --wait-for-webhook
+            {{- if include "podlapse.archiving" . }}
+            - --wait-for-archiver
+            {{- end }}
             - --install-namespace={{ .Release.Namespace }}
             {{- range .Values.excludedNamespaces }}
             - --exclude-namespace={{ . }}
