@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -86,6 +88,9 @@ func TestAMarkIsGoodOnlyWhileItsCopyExists(t *testing.T) {
 	newSpace := func(t *testing.T) *harness.Space {
 		return r.Space(t, "true", "delay=0", "run-delay=0", "archive=finished")
 	}
+	prune := func(s *harness.Space) harness.Result {
+		return r.Podlapse("prune", "pods", "-n", s.Name, "--keep-younger-than=0", "--orphans", "--confirm")
+	}
 	goWithTheirCopies := func(t *testing.T, s *harness.Space, pods ...*corev1.Pod) {
 		for _, pod := range pods {
 			s.AwaitGone(pod)
@@ -115,6 +120,16 @@ func TestAMarkIsGoodOnlyWhileItsCopyExists(t *testing.T) {
 			s.Must(s.Pods.Patch(t.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{}))
 		}
 		assert.Empty(t, s.Warnings())
+		manifest := filepath.Join(t.TempDir(), "pod.json")
+		hinted := archiving.Pod(s.Name, "copied")
+		hinted.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
+		hinted.Annotations = map[string]string{stamp.CopyAnnotation: kept.Annotations[stamp.CopyAnnotation]}
+		encoded, err := json.Marshal(hinted)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(manifest, encoded, 0o600))
+		linted := r.Podlapse("lint", "-f", manifest)
+		assert.Zero(t, linted.Code, linted.Stderr)
+		assert.NotContains(t, linted.Stdout+linted.Stderr, stamp.CopyAnnotation)
 		release(s, kept, lost)
 		goWithTheirCopies(t, s, kept, lost)
 		assert.NotContains(t, archiver.Log(), `saving it again","namespace":"`+s.Name+`","pod":"kept"`)
@@ -137,9 +152,10 @@ func TestAMarkIsGoodOnlyWhileItsCopyExists(t *testing.T) {
 	t.Run("a run's copy is removed", func(t *testing.T) {
 		s := newSpace(t)
 		jobs := s.Client.BatchV1().Jobs(s.Name)
-		job := harness.Job(s.Name, "nightly", "hold=true")
+		job := harness.UnmanagedJob(s.Name, "nightly", "hold=true")
 		s.Apply(job)
-		finish(t, s, job, "BackoffLimitExceeded")
+		_, err := jobs.UpdateStatus(t.Context(), harness.FinishedJob(job, false, time.Now()), metav1.UpdateOptions{})
+		require.NoError(t, err)
 		s.Await(func() error {
 			live, err := jobs.Get(t.Context(), job.Name, metav1.GetOptions{})
 			if err != nil || live.Annotations[stamp.CopyAnnotation] == "" {
@@ -149,7 +165,7 @@ func TestAMarkIsGoodOnlyWhileItsCopyExists(t *testing.T) {
 		})
 		r.removeCopyOf(t, job.UID)
 		patch := harness.MetadataPatch("annotations", harness.Settings("hold=false"))
-		_, err := jobs.Patch(t.Context(), job.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err = jobs.Patch(t.Context(), job.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 		require.NoError(t, err)
 		require.Eventually(t, func() bool {
 			_, err := jobs.Get(t.Context(), job.Name, metav1.GetOptions{})
@@ -166,11 +182,18 @@ func TestAMarkIsGoodOnlyWhileItsCopyExists(t *testing.T) {
 		goWithTheirCopies(t, s, pod)
 	})
 
+	t.Run("prune trusts a mark while an archiver answers", func(t *testing.T) {
+		s := newSpace(t)
+		s.Must(s.Annotate(heldAndMarked(s, "build"), "delay=1h", "hold=false"))
+		r.awaitOutput(s, "an archiver confirms each copy", "status")
+		prune(s)
+		assert.Empty(t, s.List(""))
+	})
+
 	t.Run("marked pods wait while the archiver is down", func(t *testing.T) {
 		s := newSpace(t)
 		pod := heldAndMarked(s, "build")
 		impatient := s.Must(s.Annotate(heldAndMarked(s, "impatient"), "archive-timeout=1s"))
-		r.awaitOutput(s, "an archiver confirms each copy", "status")
 		archiver.Stop()
 		release(s, pod, impatient)
 		s.AwaitGone(impatient)
@@ -180,7 +203,7 @@ func TestAMarkIsGoodOnlyWhileItsCopyExists(t *testing.T) {
 		r.awaitOutput(s, "no archiver has confirmed that its copy still exists", "explain", pod.Name)
 		r.awaitOutput(s, "archived pods wait, since an archiver last confirmed copies", "status")
 		r.awaitOutput(s, "waiting until an archiver has confirmed the copy: build", "status")
-		pruned := r.Podlapse("prune", "pods", "-n", s.Name, "--keep-younger-than=0", "--keep-failed=0", "--confirm")
+		pruned := prune(s)
 		assert.Contains(t, pruned.Stdout+pruned.Stderr, "no archiver is known to confirm copies")
 		awaitMetric(s, r.reaper, "podlapse_oldest_unconfirmed_seconds", 1)
 		s.Stay(pod)
@@ -199,7 +222,7 @@ func TestAMarkIsGoodOnlyWhileItsCopyExists(t *testing.T) {
 		s.Stay(pod)
 		r.replaceReaper()
 		s.AwaitGone(pod)
-		r.Podlapse("prune", "pods", "-n", s.Name, "--keep-younger-than=0", "--keep-failed=0", "--confirm")
+		prune(s)
 		assert.Empty(t, s.List(""))
 	})
 }
