@@ -25,8 +25,10 @@ func newArchiverWait(r *Reaper) archiverWait {
 	})}
 }
 
-func (w archiverWait) isUnconfirmed(rec *record, now time.Time) bool {
-	return w.checker != nil && rec.object.Archived() && !w.checker.IsConfirmed(rec, now)
+func (w archiverWait) addFacts(rec *record, now time.Time, known *verdict.Facts) {
+	if w.checker != nil {
+		w.checker.AddFacts(rec, now, known)
+	}
 }
 
 // note returns when the record's copy is to be asked for, or the zero time.

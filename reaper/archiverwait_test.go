@@ -186,6 +186,18 @@ func TestAnAnswerDoesNotCountForALaterMark(t *testing.T) {
 	})
 }
 
+func TestArchiveTimeoutCountsFromTheFirstRequest(t *testing.T) {
+	withArchiver(t, 0, func(t *testing.T, a *archiverRig) {
+		pod := a.pod("a", 0, saved, func(_ *corev1.Pod, s *stamp.Stamp) { s.ArchiveTimeout = stamp.After(time.Minute) })
+		a.idle(5 * time.Minute)
+		a.put(pod)
+		a.idle(time.Minute - time.Second)
+		assert.Empty(t, a.deletes())
+		a.step(time.Second)
+		assert.Equal(t, "a", a.deletes())
+	})
+}
+
 func TestABacklogCostsOneCheckForEachPod(t *testing.T) {
 	const pods = 900
 	withArchiver(t, 10, func(t *testing.T, a *archiverRig) {

@@ -112,7 +112,7 @@ func (r *Reaper) knownFacts(rec *record) verdict.Facts {
 func (r *Reaper) snapshot(rec *record, now time.Time) facts.Snapshot {
 	known := r.knownFacts(rec)
 	known.WebhookBehind = r.webhook.isBehind(rec, now)
-	known.CopyUnconfirmed = r.archiver.isUnconfirmed(rec, now)
+	r.archiver.addFacts(rec, now, &known)
 	known.Rank = r.groups.Rank(rec.object, known, now)
 	return facts.Snapshot{Object: rec.object, Facts: known, Now: now}
 }

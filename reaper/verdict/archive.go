@@ -9,7 +9,8 @@ func (e *evaluation) archived(v Verdict) Verdict {
 		return v
 	}
 	timeout, finite := e.policy.ArchiveTimeout.Finite()
-	if !finite {
+	isStartUnknown := e.doubtsMark && e.facts.CopyWantedAt.IsZero()
+	if !finite || isStartUnknown {
 		return wait(ReasonUnarchived, stamp.KeyArchiveTimeout)
 	}
 	// The wait begins at the deadline that the pod would have once saved. A restamp, or a
@@ -17,6 +18,10 @@ func (e *evaluation) archived(v Verdict) Verdict {
 	began := later(v.DeleteAt, e.acknowledged(e.atLeastMinDelay(v)).DeleteAt)
 	began = later(began, e.object.common.Value().archiveSince.time())
 	began = later(began, e.object.lastStatusWrite())
+	if e.doubtsMark {
+		// So can a rank or a release, and no archiver has been asked before that.
+		began = later(began, e.facts.CopyWantedAt)
+	}
 	return due(began.Add(timeout), ReasonUnarchived, stamp.KeyArchiveTimeout)
 }
 

@@ -35,16 +35,21 @@ func TestWhenAPodWhoseCopyIsUnconfirmedGoes(t *testing.T) {
 		hour float64
 		want Verdict
 	}{
-		"its deadline shows until then":  {marked(plain), 11, delayed},
-		"it waits with no end":           {marked(plain), 1000, wait(ReasonCopyUnconfirmed, "")},
-		"or for archive-timeout":         {marked(timeout), 14, due(at(15), ReasonCopyUnconfirmed, "")},
-		"which deletes it":               {marked(timeout), 15, deleted(due(at(15), ReasonCopyUnconfirmed, stamp.KeyArchiveTimeout))},
-		"or for max-delay":               {marked(maxDelay), 13, due(at(14), ReasonCopyUnconfirmed, "")},
-		"which deletes it too":           {marked(maxDelay), 14, deleted(due(at(14), ReasonMaxDelay, stamp.KeyMaxDelay))},
-		"a hold is the better reason":    {marked(plain).held("true"), 20, keep(ReasonHeld, "")},
-		"a mark that no stamp asks for ": {marked(unasked), 12, deleted(delayed)},
+		"its deadline shows until then": {marked(plain), 11, delayed},
+		"it waits with no end":          {marked(plain), 1000, wait(ReasonCopyUnconfirmed, "")},
+		"or for archive-timeout":        {marked(timeout), 14, due(at(15), ReasonCopyUnconfirmed, "")},
+		"which deletes it":              {marked(timeout), 15, deleted(due(at(15), ReasonCopyUnconfirmed, stamp.KeyArchiveTimeout))},
+		"or for max-delay":              {marked(maxDelay), 13, due(at(14), ReasonCopyUnconfirmed, "")},
+		"which deletes it too":          {marked(maxDelay), 14, deleted(due(at(14), ReasonMaxDelay, stamp.KeyMaxDelay))},
+		"a hold is the better reason":   {marked(plain).held("true"), 20, keep(ReasonHeld, "")},
+		"a mark that no stamp asks for": {marked(unasked), 12, deleted(delayed)},
 	} {
-		assert.Equal(t, c.want, Decide(c.pod.observe(), Facts{CopyUnconfirmed: true}, at(c.hour)), name)
+		assert.Equal(t, c.want, Decide(c.pod.observe(), Facts{CopyUnconfirmed: true, CopyWantedAt: at(11)}, at(c.hour)), name)
 	}
 	assert.Equal(t, deleted(delayed), Decide(marked(plain).observe(), Facts{}, at(12)))
+
+	patient := marked(timeout).observe()
+	assert.Equal(t, due(at(43), ReasonCopyUnconfirmed, ""), Decide(patient, Facts{CopyUnconfirmed: true, CopyWantedAt: at(40)}, at(40)),
+		"the timeout does not count from before the reaper asked")
+	assert.Equal(t, wait(ReasonCopyUnconfirmed, ""), Decide(patient, Facts{CopyUnconfirmed: true}, at(40)), "a command cannot know when")
 }

@@ -61,6 +61,8 @@ type Facts struct {
 	WebhookBehind bool
 	// CopyUnconfirmed says that the reaper waits for the archiver, which has not just found the copy of an object that is Archived.
 	CopyUnconfirmed bool
+	// CopyWantedAt is when the reaper began that wait, which archive-timeout counts from at the earliest. Only the reaper knows it.
+	CopyWantedAt time.Time
 	// Rank comes from Groups.
 	Rank Rank
 	// FirstSeen is when the caller first saw the pod finished, or stuck. It

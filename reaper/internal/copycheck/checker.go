@@ -79,8 +79,11 @@ type check[T Item] struct {
 	item T
 	// foundAfter is the time of the latest request whose answer had the item.
 	foundAfter time.Time
-	wanted     bool
+	// wantedAt is since when a delete has needed a newer answer. It is zero if none does.
+	wantedAt time.Time
 }
+
+func (c *check[T]) isWanted() bool { return !c.wantedAt.IsZero() }
 
 // Flow makes the namespaces take turns.
 func (c *check[T]) Flow() string { return c.item.Flow() }
@@ -97,7 +100,7 @@ func New[T Item](config Config[T]) *Checker[T] {
 	}
 	c.scheduler = schedule.New(schedule.Config[*check[T]]{
 		Clock: config.Clock, Lock: config.Lock, Workers: maxAsked, PerSecond: config.PerSecond, Start: c.start,
-		Wake: func(ch *check[T], _ time.Time) { c.scheduler.Set(ch, time.Time{}, ch.wanted) },
+		Wake: func(ch *check[T], _ time.Time) { c.scheduler.Set(ch, time.Time{}, ch.isWanted()) },
 	})
 	return c
 }
@@ -111,10 +114,18 @@ func (c *Checker[T]) Run(ctx context.Context) {
 	tasks.Wait()
 }
 
-// IsConfirmed reports whether an item's copy was found recently enough for a delete now.
-func (c *Checker[T]) IsConfirmed(item T, now time.Time) bool {
+// AddFacts says whether an item's copy was found recently enough for a delete now.
+func (c *Checker[T]) AddFacts(item T, now time.Time, known *verdict.Facts) {
 	ch := c.checks[item]
-	return ch != nil && ch.countsAt(now)
+	isConfirmed := ch != nil && ch.countsAt(now)
+	if isConfirmed || !item.Object().Archived() {
+		return
+	}
+	known.CopyUnconfirmed = true
+	known.CopyWantedAt = now
+	if ch != nil && ch.isWanted() {
+		known.CopyWantedAt = ch.wantedAt
+	}
 }
 
 // Note takes each verdict on an item, and asks for its copy if a delete needs that. It returns when
@@ -125,28 +136,37 @@ func (c *Checker[T]) Note(item T, v verdict.Verdict, now time.Time) time.Time {
 	switch {
 	case !item.Object().Archived():
 		c.Forget(item)
-	case v.Action == verdict.Delete && c.IsConfirmed(item, now):
-	case v.Action == verdict.Wait && v.Reason == verdict.ReasonCopyUnconfirmed:
-		c.want(item, now)
+	case v.Action == verdict.Delete, v.Reason == verdict.ReasonCopyUnconfirmed:
+		c.want(item, now, now)
 	case isTimed && now.Before(askAt):
 		c.Forget(item)
 		return askAt
 	case isTimed:
-		c.want(item, v.DeleteAt)
+		c.want(item, v.DeleteAt, now)
 	default:
 		c.Forget(item)
 	}
 	return time.Time{}
 }
 
-func (c *Checker[T]) want(item T, deleteAt time.Time) {
+func (c *Checker[T]) want(item T, deleteAt, now time.Time) {
 	ch := c.checks[item]
 	if ch == nil {
 		ch = &check[T]{item: item}
 		c.checks[item] = ch
 	}
-	ch.wanted = !ch.countsAt(deleteAt)
-	c.scheduler.Set(ch, time.Time{}, ch.wanted)
+	switch {
+	case ch.countsAt(deleteAt):
+		c.settle(ch)
+	case !ch.isWanted():
+		ch.wantedAt = now
+	}
+	c.scheduler.Set(ch, time.Time{}, ch.isWanted())
+}
+
+func (c *Checker[T]) settle(ch *check[T]) {
+	ch.wantedAt = time.Time{}
+	delete(c.unconfirmed, ch)
 }
 
 // Forget drops all that is known of an item's copy. An answer that is on its way no longer counts for it.
@@ -155,15 +175,14 @@ func (c *Checker[T]) Forget(item T) {
 	if ch == nil {
 		return
 	}
-	ch.wanted = false
+	c.settle(ch)
 	c.scheduler.Forget(ch)
-	delete(c.unconfirmed, ch)
 	delete(c.checks, item)
 }
 
 // start only adds a check to the next request, whose end finishes it.
 func (c *Checker[T]) start(ch *check[T], _ time.Time) schedule.Task {
-	if !ch.wanted {
+	if !ch.isWanted() {
 		return nil
 	}
 	c.next = append(c.next, ch)

@@ -80,7 +80,7 @@ func (c *Checker[T]) end(r round[T], answer *stamp.CopyAnswer) {
 	c.answeredAt = r.beganAt
 	found := sets.New(answer.Found...)
 	for i, ch := range r.checks {
-		if ch.wanted && found.Has(r.objects[i].UID) {
+		if ch.isWanted() && found.Has(r.objects[i].UID) {
 			c.confirm(ch, r.beganAt)
 		} else {
 			c.retry(ch, schedule.ItemFailed, r.beganAt)
@@ -91,14 +91,13 @@ func (c *Checker[T]) end(r round[T], answer *stamp.CopyAnswer) {
 func (c *Checker[T]) confirm(ch *check[T], askedAt time.Time) {
 	c.scheduler.Finish(ch, schedule.Succeeded)
 	ch.foundAfter = askedAt
-	ch.wanted = false
-	delete(c.unconfirmed, ch)
+	c.settle(ch)
 	c.config.Confirmed(ch.item, c.config.Clock.Now())
 }
 
 func (c *Checker[T]) retry(ch *check[T], result schedule.Result, askedAt time.Time) {
 	c.scheduler.Finish(ch, result)
-	if !ch.wanted {
+	if !ch.isWanted() {
 		c.scheduler.Forget(ch)
 		return
 	}
