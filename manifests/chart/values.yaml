@@ -132,6 +132,10 @@ archive:
   # An s3://, gs:// or azblob:// URL, whose path is a prefix. It also turns the archive on. Empty uses the volume.
   bucket: ""
   retention: 30d
+  # The cluster's identity in the bucket. Empty is the UID of kube-system. Set another's to take its archive over.
+  cluster: ""
+  # An archive to copy into this one: a bucket's URL, "volume" or "none". Empty is the volume, if Helm finds one beside a bucket.
+  importFrom: ""
   volume:
     size: 10Gi
     storageClassName: ""

@@ -92,5 +92,7 @@ func (h health) registerGauges(m *metrics.Metrics) {
 	}
 	ofVolume("volume_size_bytes", "The size of the archive's volume.", func(v *api.Volume) int64 { return v.SizeBytes })
 	ofVolume("volume_free_bytes", "What is free of it.", func(v *api.Volume) int64 { return v.FreeBytes })
+	ofVolume("volume_inodes", "Its inodes, or 0 if it has no limit.", func(v *api.Volume) int64 { return v.Inodes })
+	ofVolume("volume_free_inodes", "What is free of them.", func(v *api.Volume) int64 { return v.FreeInodes })
 	ofVolume("namespaces_over_share", "Namespaces whose pods wait for room.", func(v *api.Volume) int64 { return int64(len(v.OverShare)) })
 }

@@ -42,6 +42,7 @@ func (f *Archive) Connector(cmd *cobra.Command, t Target, install *Install) func
 		if err != nil {
 			return nil, err
 		}
+		at.Warn = func(text string) { output.Warn(cmd.ErrOrStderr(), text) }
 		return client.Connect(cmd.Context(), t.Client, at)
 	})
 }

@@ -29,7 +29,10 @@ groups:
           summary: Logs, or parts of them, were gone from their nodes before the archiver could read them.
           description: The archiver's log names each with "a log is unavailable" or "a log is partial", and gives the cause.
       - alert: PodlapseArchiveVolumeFilling
-        expr: min(podlapse_archive_volume_free_bytes / podlapse_archive_volume_size_bytes) < 0.3 or max(podlapse_archive_namespaces_over_share) > 0
+        expr: >-
+          min(podlapse_archive_volume_free_bytes / podlapse_archive_volume_size_bytes) < 0.3
+          or min(podlapse_archive_volume_free_inodes / (podlapse_archive_volume_inodes > 0)) < 0.3
+          or max(podlapse_archive_namespaces_over_share) > 0
         for: 10m
         labels: {severity: warning}
         annotations:

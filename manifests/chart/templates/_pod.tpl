@@ -45,7 +45,7 @@ securityContext:
   {{- end }}
   {{- end }}
   {{- /* OpenShift assigns the group itself, and refuses any other. */}}
-  {{- if and (eq (index . 1) "archiver") (not $root.Values.archive.bucket) (not ($root.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
+  {{- if and (eq (index . 1) "archiver") (include "podlapse.mountsVolume" $root) (not ($root.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
   fsGroup: {{ $root.Values.runAsUser | default 65532 | int64 }}
   fsGroupChangePolicy: OnRootMismatch
   {{- end }}

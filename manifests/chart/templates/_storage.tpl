@@ -33,6 +33,24 @@ One that the cluster filled in is left out, or a rollback would try to remove it
 {{- if and (include "podlapse.archiving" .) (not .Values.archive.bucket) (not .Values.archive.volume.existingClaim) }}true{{ end }}
 {{- end }}
 
+{{- define "podlapse.claimName" -}}
+{{- .Values.archive.volume.existingClaim | default "podlapse-archiver" }}
+{{- end }}
+
+{{/* Whether the archiver copies the volume that it had before into its bucket. A claim that is not bound has nothing. */}}
+{{- define "podlapse.importsVolume" -}}
+{{- $values := .Values.archive }}
+{{- if and $values.bucket (eq ($values.importFrom | default "") "volume") }}true
+{{- else if and $values.bucket (not $values.importFrom) }}
+{{- $claim := lookup "v1" "PersistentVolumeClaim" .Release.Namespace (include "podlapse.claimName" .) }}
+{{- if and (eq (dig "status" "phase" "" $claim) "Bound") (not (dig "metadata" "deletionTimestamp" "" $claim)) }}true{{ end }}
+{{- end }}
+{{- end }}
+
+{{- define "podlapse.mountsVolume" -}}
+{{- if or (not .Values.archive.bucket) (include "podlapse.importsVolume" .) }}true{{ end }}
+{{- end }}
+
 {{/* Why the claim will get no volume, if that can be seen. */}}
 {{- define "podlapse.missingStorage" -}}
 {{- $values := .Values.archive }}

@@ -6,6 +6,7 @@
 {{- if and (not $values.bucket) (gt (int $values.replicas) 1) }}
 {{- fail "archive.replicas above 1 needs archive.bucket, since the volume serves one pod" }}
 {{- end }}
+{{- $importsVolume := include "podlapse.importsVolume" . }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -43,7 +44,8 @@ kind: StatefulSet
 metadata:
   {{- include "podlapse.metadata" $this | nindent 2 }}
 spec:
-  replicas: {{ $values.replicas }}
+  {{- /* The volume serves one pod. */}}
+  replicas: {{ $importsVolume | empty | ternary $values.replicas (min $values.replicas 1) }}
   serviceName: podlapse-archiver
   # Else a pod that is not ready would hold up the upgrade that mends it.
   podManagementPolicy: Parallel
@@ -62,6 +64,14 @@ spec:
           args:
             - {{ print "--bucket=" ($values.bucket | default "file:///var/lib/podlapse") | quote }}
             - {{ print "--retention=" $values.retention | quote }}
+            {{- with $values.cluster }}
+            - {{ print "--cluster-id=" . | quote }}
+            {{- end }}
+            {{- if $importsVolume }}
+            - --import-from=file:///var/lib/podlapse
+            {{- else if contains "://" ($values.importFrom | default "") }}
+            - {{ print "--import-from=" $values.importFrom | quote }}
+            {{- end }}
             - --spool-dir=/var/spool/podlapse
             - --listen=:{{ $values.port }}
             - --metrics-listen=:{{ $values.metricsPort }}
@@ -110,9 +120,13 @@ spec:
           {{- $mounts = append $mounts (dict "name" "owner-rules" "mountPath" "/etc/podlapse/rules" "readOnly" true) }}
           {{- $volumes = append $volumes (dict "name" "owner-rules" "configMap" (dict "name" "podlapse-owner-rules")) }}
           {{- end }}
-          {{- if not $values.bucket }}
-          {{- $mounts = append $mounts (dict "name" "archive" "mountPath" "/var/lib/podlapse") }}
-          {{- $volumes = append $volumes (dict "name" "archive" "persistentVolumeClaim" (dict "claimName" ($values.volume.existingClaim | default "podlapse-archiver"))) }}
+          {{- if include "podlapse.mountsVolume" . }}
+          {{- $mount := dict "name" "archive" "mountPath" "/var/lib/podlapse" }}
+          {{- if $importsVolume }}
+          {{- $_ := set $mount "readOnly" true }}
+          {{- end }}
+          {{- $mounts = append $mounts $mount }}
+          {{- $volumes = append $volumes (dict "name" "archive" "persistentVolumeClaim" (dict "claimName" (include "podlapse.claimName" .))) }}
           {{- end }}
           volumeMounts: {{ toJson $mounts }}
       volumes: {{ toJson $volumes }}

@@ -1,5 +1,7 @@
 package api
 
+import "fmt"
+
 // Health is what an archiver says of itself.
 type Health struct {
 	// BucketFault is empty while the bucket works.
@@ -35,6 +37,29 @@ type Import struct {
 	FirstDamaged string `json:"firstDamaged,omitempty"`
 	// Fault is why the last attempt failed.
 	Fault string `json:"fault,omitempty"`
+}
+
+// VolumeSource is the chart's volume, as a Source.
+const VolumeSource = "file:///var/lib/podlapse"
+
+// ImportWarning tells a reader that an answer may lack something. It is empty if nothing is still to come.
+func ImportWarning(imports []Import) string {
+	remaining, isKnown, isDone := 0, true, true
+	for _, i := range imports {
+		remaining += i.Remaining
+		isKnown = isKnown && !i.Counting && i.Fault == ""
+		isDone = isDone && i.IsDone()
+	}
+	const start = "the archive is importing older pods and runs, newest first"
+	switch {
+	case isDone:
+		return ""
+	case isKnown:
+		return fmt.Sprintf("%s; still to come: %d", start, remaining)
+	case remaining > 0:
+		return fmt.Sprintf("%s; still to come: at least %d", start, remaining)
+	}
+	return start
 }
 
 // IsDone reports whether nothing more will come.

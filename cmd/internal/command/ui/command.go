@@ -72,6 +72,7 @@ func (o *options) run(cmd *cobra.Command, conn *flags.Connection, args []string)
 	if err != nil {
 		return err
 	}
+	at.Warn = func(text string) { output.Warn(cmd.ErrOrStderr(), text) }
 	connect := client.Connector(cmd.Context(), t.Client, at)
 	pages := &ui.Pages{
 		Rules: t.Client.Rules(), InstallNamespace: o.install.Namespace,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,6 +51,7 @@ func (i *Inspector) checkArchiver(ctx context.Context, reg registration) []Check
 		return []Check{couldNotCheck("archiver", err)}
 	}
 	checks := judgeHealth(health, i.InstallNamespace)
+	checks = append(checks, i.checkFormerVolume(ctx, health)...)
 	if health.AgentNamespace != "" {
 		checks = append(checks, i.checkAgents(ctx, health.AgentNamespace))
 	}
@@ -72,7 +74,7 @@ func judgeHealth(health *api.Health, installNamespace string) []Check {
 	if health.Volume != nil {
 		checks = append(checks, judgeVolume(health.Volume))
 	}
-	return append(checks, judgeDeliveries(health)...)
+	return slices.Concat(checks, judgeOtherCopies(health), judgeDeliveries(health))
 }
 
 func cutLast(text, separator string) (before, after string) {
@@ -103,11 +105,14 @@ func judgeVolume(volume *api.Volume) Check {
 	const gib = 1 << 30
 	check := Check{Name: "archive-volume", State: OK}
 	check.Message = fmt.Sprintf("%.1f GiB of %.1f GiB are free", float64(volume.FreeBytes)/gib, float64(volume.SizeBytes)/gib)
+	if volume.Inodes > 0 {
+		check.Message += fmt.Sprintf(", and %d of %d inodes", volume.FreeInodes, volume.Inodes)
+	}
 	switch {
 	case len(volume.OverShare) > 0:
 		check.State = Failed
 		check.Message += "; " + listed("namespace", volume.OverShare, "over an equal share, whose pods wait")
-	case volume.FreeBytes < volume.SizeBytes/3:
+	case volume.FreePart() < 1.0/3:
 		check.State = Warning
 	default:
 		return check

@@ -120,3 +120,28 @@ func TestTheArchivesClaimNeverFailsAnUpgrade(t *testing.T) {
 		assert.Equal(t, "standard 10Gi", claim())
 	})
 }
+
+func TestAMoveToABucketImportsTheVolume(t *testing.T) {
+	t.Parallel()
+	underEachHelm(t, func(t *testing.T, r *release) {
+		const (
+			inBucket    = "--set=archive.bucket=s3://logs,archive.replicas=2"
+			fromVolume  = `^1 .*--import-from=file:///var/lib/podlapse.* podlapse-archiver$`
+			fromNowhere = `^2 \[.*\] ?$`
+		)
+		archiver := func() string {
+			const claims = "{.spec.template.spec.volumes[*].persistentVolumeClaim.claimName}"
+			const path = "jsonpath={.spec.replicas} {.spec.template.spec.containers[0].args} " + claims
+			return r.run("kubectl", "get", "statefulset", "podlapse-archiver", "-o", path)
+		}
+		r.apply("--set=archive.enabled=true")
+		r.run("kubectl", "patch", "pvc", "podlapse-archiver", "--subresource=status", "-p", `{"status":{"phase":"Bound"}}`)
+
+		assert.Contains(t, r.apply(inBucket), "copies the claim podlapse-archiver into the bucket")
+		assert.Regexp(t, fromVolume, archiver())
+
+		r.apply(inBucket + ",archive.importFrom=none")
+		assert.Regexp(t, fromNowhere, archiver())
+		assert.NotContains(t, archiver(), "--import-from")
+	})
+}

@@ -101,7 +101,11 @@ func (d *demo) startPage(ctx context.Context) (*harness.Page, error) {
 	if err != nil {
 		return nil, err
 	}
-	writer, err := week.Open(ctx, d.archive.Dir, ci)
+	system, err := d.cluster.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	writer, err := week.Open(ctx, d.archive.Dir, string(system.UID), ci)
 	if err != nil {
 		return nil, err
 	}

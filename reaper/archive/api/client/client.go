@@ -9,7 +9,10 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
@@ -21,6 +24,9 @@ import (
 type Client struct {
 	base *url.URL
 	http *http.Client
+	// warn is nil if no one listens.
+	warn   func(text string)
+	warned sync.Once
 }
 
 var _ api.Reader = (*Client)(nil)
@@ -56,12 +62,26 @@ func (c *Client) getWithin(ctx context.Context, timeout time.Duration, values ur
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreached, err)
 	}
+	if path[0] != healthPath {
+		c.passWarning(response)
+	}
 	if response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10))
 		return nil, &api.RefusalError{Code: response.StatusCode, Text: string(bytes.TrimSpace(text))}
 	}
 	return response.Body, nil
+}
+
+// healthPath has an answer that says all that a warning would.
+const healthPath = "health"
+
+// passWarning passes on only the first, since each answer has one with a new count.
+func (c *Client) passWarning(response *http.Response) {
+	warnings, _ := utilnet.ParseWarningHeaders(response.Header.Values("Warning")) // It returns those that are sound.
+	if c.warn != nil && len(warnings) > 0 {
+		c.warned.Do(func() { c.warn(warnings[0].Text) })
+	}
 }
 
 func decode[T any](body io.ReadCloser, err error) (value T, _ error) {
@@ -129,7 +149,7 @@ func (c *Client) Excerpt(ctx context.Context, r *archive.Record, log archive.Log
 
 // Health asks the archiver how it is doing.
 func (c *Client) Health(ctx context.Context) (*api.Health, error) {
-	return decode[*api.Health](c.get(ctx, nil, "health"))
+	return decode[*api.Health](c.get(ctx, nil, healthPath))
 }
 
 // Manifest returns a pod or run as it was saved.

@@ -20,6 +20,8 @@ type Location struct {
 	URL              *url.URL
 	CAFile           string
 	InstallNamespace string
+	// Warn hears, once, that the archiver's answers may lack something. It may be nil.
+	Warn func(text string)
 }
 
 // Connect sends the kubeconfig's credentials only to a server that a CA, or the
@@ -50,7 +52,9 @@ func Connect(ctx context.Context, cluster *kube.Client, at Location) (*Client, e
 	if err != nil {
 		return nil, fmt.Errorf("--archive-ca: %w", err)
 	}
-	return newClient(base, transport), nil
+	client := newClient(base, transport)
+	client.warn = at.Warn
+	return client, nil
 }
 
 // Connector is Connect for a program that runs for long. It connects when first asked, and after a failure tries again.

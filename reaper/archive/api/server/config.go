@@ -35,9 +35,11 @@ type Config struct {
 	ReadNamespace func(ctx context.Context, name string) (*corev1.Namespace, error)
 	IsRunning     func(run types.UID) bool
 	Health        func(context.Context) api.Health
-	Log           *slog.Logger
-	Requests      *prometheus.CounterVec
-	BucketErrors  prometheus.Counter
+	// Imports is nil if there are none. Each request calls it.
+	Imports      func() []api.Import
+	Log          *slog.Logger
+	Requests     *prometheus.CounterVec
+	BucketErrors prometheus.Counter
 }
 
 // present returns the namespace that now has a name, if there is one.

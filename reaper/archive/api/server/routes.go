@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -74,11 +75,22 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, serve endpoint) erro
 	if err != nil {
 		return err
 	}
+	a.warnOfImports(w)
 	// An answer takes memory until it has been sent, which a slow client can put off.
 	endTurn := func() {}
 	defer func() { endTurn() }()
 	s.keepTurn = func(end func()) { endTurn = end }
 	return serve(w, r, s, q)
+}
+
+// warnOfImports uses the header in which an API server warns.
+func (a *API) warnOfImports(w http.ResponseWriter) {
+	if a.config.Imports == nil {
+		return
+	}
+	if text := api.ImportWarning(a.config.Imports()); text != "" {
+		w.Header().Set("Warning", fmt.Sprintf("299 - %q", text))
+	}
 }
 
 // queryOf prefers the names in the path to those in the parameters.

@@ -41,6 +41,8 @@ archive:
   enabled: true
   bucket: s3://logs
   retention: 90d
+  cluster: ci-east
+  importFrom: s3://old-logs
   credentialsSecret: aws
   serviceAccountAnnotations: {example.com/role: logs}
   readers: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: developers}]
