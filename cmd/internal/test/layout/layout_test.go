@@ -34,11 +34,11 @@ var (
 	})
 	pureArchive = []string{
 		"reaper/archive", "reaper/archive/podstate", "reaper/archive/logtext", "reaper/archive/diagnose", "reaper/archive/report",
-		"reaper/archive/delivery",
+		"reaper/archive/delivery", "reaper/archive/merge",
 	}
 	// belowCommit is what any part of the archiver may import.
 	belowCommit = slices.Concat(pureCore, pureArchive, []string{
-		"reaper/kube", "reaper/archive/store", "reaper/internal/schedule", "reaper/internal/limiter",
+		"reaper/kube", "reaper/archive/store", "reaper/archive/store/bucket", "reaper/internal/schedule", "reaper/internal/limiter",
 		"reaper/archiver/cluster", "reaper/archiver/eventlog", "reaper/archiver/metrics", "reaper/archiver/retry", "reaper/archiver/scratch",
 	})
 	sources = append([]string{"reaper/archiver/commit"}, belowCommit...)
@@ -60,11 +60,14 @@ var places = map[string]place{
 	"reaper/internal/*":        {mayImport: append([]string{"reaper/internal/schedule"}, onFacts...)},
 	"reaper":                   {mayImport: append([]string{"reaper/internal/*"}, onFacts...)},
 
-	"reaper/archive":            {pure: true, mayImport: []string{"reaper/stamp"}},
-	"reaper/archive/*":          {pure: true, mayImport: slices.Concat(pureCore, pureArchive)},
-	"reaper/archive/api":        {mayImport: pureArchive},
-	"reaper/archive/store":      {mayImport: []string{"reaper/archive", "reaper/archive/api"}},
-	"reaper/archive/api/client": {mayImport: slices.Concat(pureCore, pureArchive, []string{"reaper/archive/api", "reaper/kube"})},
+	"reaper/archive":     {pure: true, mayImport: []string{"reaper/stamp"}},
+	"reaper/archive/*":   {pure: true, mayImport: slices.Concat(pureCore, pureArchive)},
+	"reaper/archive/api": {mayImport: pureArchive},
+	"reaper/archive/store": {
+		mayImport: []string{"reaper/stamp", "reaper/archive", "reaper/archive/api", "reaper/archive/merge", "reaper/archive/store/bucket"},
+	},
+	"reaper/archive/store/bucket": {mayImport: []string{"reaper/archive/api"}},
+	"reaper/archive/api/client":   {mayImport: slices.Concat(pureCore, pureArchive, []string{"reaper/archive/api", "reaper/kube"})},
 	"reaper/archive/api/server": {
 		mayImport: slices.Concat(pureCore, []string{"reaper/archive", "reaper/archive/*", "reaper/kube", "reaper/internal/limiter"}),
 	},
@@ -99,7 +102,8 @@ var places = map[string]place{
 	"cmd/internal/command/serve": {mayImport: append([]string{"reaper", "reaper/agent"}, commands...)},
 	"cmd/internal/command/ui":    {mayImport: append([]string{"cmd/internal/ui", "cmd/internal/ui/loopback"}, commands...)},
 	"cmd/internal/command/archiver": {mayImport: append([]string{
-		"cmd/internal/ui", "reaper/archiver", "reaper/archiver/scratch", "reaper/archive/store", "reaper/archive/api/server",
+		"cmd/internal/ui", "reaper/archiver", "reaper/archiver/scratch", "reaper/archiver/cluster",
+		"reaper/archive/store", "reaper/archive/store/bucket", "reaper/archive/api/server",
 	}, commands...)},
 	"cmd/internal/flags":       {mayImport: append([]string{"cmd/internal/exit"}, inspect...)},
 	"cmd/internal/ui":          {mayImport: inspect},
