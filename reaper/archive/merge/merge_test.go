@@ -56,16 +56,19 @@ func drawCopy(t *rapid.T) Copy {
 			record.Logs = append(record.Logs, drawLog(t, container, number))
 		}
 	}
-	return Copy{Record: record, Pod: pod, Events: make([]archive.Event, rapid.IntRange(0, 2).Draw(t, "events"))}
+	record.EventCount = rapid.IntRange(0, 2).Draw(t, "events")
+	return Copy{Record: record, End: EndOf(pod, false)}
 }
 
 func drawOffers(t *rapid.T) []Copy {
 	return rapid.SliceOfN(rapid.Custom(drawCopy), 1, 4).Draw(t, "offers")
 }
 
-func mergeAll(offers []Copy) (merged Copy) {
-	for _, offer := range offers {
-		merged = Merge(merged, offer)
+// mergeAll goes step by step, as a writer does.
+func mergeAll(offers []Copy) Copy {
+	merged := Merge(offers[0]).Copy
+	for _, offer := range offers[1:] {
+		merged = Merge(merged, offer).Copy
 	}
 	return merged
 }
@@ -88,8 +91,18 @@ func TestAnyOrderOfTheSameOffersGivesTheSameCopy(t *testing.T) {
 		one, other := mergeAll(offers), mergeAll(rapid.Permutation(offers).Draw(t, "order"))
 		require.Equal(t, texts(one.Record), texts(other.Record))
 		require.Equal(t, one.Record.WithoutLogs(), other.Record.WithoutLogs())
-		require.Equal(t, one.Pod, other.Pod)
-		require.Len(t, one.Events, len(other.Events))
+		require.Equal(t, one.End, other.End)
+	})
+}
+
+func TestAReaderWhoMergesAllAtOnceSeesWhatAWriterMakes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		offers := drawOffers(t)
+		read, written := Merge(offers...), mergeAll(offers)
+		require.Equal(t, texts(written.Record), texts(read.Record))
+		require.Equal(t, written.Record.WithoutLogs(), read.Record.WithoutLogs())
+		require.Equal(t, written.End, offers[read.Manifest].End)
+		require.Equal(t, written.Record.EventCount, offers[read.Events].Record.EventCount)
 	})
 }
 
@@ -97,7 +110,7 @@ func TestAnOfferThatIsMadeTwiceChangesNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		offers := drawOffers(t)
 		merged := mergeAll(offers)
-		require.Equal(t, merged, Merge(merged, offers[len(offers)-1]))
+		require.Equal(t, merged, Merge(merged, offers[len(offers)-1]).Copy)
 		again := Merge(merged, rapid.SampledFrom(offers).Draw(t, "again"))
 		require.Equal(t, texts(merged.Record), texts(again.Record))
 	})
@@ -108,8 +121,8 @@ func TestNoResultIsWorseThanAnOffer(t *testing.T) {
 		offers := drawOffers(t)
 		merged := mergeAll(offers)
 		for _, offer := range offers {
-			require.GreaterOrEqual(t, merged.Pod.ResourceVersion, offer.Pod.ResourceVersion)
-			require.GreaterOrEqual(t, len(merged.Events), len(offer.Events))
+			require.GreaterOrEqual(t, merged.End.ResourceVersion, offer.End.ResourceVersion)
+			require.GreaterOrEqual(t, merged.Record.EventCount, offer.Record.EventCount)
 			for _, offered := range offer.Record.Logs {
 				requireNoWorse(t, merged.Record, offered)
 			}
@@ -149,10 +162,7 @@ func TestMergeChangesNeitherCopy(t *testing.T) {
 	})
 }
 
-func copyWith(logs ...archive.Log) Copy {
-	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}}
-	return Copy{Record: &archive.Record{Logs: logs}, Pod: pod}
-}
+func copyWith(logs ...archive.Log) Copy { return Copy{Record: &archive.Record{Logs: logs}} }
 
 func TestAttemptsThatOnlyOneCopyHasAreKeptInTheirPlaces(t *testing.T) {
 	stored := func(attempt int32) archive.Log {
@@ -174,11 +184,9 @@ func TestTheLogsOfAnEarlierReleaseGetTheirNumbers(t *testing.T) {
 
 func TestWhichAccountOfTheEndCounts(t *testing.T) {
 	account := func(version string, phase corev1.PodPhase, unseen bool) Copy {
-		c := copyWith()
-		c.Pod.ResourceVersion = version
-		c.Pod.Status.Phase = phase
-		c.EndUnseen = unseen
-		return c
+		pod := &corev1.Pod{Status: corev1.PodStatus{Phase: phase}}
+		pod.ResourceVersion = version
+		return Copy{Record: &archive.Record{}, End: EndOf(pod, unseen)}
 	}
 	for name, test := range map[string]struct {
 		stored, offered Copy
@@ -191,6 +199,13 @@ func TestWhichAccountOfTheEndCounts(t *testing.T) {
 		"any state over an outline":    {account("", "", false), account("1", corev1.PodRunning, false), true},
 		"and no outline over anything": {account("1", corev1.PodRunning, false), account("", "", false), false},
 	} {
-		assert.Equal(t, test.offeredCounts, Merge(test.stored, test.offered).Pod == test.offered.Pod, name)
+		assert.Equal(t, test.offeredCounts, Merge(test.stored, test.offered).Manifest == 1, name)
 	}
+}
+
+func TestARunsLaterFinishCounts(t *testing.T) {
+	first := Copy{Record: &archive.Record{Kind: "Job.batch", Outcome: archive.Failed, FinishedAt: noon}}
+	retried := Copy{Record: &archive.Record{Kind: "Job.batch", Outcome: archive.Succeeded, FinishedAt: noon.Add(time.Hour)}}
+	assert.Equal(t, retried.Record, Merge(first, retried).Record)
+	assert.Equal(t, retried.Record, Merge(retried, first).Record)
 }
