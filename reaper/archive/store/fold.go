@@ -27,10 +27,12 @@ type fold struct {
 
 	mu sync.Mutex
 	// contested has the pods and runs that are left with more than one copy.
-	contested []archive.Object
+	contested sets.Set[archive.Object]
 }
 
-func newFold(w *rewriter) *fold { return &fold{rewriter: w, memory: semaphore.NewWeighted(maxFolded)} }
+func newFold(w *rewriter) *fold {
+	return &fold{rewriter: w, memory: semaphore.NewWeighted(maxFolded), contested: sets.New[archive.Object]()}
+}
 
 // run retires the entries once all their rows are in listings. It goes on past a namespace that fails.
 func (f *fold) run(ctx context.Context, entries []*journalEntry) error {
@@ -61,7 +63,22 @@ func (f *fold) foldNamespace(ctx context.Context, namespace archive.Namespace, r
 	if err := f.change(ctx, namespace, rows, replaced); err != nil {
 		return err
 	}
+	f.noteIfApart(rows, replaced)
 	return f.removeCopies(ctx, replaced.UnsortedList())
+}
+
+// noteIfApart is for copies that differ in their finish, whose rows do not meet in a listing.
+func (f *fold) noteIfApart(rows []row, replaced sets.Set[archive.CopyKey]) {
+	latest := map[string]position{}
+	for _, r := range rows {
+		if replaced.Has(r.key) {
+			continue
+		}
+		if at, seen := latest[r.key.Prefix]; seen && at != r.position {
+			f.noteContested(r)
+		}
+		latest[r.key.Prefix] = r.position
+	}
 }
 
 // change adds some rows to a namespace's listings, and takes those of some copies out.
@@ -122,7 +139,9 @@ func (f *fold) foldSpan(ctx context.Context, p span, dropped sets.Set[archive.Co
 			replaced = append(replaced, r.replaces()...)
 		}
 		rows = slices.DeleteFunc(rows, func(r row) bool { return slices.Contains(replaced, r.key) })
-		f.noteIfContested(rows)
+		if len(rows) > 1 {
+			f.noteContested(rows[0])
+		}
 		return rows
 	})
 	if err != nil {
@@ -134,17 +153,14 @@ func (f *fold) foldSpan(ctx context.Context, p span, dropped sets.Set[archive.Co
 	return f.removeCopies(ctx, replaced)
 }
 
-func (f *fold) noteIfContested(rows []row) {
-	if len(rows) < 2 {
-		return
-	}
-	c, err := rows[0].decode(f.rewriter.store.bucket)
+func (f *fold) noteContested(r row) {
+	c, err := r.decode(f.rewriter.store.bucket)
 	if err != nil {
 		return
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.contested = append(f.contested, c.Record.Object())
+	f.contested.Insert(c.Record.Object())
 }
 
 // removeCopies reads each first, for the logs that lie beside it.

@@ -35,8 +35,9 @@ type sweep struct {
 	startedAt time.Time
 	meanwhile func(context.Context)
 
-	seed  maphash.Seed
-	cells map[cell]tally
+	seed    maphash.Seed
+	cells   map[cell]tally
+	doubles doubles
 	// added counts the copies that it has put in the index.
 	added int
 }
@@ -124,6 +125,7 @@ func (s *sweep) walk(ctx context.Context) error {
 		switch {
 		case isCopy && object.WrittenAt.Before(s.startedAt):
 			s.count(key)
+			s.doubles.note(key)
 		case s.startedAt.Sub(object.WrittenAt) < leftoverAge:
 		case strings.HasSuffix(object.Key, bucket.TemporarySuffix):
 			leftovers = append(leftovers, object.Key)

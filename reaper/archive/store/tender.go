@@ -153,7 +153,7 @@ func (t *Tender) Fold(ctx context.Context) error {
 		if err := f.run(ctx, entries); err != nil {
 			return err
 		}
-		t.join(ctx, f.contested)
+		t.join(ctx, f.contested.UnsortedList())
 		if isWhole || len(entries) == 0 {
 			return nil
 		}
@@ -205,6 +205,7 @@ func (t *Tender) Expire(ctx context.Context) (removed int, err error) {
 }
 
 // Sweep indexes the copies that a crash left out, drops the rows whose copies have gone, and removes what interrupted saves left.
+// It also has the copies joined that no fold has seen together.
 func (t *Tender) Sweep(ctx context.Context) error {
 	startedAt := t.config.Store.now()
 	if err := t.Fold(ctx); err != nil {
@@ -215,6 +216,9 @@ func (t *Tender) Sweep(ctx context.Context) error {
 	for _, namespace := range namespaces {
 		s := &sweep{rewriter: t.rewriter, namespace: namespace, startedAt: startedAt, meanwhile: t.keepUp}
 		err = cmp.Or(err, s.run(ctx))
+		contested, doublesErr := t.config.Store.sortOutDoubles(ctx, s.doubles.found)
+		err = cmp.Or(err, doublesErr)
+		t.join(ctx, contested)
 		added += s.added
 	}
 	if added > 0 {
