@@ -32,8 +32,9 @@ const (
 type sweep struct {
 	rewriter  *rewriter
 	namespace archive.Namespace
-	startedAt time.Time
-	meanwhile func(context.Context)
+	// No save is still under way that wrote something by leftBefore.
+	startedAt, leftBefore time.Time
+	meanwhile             func(context.Context)
 
 	seed    maphash.Seed
 	cells   map[cell]tally
@@ -126,7 +127,7 @@ func (s *sweep) walk(ctx context.Context) error {
 		case isCopy && object.WrittenAt.Before(s.startedAt):
 			s.count(key)
 			s.doubles.note(key)
-		case s.startedAt.Sub(object.WrittenAt) < leftoverAge:
+		case object.WrittenAt.After(s.leftBefore):
 		case strings.HasSuffix(object.Key, bucket.TemporarySuffix):
 			leftovers = append(leftovers, object.Key)
 		case strings.HasSuffix(object.Key, archive.LogSuffix):

@@ -207,14 +207,17 @@ func (t *Tender) Expire(ctx context.Context) (removed int, err error) {
 // Sweep indexes the copies that a crash left out, drops the rows whose copies have gone, and removes what interrupted saves left.
 // It also has the copies joined that no fold has seen together.
 func (t *Tender) Sweep(ctx context.Context) error {
-	startedAt := t.config.Store.now()
+	// A volume dates its files by this machine's clock, and a cloud by the true time. Either may be far from the API server's.
+	times := []time.Time{t.config.Store.now(), t.config.Clock.Now()}
+	startedAt := slices.MaxFunc(times, time.Time.Compare)
+	leftBefore := slices.MinFunc(times, time.Time.Compare).Add(-leftoverAge)
 	if err := t.Fold(ctx); err != nil {
 		return err
 	}
 	namespaces, err := t.config.Store.Namespaces(ctx, "")
 	added := 0
 	for _, namespace := range namespaces {
-		s := &sweep{rewriter: t.rewriter, namespace: namespace, startedAt: startedAt, meanwhile: t.keepUp}
+		s := &sweep{rewriter: t.rewriter, namespace: namespace, startedAt: startedAt, leftBefore: leftBefore, meanwhile: t.keepUp}
 		err = cmp.Or(err, s.run(ctx))
 		contested, doublesErr := t.config.Store.sortOutDoubles(ctx, s.doubles.found)
 		err = cmp.Or(err, doublesErr)
@@ -224,13 +227,13 @@ func (t *Tender) Sweep(ctx context.Context) error {
 	if added > 0 {
 		t.config.Log.Info("indexed copies that the listings lacked", "count", added)
 	}
-	return cmp.Or(err, t.removeTemporaries(ctx, startedAt))
+	return cmp.Or(err, t.removeTemporaries(ctx, leftBefore))
 }
 
-func (t *Tender) removeTemporaries(ctx context.Context, now time.Time) error {
+func (t *Tender) removeTemporaries(ctx context.Context, leftBefore time.Time) error {
 	var keys []string
 	err := t.config.Store.bucket.Walk(ctx, journalFolder, func(object bucket.Listed) {
-		if strings.HasSuffix(object.Key, bucket.TemporarySuffix) && now.Sub(object.WrittenAt) > leftoverAge {
+		if strings.HasSuffix(object.Key, bucket.TemporarySuffix) && object.WrittenAt.Before(leftBefore) {
 			keys = append(keys, object.Key)
 		}
 	})
