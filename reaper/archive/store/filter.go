@@ -74,7 +74,9 @@ func (f *filter) admitsRow(r row) bool {
 // matches asks for the visibility last, since that may take a request.
 func (f *filter) matches(r *archive.Record) bool {
 	inTime := !f.isBeforeStart(r.FinishedAt) && !f.isAfterEnd(r.FinishedAt)
-	if !inTime || !f.admitsOutcome(r.Outcome) || !f.admitsOwners(r.Owners) || !f.selector.Matches(labels.Set(r.Labels)) {
+	// The key of a long name is cut short, and another name can spell that.
+	hasName := f.Query.Name == "" || f.Query.Name == r.Name
+	if !hasName || !inTime || !f.admitsOutcome(r.Outcome) || !f.admitsOwners(r.Owners) || !f.selector.Matches(labels.Set(r.Labels)) {
 		return false
 	}
 	return f.Visible == nil || f.Visible(r)
