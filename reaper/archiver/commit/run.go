@@ -3,6 +3,7 @@ package commit
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -58,6 +59,7 @@ func (c *Committer) earlierCopies(ctx context.Context, record *archive.Record) (
 	if stored == nil {
 		return nil, err
 	}
+	ids = slices.Clone(stored.Replaced)
 	for _, earlier := range stored.Copies {
 		if earlier.Record.FinishedAt.Before(record.FinishedAt) {
 			ids = append(ids, earlier.Key.ID)
