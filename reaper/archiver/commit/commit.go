@@ -40,7 +40,10 @@ type Committer struct {
 	health   *Health
 	// writing has the UIDs of the pods that are being stored.
 	writing sync.Map
-	recent  recent
+	// recent has the pods and runs that this replica has written lately.
+	recent recent
+	// unindexed has the runs whose copy may have been written without its row.
+	unindexed recent
 }
 
 // New returns a Committer.

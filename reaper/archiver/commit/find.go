@@ -28,6 +28,9 @@ func (c *Committer) FindCopy(ctx context.Context, object archive.Object, hint st
 func (c *Committer) FindRun(ctx context.Context, object archive.Object, finishedAt time.Time, hint string) (copyID string, err error) {
 	copyID, err = findCopy(ctx, c.config.Store, object, finishedAt, hint)
 	c.health.noteCopy(object, copyID)
+	if copyID != "" {
+		err = c.mendIndex(ctx, object)
+	}
 	return copyID, err
 }
 

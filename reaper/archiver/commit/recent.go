@@ -13,7 +13,7 @@ const maxRecent = 20_000
 
 var recentSeed = maphash.MakeSeed()
 
-// recent has the pods and runs that this replica has written lately. It is safe for concurrent use.
+// recent is a set of pods and runs that forgets the oldest. It is safe for concurrent use.
 type recent struct {
 	mu           sync.Mutex
 	newer, older sets.Set[uint64]
@@ -27,6 +27,14 @@ func (r *recent) add(uid types.UID) {
 		r.newer = sets.New[uint64]()
 	}
 	r.newer.Insert(maphash.String(recentSeed, string(uid)))
+}
+
+func (r *recent) remove(uid types.UID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	digest := maphash.String(recentSeed, string(uid))
+	r.newer.Delete(digest)
+	r.older.Delete(digest)
 }
 
 func (r *recent) has(uid types.UID) bool {

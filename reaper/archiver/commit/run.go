@@ -45,12 +45,30 @@ func (c *Committer) CommitRun(ctx context.Context, run RunOffer) (copyID string,
 		err = c.config.Store.Index(ctx, written)
 	}
 	if err != nil {
+		c.unindexed.add(record.UID)
 		return "", err
 	}
+	c.unindexed.remove(record.UID)
 	c.health.noteCopy(record.Object(), written.Key.ID)
 	c.config.Metrics.Runs.Inc()
 	c.config.Log.Info("saved run", "namespace", record.Namespace, "run", record.Ref().String(), "uid", record.UID, "outcome", record.Outcome)
 	return written.Key.ID, nil
+}
+
+// mendIndex finishes a CommitRun that has failed after its copy was written. No one would try again once the run is marked.
+func (c *Committer) mendIndex(ctx context.Context, object archive.Object) error {
+	if !c.unindexed.has(object.UID) {
+		return nil
+	}
+	stored, err := c.find(ctx, object)
+	if stored == nil {
+		return err
+	}
+	if err := c.config.Store.Index(ctx, stored.Copies...); err != nil {
+		return err
+	}
+	c.unindexed.remove(object.UID)
+	return nil
 }
 
 // earlierCopies leaves out those that may know more than a record, which is then joined with them.
