@@ -1,10 +1,12 @@
 package commit_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,6 +16,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/commit"
 	"podlapse.io/podlapse/reaper/archiver/internal/fixture"
 )
@@ -22,6 +25,8 @@ type rig struct {
 	*fixture.Archive
 	t   *testing.T
 	pod *corev1.Pod
+	// isProven makes the offers those of a source that is believed.
+	isProven bool
 }
 
 func newRig(t *testing.T, changes ...fixture.Change) *rig {
@@ -37,7 +42,7 @@ type read struct {
 
 func (r *rig) try(reads ...read) (commit.Result, error) {
 	ending := podstate.Ending{Pod: r.pod, Interrupted: podstate.WasInterrupted(r.pod), SeenAt: r.Clock.Now()}
-	offer := commit.Offer{Ending: ending, NamespaceUID: fixture.NamespaceUID, Unproven: true}
+	offer := commit.Offer{Ending: ending, NamespaceUID: fixture.NamespaceUID, Unproven: !r.isProven}
 	for _, read := range reads {
 		text := r.Scratch.NewText(fixture.Namespace, fixture.MaxLogBytes)
 		defer text.Close()
@@ -52,6 +57,11 @@ func (r *rig) commit(reads ...read) commit.Result {
 	result, err := r.try(reads...)
 	require.NoError(r.t, err)
 	return result
+}
+
+// fileOf is that of a copy.
+func (r *rig) fileOf(result commit.Result) string {
+	return filepath.Join(r.Dir, archive.Root, fixture.Cluster, result.Record.Object().Prefix()+result.CopyID+archive.CopySuffix)
 }
 
 func TestTwoCopiesOfALogGiveTheSameInEitherOrder(t *testing.T) {
@@ -116,11 +126,19 @@ func TestAJoinWhoseRecordWasNotWrittenIsNotLostByTheRetry(t *testing.T) {
 	assert.NoError(t, r.Health().Fault())
 }
 
+// spoilFirstLog leaves the rest of a copy sound.
+func spoilFirstLog(path string) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, bytes.Replace(data, []byte("\x1f\x8b\x08"), []byte("bad"), 1), 0o600)
+}
+
 func TestAStoredTextThatIsDamagedOrGoneIsReplaced(t *testing.T) {
-	for _, spoil := range []func(string) error{os.Remove, func(path string) error { return os.Truncate(path, 20) }} {
+	for _, spoil := range []func(string) error{os.Remove, func(path string) error { return os.Truncate(path, 20) }, spoilFirstLog} {
 		r := newRig(t)
-		record := r.commit(read{1, archive.Unverified, fixture.Lines(0, 9)}).Record
-		require.NoError(t, spoil(filepath.Join(r.Dir, record.Folder().Log(record.Logs[0]))))
+		require.NoError(t, spoil(r.fileOf(r.commit(read{1, archive.Unverified, fixture.Lines(0, 9)}))))
 		assert.Equal(t, archive.Unverified, r.commit(read{1, archive.Unverified, fixture.Lines(0, 4)}).Record.Logs[0].State)
 		assert.Equal(t, []string{fixture.Lines(0, 4)}, r.Texts(r.pod))
 	}
@@ -140,7 +158,7 @@ func TestAJoinLosesNothingToAFullScratchSpace(t *testing.T) {
 func TestWhatIsNotOverwritten(t *testing.T) {
 	whole := read{1, archive.Saved, fixture.Lines(0, 9)}
 	r := newRig(t)
-	record := r.commit(read{1, archive.Partial, fixture.Lines(0, 4)}).Record
+	r.commit(read{1, archive.Partial, fixture.Lines(0, 4)})
 	writes := r.Bucket.Copies.Load()
 
 	r.pod.Spec.NodeName = "another"
@@ -148,14 +166,73 @@ func TestWhatIsNotOverwritten(t *testing.T) {
 	assert.ErrorIs(t, err, commit.ErrAnotherNode)
 
 	r.pod.Spec.NodeName = fixture.Node
-	require.NoError(t, os.WriteFile(filepath.Join(r.Dir, record.Folder().Record()), []byte(`{"v":99}`), 0o600))
-	_, err = r.try(whole)
-	assert.ErrorIs(t, err, archive.ErrLaterFormat)
-
 	r.pod.UID = "no-uid"
 	_, err = r.try(whole)
 	assert.ErrorIs(t, err, commit.ErrNoKey)
 	assert.Equal(t, writes, r.Bucket.Copies.Load())
+}
+
+func TestACopyOfALaterFormatCountsAndIsNotReplaced(t *testing.T) {
+	r := newRig(t)
+	object := cluster.RefOf(r.pod).Object(fixture.NamespaceUID)
+	later := &archive.Record{
+		Version: 99, Namespace: object.Namespace, NamespaceUID: object.NamespaceUID, Name: object.Name, UID: object.UID,
+	}
+	_, err := r.Store.NewDraft(object, &store.MemoryBuffer{}).Put(t.Context(), store.Contents{Record: later})
+	require.NoError(t, err)
+	copyID, err := r.FindCopy(t.Context(), object, "")
+	require.NoError(t, err)
+	assert.NotEmpty(t, copyID)
+
+	r.commit(read{1, archive.Saved, fixture.Lines(0, 9)})
+	assert.Empty(t, r.Saved(r.pod).Newest().Header.Replaces)
+	assert.Equal(t, []string{fixture.Lines(0, 9)}, r.Texts(r.pod))
+}
+
+func TestAFlawlessOfferTakesNoListAndItsCopyIsFoundWithNone(t *testing.T) {
+	r := newRig(t)
+	r.isProven = true
+	result := r.commit(read{1, archive.Saved, fixture.Lines(0, 9)})
+	copyID, err := r.FindCopy(t.Context(), result.Record.Object(), result.CopyID)
+	require.NoError(t, err)
+	assert.Equal(t, result.CopyID, copyID)
+	assert.Zero(t, r.Bucket.Lists.Load())
+	assert.False(t, r.commit(read{1, archive.Saved, fixture.Lines(0, 9)}).Written)
+}
+
+func TestACopyWhoseRowWasNotWrittenIsIndexedByTheRetry(t *testing.T) {
+	r := newRig(t)
+	whole := read{1, archive.Saved, fixture.Lines(0, 9)}
+	r.Bucket.RefusesRows.Store(true)
+	_, err := r.try(whole)
+	require.ErrorIs(t, err, store.ErrBucket)
+	require.Empty(t, r.Indexed(false))
+	r.Bucket.RefusesRows.Store(false)
+	r.Committer = r.AnotherReplica()
+	result := r.commit(whole)
+	assert.False(t, result.Written)
+	assert.Equal(t, []*archive.Record{result.Record}, r.Indexed(false))
+}
+
+func TestTheCopiesOfTwoReplicasThatMissedEachOtherAreJoined(t *testing.T) {
+	r := newRig(t)
+	first := r.fileOf(r.commit(read{1, archive.Saved, fixture.Lines(0, 1)}, read{2, archive.Partial, fixture.Lines(1, 4)}))
+	require.NoError(t, os.Rename(first, first+".hidden"))
+	r.Clock.Step(time.Second)
+	second := r.commit(read{2, archive.Partial, fixture.Lines(6, 9)})
+	require.NoError(t, os.Rename(first+".hidden", first))
+	savedAt := r.Clock.Now()
+	r.Clock.Step(time.Hour)
+
+	for range 2 {
+		require.NoError(t, r.Join(t.Context(), second.Record.Object()))
+		saved := r.Saved(r.pod)
+		require.Len(t, saved.Copies, 1)
+		assert.Len(t, saved.Replaced, 2)
+		assert.Equal(t, savedAt, saved.Newest().Header.SavedAt)
+		assert.Equal(t, []string{fixture.Lines(0, 1), fixture.Lines(1, 4) + fixture.Lines(6, 9)}, r.Texts(r.pod))
+		assert.Equal(t, []*archive.Record{saved.Record}, r.Indexed(false))
+	}
 }
 
 func TestARecordHasTheCauseThatOnlyThePodsJobKnows(t *testing.T) {

@@ -11,7 +11,9 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -153,6 +155,26 @@ func (r *rig) writeLog(draft *store.Draft, log archive.Log, text string) {
 	require.NoError(r.t, errors.Join(err, compressor.Close()))
 	content := io.NewSectionReader(bytes.NewReader(packed.Bytes()), 0, int64(packed.Len()))
 	require.NoError(r.t, draft.AddLog(r.t.Context(), log, content))
+}
+
+func (r *rig) fileOf(record *archive.Record) string {
+	files, err := filepath.Glob(filepath.Join(r.dir, archive.Root, "test", record.Object().Prefix()+"*"))
+	require.NoError(r.t, err)
+	require.Len(r.t, files, 1)
+	return files[0]
+}
+
+// replaceCopy keeps the record, whatever logs the new copy gets.
+func (r *rig) replaceCopy(record *archive.Record, addLogs func(*store.Draft)) {
+	require.NoError(r.t, os.Remove(r.fileOf(record)))
+	draft := r.config.Store.NewDraft(record.Object(), &store.MemoryBuffer{})
+	addLogs(draft)
+	_, err := draft.Put(r.t.Context(), store.Contents{Record: record})
+	require.NoError(r.t, err)
+}
+
+func (r *rig) replaceLog(record *archive.Record, log archive.Log, text string) {
+	r.replaceCopy(record, func(draft *store.Draft) { r.writeLog(draft, log, text) })
 }
 
 func (r *rig) request(name, target string) *http.Request {

@@ -6,7 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,6 +17,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/logtext"
+	"podlapse.io/podlapse/reaper/archive/store"
 )
 
 const hidden = "the archive cannot be read now; the archiver's log says why"
@@ -90,7 +91,7 @@ func TestARecordThatTheCallerPassesCountsOnlyByItsNames(t *testing.T) {
 	assert.Equal(t, logText("no error"), text)
 
 	unnamed := archive.Log{Container: "left-over", Digest: "sha256:0"}
-	r.writeLog(r.passed, unnamed, logText("of an interrupted save"))
+	r.replaceLog(r.passed, unnamed, logText("of an interrupted save"))
 	misplaced.Logs = []archive.Log{unnamed}
 	_, err = s.Log(t.Context(), &misplaced, unnamed)
 	assert.Equal(t, errNotArchived, err)
@@ -121,7 +122,7 @@ func TestADeletedNamespaceTakesTheRightClusterWide(t *testing.T) {
 
 func TestALogThatIsNotTheRecordsEndsInAnError(t *testing.T) {
 	r := newRig(t)
-	r.writeLog(r.passed, r.passed.Logs[0], logText("another"))
+	r.replaceLog(r.passed, r.passed.Logs[0], logText("another"))
 	_, err := readLog(t.Context(), r.as("viewer"), r.passed, r.passed.Logs[0])
 	assert.ErrorIs(t, err, logtext.ErrAnotherLog)
 }
@@ -132,15 +133,17 @@ func TestWhatFailsInTheArchiverIsNotToldToTheCaller(t *testing.T) {
 	assertRefused(t, err, http.StatusServiceUnavailable, hidden)
 	assert.Zero(t, testutil.ToFloat64(r.config.BucketErrors))
 
-	file := filepath.Join(r.dir, r.passed.Folder().Log(r.passed.Logs[0]))
-	require.NoError(t, os.Remove(file))
+	// A folder can be opened, and fails when it is read.
+	file := r.fileOf(r.passed)
+	require.NoError(t, errors.Join(os.Remove(file), os.Symlink(r.dir, file)))
 	_, err = r.as("viewer").Log(t.Context(), r.passed, r.passed.Logs[0])
 	assertRefused(t, err, http.StatusServiceUnavailable, hidden)
 	assert.Equal(t, 1.0, testutil.ToFloat64(r.config.BucketErrors))
 
-	// A folder can be opened, and fails when it is read.
-	require.NoError(t, os.Mkdir(file, 0o700))
-	_, err = r.as("viewer").Log(t.Context(), r.passed, r.passed.Logs[0])
+	r.replaceCopy(r.failed, func(draft *store.Draft) {
+		require.NoError(t, draft.AddLog(t.Context(), r.failed.Logs[0], io.NewSectionReader(strings.NewReader("\x1f\x8b"), 0, 2)))
+	})
+	_, err = r.as("viewer").Log(t.Context(), r.failed, r.failed.Logs[0])
 	assert.EqualError(t, err, "the stored log is damaged: unexpected EOF")
 }
 

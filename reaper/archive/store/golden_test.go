@@ -1,0 +1,144 @@
+package store
+
+import (
+	"archive/zip"
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/merge"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// The files in testdata/v2 stand for the archives that users have, and are never written again.
+// They have a pod, whose row is in a listing, and its Job, whose row is in the journal.
+
+const goldenManifest = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"nightly-29471-x7k2p"}}`
+
+var (
+	goldenTexts  = []string{"2026-03-01T12:00:02.000000000Z the second try\n", "2026-03-01T11:59:01.000000000Z the first try\n"}
+	goldenEvents = []archive.Event{{Type: "Warning", Reason: "BackOff", Message: "Back-off", Count: 2, FirstAt: noon, LastAt: noon}}
+)
+
+func goldenRun() *archive.Record {
+	return &archive.Record{
+		Version: 1, Kind: "Job.batch", Namespace: "ci", NamespaceUID: "7f0c2d4e-1b3a-4c5d-8e9f-0a1b2c3d4e5f",
+		Name: "nightly-29471", UID: uidOf(2), Owners: []stamp.Ref{{Kind: "CronJob.batch", Name: "nightly", UID: uidOf(1)}},
+		Outcome: archive.Failed, Cause: "BackoffLimitExceeded", CreatedAt: noon.Add(-time.Minute), FinishedAt: noon.Add(5 * time.Second),
+	}
+}
+
+func goldenPod() *archive.Record {
+	run := goldenRun()
+	last, previous := logOf("main", goldenTexts[0]), logOf("main", goldenTexts[1])
+	last.Attempt = 2
+	last.ExitCode = new(int32(1))
+	last.FinishedAt = noon.Add(3 * time.Second)
+	previous.Previous = true
+	return &archive.Record{
+		Version: 1, Namespace: "ci", NamespaceUID: run.NamespaceUID, Name: "nightly-29471-x7k2p", UID: "3d9b6f1a-52c7-4e08-b1a4-9c8d7e6f5a40",
+		Labels: map[string]string{"team": "payments"}, Owners: []stamp.Ref{run.Ref(), run.Owners[0]}, Node: "node-1",
+		Outcome: archive.Failed, Restarts: 1, CreatedAt: run.CreatedAt, FinishedAt: last.FinishedAt,
+		EventCount: 1, Logs: []archive.Log{last, previous},
+	}
+}
+
+// newGoldenRig works on a copy of the files.
+func newGoldenRig(t *testing.T) (_ *rig, dir string) {
+	dir = t.TempDir()
+	require.NoError(t, os.CopyFS(filepath.Join(dir, archive.Root), os.DirFS("testdata/v2")))
+	return newRig(t).onFolder(dir), dir
+}
+
+func gunzip(t *testing.T, packed io.Reader) string {
+	reader, err := gzip.NewReader(packed)
+	require.NoError(t, err)
+	text, err := io.ReadAll(reader)
+	require.NoError(t, err)
+	return string(text)
+}
+
+func TestFormat2IsStillFound(t *testing.T) {
+	r, _ := newGoldenRig(t)
+	for _, query := range []api.Query{
+		all, {Name: "nightly-29471-x7k2p"}, {Owner: "cronjob/nightly"}, {Outcomes: []string{"failed"}}, {Selector: "team=payments"},
+		{Since: goldenPod().FinishedAt, Until: goldenPod().FinishedAt},
+	} {
+		assert.Equal(t, &api.Records{Items: []*archive.Record{goldenPod()}}, r.search(query).Records(), query)
+	}
+	for _, query := range []api.Query{all, {Kind: "Job", Name: "nightly-29471"}, {Owner: "cronjob/nightly"}} {
+		found, err := search(t.Context(), r.Store, true, query)
+		require.NoError(t, err)
+		require.Equal(t, &api.Records{Items: []*archive.Record{goldenRun()}}, found.Records(), query)
+		assert.Equal(t, []string{"20260301T110000Z_0123456789abcdef"}, found.Items[0].Newest().Header.Replaces)
+	}
+}
+
+func TestFormat2IsStillRead(t *testing.T) {
+	r, _ := newGoldenRig(t)
+	pod := r.find(goldenPod())
+	for i, packed := range r.texts(pod) {
+		assert.Equal(t, goldenTexts[i], gunzip(t, strings.NewReader(packed)))
+	}
+	manifest, err := pod.Manifest(t.Context())
+	require.NoError(t, err)
+	assert.JSONEq(t, goldenManifest, string(manifest))
+	events, err := pod.Events(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, goldenEvents, events)
+	assert.Equal(t, Header{Version: 2, SavedAt: noon.Add(time.Hour), End: merge.End{Finished: true, ResourceVersion: "812"}}, pod.Newest().Header)
+}
+
+func TestFormat2StillExpires(t *testing.T) {
+	r, dir := newGoldenRig(t)
+	assert.Zero(t, r.expireAfter(retention))
+	assert.Equal(t, 2, r.expireAfter(time.Minute))
+	left, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Empty(t, left)
+}
+
+func onlyFile(t *testing.T, pattern string) string {
+	paths, err := filepath.Glob(pattern)
+	require.NoError(t, err)
+	require.Len(t, paths, 1)
+	return paths[0]
+}
+
+func TestFormat2CanBeReadWithPlainZipAndGzip(t *testing.T) {
+	path := onlyFile(t, "testdata/v2/test/ci_*/copies/*/pod_nightly-29471-x7k2p_*.zip")
+	files, err := zip.OpenReader(path)
+	require.NoError(t, err)
+	defer files.Close()
+	open := func(name string) io.Reader {
+		file, err := files.Open(name)
+		require.NoError(t, err)
+		t.Cleanup(func() { assert.NoError(t, file.Close()) })
+		return file
+	}
+	assert.Equal(t, goldenTexts, []string{gunzip(t, open("logs/main.2.log.gz")), gunzip(t, open("logs/main.1.log.gz"))})
+	for _, name := range []string{"copy.json", "record.json", "manifest.json", "events.json"} {
+		assert.NoError(t, json.NewDecoder(open(name)).Decode(new(any)), name)
+	}
+
+	listing, err := os.Open(onlyFile(t, "testdata/v2/test/ci_*/listings/2026-03-01_*.tsv.gz"))
+	require.NoError(t, err)
+	defer listing.Close()
+	header, line, _ := strings.Cut(gunzip(t, listing), "\n")
+	assert.True(t, strings.HasPrefix(header, "podlapse-listing\t2\t"), header)
+	fields := strings.Split(line, "\t")
+	assert.Equal(t, path, "testdata/v2/test/"+fields[0])
+	record, err := io.ReadAll(open("record.json"))
+	require.NoError(t, err)
+	assert.JSONEq(t, string(record), fields[len(fields)-1])
+}
