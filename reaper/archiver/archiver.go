@@ -23,9 +23,11 @@ import (
 	"podlapse.io/podlapse/reaper/archive/api/server"
 	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/archive/store/bucket"
 	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/commit"
 	"podlapse.io/podlapse/reaper/archiver/eventlog"
+	"podlapse.io/podlapse/reaper/archiver/importer"
 	"podlapse.io/podlapse/reaper/archiver/intake"
 	"podlapse.io/podlapse/reaper/archiver/kubelet"
 	"podlapse.io/podlapse/reaper/archiver/metrics"
@@ -41,6 +43,9 @@ type Config struct {
 	Client  *kube.Client
 	Store   *store.Store
 	Scratch *scratch.Space
+	// Place is the whole bucket that has the Store. Its format 1 is moved, and ImportFrom is copied.
+	Place      bucket.Bucket
+	ImportFrom []importer.Source
 	// Retention is how long a saved pod is kept.
 	Retention stamp.Duration
 	// RetryFor is how long a pod's reads may fail before what they have brought so far is stored.
@@ -77,6 +82,7 @@ type Archiver struct {
 	metrics    *metrics.Metrics
 	events     *eventlog.Log
 	committer  *commit.Committer
+	importer   *importer.Importer
 	runs       *runs.Saver
 	health     health
 
@@ -93,9 +99,10 @@ func New(config Config) *Archiver {
 	a := &Archiver{config: config, cluster: cluster.Cluster{Client: config.Client}, metrics: metrics.New(config.Metrics)}
 	a.namespaces = cluster.NewNamespaces(config.Clock, a.cluster.Namespace)
 	a.events = newEventLog(config, a.metrics)
+	a.importer = newImporter(config, func() bool { return a.fleet.mayHaveAnotherRevision() }, a.metrics)
 	a.committer = commit.New(commit.Config{
 		Store: config.Store, Scratch: config.Scratch, MaxLogBytes: config.MaxLogBytes, Events: a.events, Jobs: a.cluster,
-		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
+		Fetch: a.importer.Fetch, Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
 	work := &tasks{marker: a.cluster, namespaces: a.namespaces, committer: a.committer, log: config.Log}
 	a.stages = newStages(config, &a.mu, a.metrics, work)
@@ -112,7 +119,10 @@ func New(config Config) *Archiver {
 		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
 	a.watch = newWatch(a.stages, a.notePod)
-	a.health = health{stages: a.stages, runs: a.runs, store: config.Store, writes: a.committer.Health(), agentNamespace: config.AgentNamespace}
+	a.health = health{
+		stages: a.stages, runs: a.runs, store: config.Store, writes: a.committer.Health(), importer: a.importer,
+		agentNamespace: config.AgentNamespace,
+	}
 	a.health.registerGauges(a.metrics)
 	a.metrics.Gauge("followed_logs", "Logs of terminating pods that are being followed.", func() float64 {
 		return float64(a.kubelet.Followed())
@@ -149,6 +159,7 @@ func (a *Archiver) Run(ctx context.Context) {
 	parts.Go(func() { a.events.Run(ctx, a.config.Client) })
 	a.fleet.start(ctx, a.config.Client, &parts)
 	parts.Go(func() { newUpkeep(a.config, a.fleet, a.committer, a.metrics).run(ctx) })
+	parts.Go(func() { a.importer.Run(ctx) })
 	a.watch.mirror.Run(ctx, a.config.Client)
 	parts.Wait()
 
@@ -205,6 +216,7 @@ func (a *Archiver) ReadConfig(access server.Access) *server.Config {
 	return &server.Config{
 		Store: a.config.Store, Rules: a.config.Client.Rules(), Access: access, ReadNamespace: a.cluster.Namespace, Health: a.health.check,
 		IsRunning: a.runs.IsRunning, Log: a.config.Log, Requests: a.metrics.Requests, BucketErrors: a.metrics.BucketErrors,
+		Imports: a.importer.Imports,
 	}
 }
 

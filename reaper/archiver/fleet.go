@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/utils/clock"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -49,6 +50,8 @@ type agentPod struct {
 type replica struct {
 	ready bool
 	ca    string
+	// revision is that of its StatefulSet.
+	revision string
 }
 
 // newFleet calls changed, with the lock held, when a pod may have to be saved by someone else than before.
@@ -107,7 +110,8 @@ func replicaIn(object kube.Object) (replica, bool) {
 	if !ok {
 		return replica{}, false
 	}
-	return replica{ready: delivery.IsServing(pod), ca: pod.Annotations[delivery.CAAnnotation]}, true
+	revision := pod.Labels[appsv1.StatefulSetRevisionLabel]
+	return replica{ready: delivery.IsServing(pod), ca: pod.Annotations[delivery.CAAnnotation], revision: revision}, true
 }
 
 // countAgent passes over the zero agentPod.
@@ -188,6 +192,22 @@ func (f *fleet) publishedCA() string {
 	defer f.lock.Unlock()
 	own, _ := f.replicas.Get(f.self)
 	return own.ca
+}
+
+// mayHaveAnotherRevision is true during an upgrade or a rollback, and while the replicas cannot be watched. It takes the lock.
+func (f *fleet) mayHaveAnotherRevision() bool {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	if f.replicas == nil {
+		return false
+	}
+	own, _ := f.replicas.Get(f.self)
+	for _, other := range f.replicas.All() {
+		if other.revision != own.revision {
+			return true
+		}
+	}
+	return f.replicas.State() != kube.Current
 }
 
 func (f *fleet) fallsToAnother(work types.UID) bool {

@@ -8,16 +8,18 @@ import (
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/commit"
+	"podlapse.io/podlapse/reaper/archiver/importer"
 	"podlapse.io/podlapse/reaper/archiver/metrics"
 	"podlapse.io/podlapse/reaper/archiver/runs"
 )
 
 // health is what the archiver says of itself, to readers and in its gauges.
 type health struct {
-	stages *stages
-	runs   *runs.Saver
-	store  *store.Store
-	writes *commit.Health
+	stages   *stages
+	runs     *runs.Saver
+	store    *store.Store
+	writes   *commit.Health
+	importer *importer.Importer
 	// agentNamespace is empty if there are no agents.
 	agentNamespace string
 }
@@ -49,6 +51,8 @@ func (h health) check(ctx context.Context) api.Health {
 		Waiting: n, OldestWaitingSeconds: int(oldest.Seconds()), AgentNamespace: h.agentNamespace, OverdueNodes: h.overdueNodes(),
 	}
 	answer.Cluster = h.store.Cluster()
+	answer.Imports = h.importer.Imports()
+	answer.ForeignFolders = h.importer.ForeignFolders()
 	var err error
 	answer.OtherClusters, err = h.store.OtherClusters(ctx)
 	if err == nil {

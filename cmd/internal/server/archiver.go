@@ -23,6 +23,8 @@ type ArchiverOptions struct {
 	Retention                      stamp.Duration
 	RetryFor                       time.Duration
 	MaxLogBytes                    int64
+	// ImportFrom has the URLs of the archives that are copied into this one.
+	ImportFrom []string
 	// Pod is zero outside a cluster, and AgentNamespace empty where there are no agents.
 	Pod                         types.NamespacedName
 	AgentNamespace, AgentListen string

@@ -27,9 +27,11 @@ type Config struct {
 	MaxLogBytes int64
 	Events      Events
 	Jobs        Jobs
-	Clock       clock.Clock
-	Log         *slog.Logger
-	Metrics     *metrics.Metrics
+	// Fetch imports a pod or run ahead of its turn, and reports whether the Store may have gained it. It may be nil.
+	Fetch   func(context.Context, archive.Object) bool
+	Clock   clock.Clock
+	Log     *slog.Logger
+	Metrics *metrics.Metrics
 }
 
 // Committer is safe for concurrent use.

@@ -16,7 +16,7 @@ const laterCopy = "later"
 // FindCopy returns the ID of a pod's copy, or "" if it has none. hint is the ID that it had last, or empty.
 // If that is right, it takes one read and no list.
 func (c *Committer) FindCopy(ctx context.Context, object archive.Object, hint string) (copyID string, err error) {
-	copyID, err = findCopy(ctx, c.config.Store, object, time.Time{}, hint)
+	copyID, err = c.findOrFetch(ctx, object, time.Time{}, hint)
 	if err != nil {
 		c.health.noteWrite(err)
 	}
@@ -26,9 +26,18 @@ func (c *Committer) FindCopy(ctx context.Context, object archive.Object, hint st
 
 // FindRun is FindCopy for one finish of a run. A zero time stands for any.
 func (c *Committer) FindRun(ctx context.Context, object archive.Object, finishedAt time.Time, hint string) (copyID string, err error) {
-	copyID, err = findCopy(ctx, c.config.Store, object, finishedAt, hint)
+	copyID, err = c.findOrFetch(ctx, object, finishedAt, hint)
 	c.health.noteCopy(object, copyID)
 	return copyID, err
+}
+
+// findOrFetch keeps a pod that an import has yet to reach from losing its mark, and from being saved again with less.
+func (c *Committer) findOrFetch(ctx context.Context, object archive.Object, finishedAt time.Time, hint string) (string, error) {
+	copyID, err := findCopy(ctx, c.config.Store, object, finishedAt, hint)
+	if copyID != "" || err != nil || c.config.Fetch == nil || !c.config.Fetch(ctx, object) {
+		return copyID, err
+	}
+	return findCopy(ctx, c.config.Store, object, finishedAt, "")
 }
 
 // findCopy does not count a copy that is damaged.

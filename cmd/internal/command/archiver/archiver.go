@@ -25,6 +25,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
 	"podlapse.io/podlapse/reaper/archiver"
 	"podlapse.io/podlapse/reaper/archiver/cluster"
+	"podlapse.io/podlapse/reaper/archiver/importer"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
 	"podlapse.io/podlapse/reaper/kube"
 )
@@ -63,10 +64,13 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 	}
 	registry := server.NewRegistry(o.Version)
 	config := archiver.Config{
-		Client: client, Store: store.New(place, identity, own.ServerTime),
+		Client: client, Store: store.New(place, identity, own.ServerTime), Place: place,
 		Scratch: space, Clock: clock.RealClock{}, Log: o.Log, Metrics: registry,
 		Retention: o.Retention, RetryFor: o.RetryFor, MaxLogBytes: o.MaxLogBytes,
 		Pod: o.Pod, AgentNamespace: o.AgentNamespace, AgentWait: o.AgentWait, MarkRuns: o.MarkRuns,
+	}
+	for _, address := range o.ImportFrom {
+		config.ImportFrom = append(config.ImportFrom, importer.OpenSource(ctx, address, o.Bucket))
 	}
 	var forAgents *server.Certificate
 	if o.AgentNamespace != "" {

@@ -2,6 +2,7 @@ package archiver
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,6 +46,7 @@ func (o *commandLine) bind(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.MarkRuns, "runs", false, "Mark the runs that are saved, which a reaper with --runs waits for")
 	cmd.Flags().StringVar(&o.Bucket, "bucket", "", "Where to save: a file://, s3://, gs:// or azblob:// URL")
 	cmd.Flags().StringVar(&o.ClusterID, "cluster-id", "", "The cluster's identity in the bucket; by default the UID of kube-system")
+	cmd.Flags().StringArrayVar(&o.ImportFrom, "import-from", nil, "URL of another archive, which is copied and never changed; repeatable")
 	cmd.Flags().Var(&o.retention, "retention", "How long a saved pod is kept, or never")
 	cmd.Flags().StringVar(&o.Listen, "listen", ":8443", "Address for readers; off if empty")
 	cmd.Flags().StringVar(&o.CertDir, "cert-dir", "",
@@ -97,6 +99,8 @@ func (o *commandLine) validate() error {
 		return exit.Usagef("--agent-namespace needs --pod, since agents find the archiver by its pod")
 	case !strings.Contains(o.Bucket, "://"):
 		return exit.Usagef("--bucket: give a URL that starts with file://, s3://, gs:// or azblob://")
+	case slices.ContainsFunc(o.ImportFrom, func(source string) bool { return !strings.Contains(source, "://") }):
+		return exit.Usagef("--import-from: give a URL that starts with file://, s3://, gs:// or azblob://")
 	case o.ClusterID != "" && (!archive.ValidName(o.ClusterID) || len(o.ClusterID) > 63):
 		return exit.Usagef("--cluster-id: %q is not a name of up to 63 lower-case letters, digits, dots and dashes", o.ClusterID)
 	case o.retention.Duration == stamp.After(0):
