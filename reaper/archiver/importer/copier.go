@@ -163,8 +163,7 @@ func checkText(gzipped io.Reader, log archive.Log) error {
 		return err
 	}
 	hash := sha256.New()
-	// One byte more makes the reader check the end, and shows a text that is too long.
-	if _, err := io.Copy(hash, io.LimitReader(text, log.Size+1)); err != nil {
+	if _, err := io.Copy(hash, text); err != nil {
 		return err
 	}
 	if fmt.Sprintf("sha256:%x", hash.Sum(nil)) != log.Digest {

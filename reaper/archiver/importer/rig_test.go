@@ -12,9 +12,11 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -62,7 +64,7 @@ func golden(t testing.TB) files {
 func openDir(t testing.TB, dir string) bucket.Bucket {
 	dir, err := filepath.Abs(dir)
 	require.NoError(t, err)
-	return open(t, "file://"+dir)
+	return open(t, (&url.URL{Scheme: "file", Path: dir}).String())
 }
 
 func open(t testing.TB, address string) bucket.Bucket {
@@ -258,7 +260,8 @@ func (r *rig) requireHas(want files) {
 	indexed := r.indexed()
 	records := want.with("/record.json")
 	require.Len(t, indexed, len(records))
-	require.Len(t, filesIn(t, r.place, archive.Root+identity+"/").with(archive.CopySuffix), len(records))
+	copies := filesIn(t, r.place, archive.Root+identity+"/").with(archive.CopySuffix)
+	require.Len(t, slices.Sorted(maps.Keys(copies)), len(records))
 	for key := range records {
 		folder := path.Dir(key) + "/"
 		saved := indexed[types.UID(path.Base(folder))]
