@@ -35,7 +35,7 @@ const (
 
 // Run saves and serves until ctx ends.
 func Run(ctx context.Context, o server.ArchiverOptions) error {
-	server.PaceGC()
+	server.PaceGC(server.BusyHeap)
 	// A timeout would cut every watch, and every long log, short.
 	o.Config.Timeout = 0
 	o.Config.QPS = -1

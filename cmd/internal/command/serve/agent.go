@@ -17,7 +17,7 @@ type Agent struct {
 
 // AddAgent adds a node's agent, whose archiver is in installNamespace.
 func (p *Process) AddAgent(o Agent, installNamespace string) error {
-	server.PaceGC()
+	server.PaceGC(server.SmallHeap)
 	a, err := agent.New(agent.Config{
 		Client: p.client, Node: o.Node, InstallNamespace: installNamespace, LogDir: o.LogDir, SpoolDir: cmp.Or(o.SpoolDir, os.TempDir()),
 		SpoolBytes: o.SpoolBytes, MaxLogBytes: o.MaxLogBytes, Log: p.Log, Metrics: p.registry,

@@ -87,7 +87,7 @@ type Reaper struct {
 
 // AddReaper adds a reaper, whose lease is in leaseNamespace.
 func (p *Process) AddReaper(o Reaper, leaseNamespace string) {
-	server.PaceGC()
+	server.PaceGC(server.SmallHeap)
 	lease := &server.Lease{Name: stamp.ReaperLease}
 	config := reaper.Config{
 		WaitForWebhook:      o.WaitForWebhook || o.BesideWebhook,
