@@ -18,6 +18,8 @@ import (
 const (
 	MaxPatternBytes = 1000
 	MaxContext      = 100
+	// maxSteps bounds a pattern with its repeats written out, since each search of a log takes memory for each step.
+	maxSteps = 10_000
 )
 
 // Grep is a search through the text of logs.
@@ -46,14 +48,43 @@ func (g Grep) Compile() (*regexp.Regexp, error) {
 	if g.Fixed {
 		pattern = regexp.QuoteMeta(pattern)
 	}
-	expression, err := regexp.Compile(pattern)
+	tree, err := syntax.Parse(pattern, syntax.Perl)
 	if invalid, ok := errors.AsType[*syntax.Error](err); ok {
 		return nil, fmt.Errorf("the pattern %q is not RE2: %s; to search for it as plain text, add -F", g.Pattern, invalid.Code)
 	}
-	if err != nil || !g.IgnoreCase {
-		return expression, err
+	switch {
+	case err != nil:
+		return nil, err
+	case expressionBytes(tree) > maxSteps*stepBytes:
+		return nil, errors.New("the pattern is too large once its repeats are written out; use smaller counts, or fewer groups")
+	case g.IgnoreCase:
+		pattern = "(?i)" + pattern
 	}
-	return regexp.Compile("(?i)" + pattern)
+	return regexp.Compile(pattern)
+}
+
+// stepBytes is about what matching takes for each step of an expression, and groupBytes what each of its groups adds to that.
+const (
+	stepBytes  = 200
+	groupBytes = 16
+)
+
+func expressionBytes(tree *syntax.Regexp) int {
+	return stepsOf(tree) * (stepBytes + tree.MaxCap()*groupBytes)
+}
+
+func stepsOf(tree *syntax.Regexp) int {
+	steps := 1
+	if tree.Op == syntax.OpLiteral {
+		steps = len(tree.Rune)
+	}
+	for _, part := range tree.Sub {
+		steps += stepsOf(part)
+	}
+	if tree.Op == syntax.OpRepeat {
+		return steps * max(tree.Min, tree.Max, 1)
+	}
+	return steps
 }
 
 // Found is what a search found in one log.

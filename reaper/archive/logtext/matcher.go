@@ -14,6 +14,29 @@ type Matcher struct {
 	// literal is part of every match, so that most lines need no look. With folded it is in lower case, and matches any.
 	literal []byte
 	folded  bool
+	// expressionBytes is what the expression takes in each search.
+	expressionBytes int
+	// pause, unless it is nil, is called once before the lines of a log take more than pauseAt bytes.
+	pause   func()
+	pauseAt int
+}
+
+// Bytes is the most memory that the search in one log takes, beside the lines that it finds.
+func (m *Matcher) Bytes() int {
+	const unpackerBytes = 64 << 10
+	bytes := unpackerBytes + chunkBytes + m.expressionBytes + m.query.Context*maxContextBytes
+	if m.folded {
+		bytes += chunkBytes
+	}
+	return bytes
+}
+
+// Pausing returns a Matcher that calls pause once, before the lines that it has found in a log take more than some bytes.
+func (m *Matcher) Pausing(bytes int, pause func()) *Matcher {
+	other := *m
+	other.pauseAt = bytes
+	other.pause = pause
+	return &other
 }
 
 // NewMatcher fails with a message for the user.
@@ -27,6 +50,7 @@ func NewMatcher(query Grep) (*Matcher, error) {
 	if err != nil {
 		return nil, err
 	}
+	m.expressionBytes = expressionBytes(tree)
 	parts := []*syntax.Regexp{tree}
 	if tree.Op == syntax.OpConcat {
 		parts = tree.Sub

@@ -17,6 +17,8 @@ const (
 	// maxShown bounds the lines that are returned of one log, and lineOverhead is what each takes besides its text.
 	maxShown     = 1 << 20
 	lineOverhead = 50
+	// MaxFoundBytes is the most memory that they take: the last line may be a whole chunk, and their list grows in steps.
+	MaxFoundBytes = maxShown + 2*chunkBytes
 )
 
 type buffers struct {
@@ -190,7 +192,11 @@ func (s *search) show(line FoundLine) {
 	case s.shown > maxShown:
 		s.found.Clipped = s.found.Clipped || line.Matches
 	default:
+		before := s.shown
 		s.shown += lineOverhead + len(line.Text)
+		if s.pause != nil && before <= s.pauseAt && s.shown > s.pauseAt {
+			s.pause()
+		}
 		line.Text = bytes.Clone(line.Text)
 		s.found.Lines = append(s.found.Lines, line)
 	}

@@ -96,3 +96,26 @@ func TestADamagedLogGivesWhatItStillHas(t *testing.T) {
 	require.Error(t, err)
 	assert.Equal(t, 1, found.Count)
 }
+
+func TestAPatternThatWouldTakeTooMuchMemoryIsRefused(t *testing.T) {
+	for _, pattern := range []string{"(?:" + strings.Repeat("a", 11) + "){1000}", strings.Repeat("(a)", 300)} {
+		_, err := NewMatcher(Grep{Pattern: pattern})
+		assert.ErrorContains(t, err, "too large")
+	}
+	for _, pattern := range []string{`.{1000}`, strings.Repeat("a|", 500), `(\d{1,3}\.){3}\d{1,3}`} {
+		_, err := NewMatcher(Grep{Pattern: pattern})
+		assert.NoError(t, err, pattern)
+	}
+}
+
+func TestASearchPausesOnceBeforeItsLinesPassTheirRoom(t *testing.T) {
+	matcher, err := NewMatcher(Grep{Pattern: "a"})
+	require.NoError(t, err)
+	var found Found
+	var pausedAt []int
+	pausing := matcher.Pausing(3*(lineOverhead+1), func() { pausedAt = append(pausedAt, len(found.Lines)) })
+	_, err = pausing.SearchText(t.Context(), strings.NewReader(strings.Repeat("a\n", 10)), &found)
+	require.NoError(t, err)
+	assert.Equal(t, []int{3}, pausedAt)
+	assert.Len(t, found.Lines, 10)
+}
