@@ -2,6 +2,7 @@ package ui
 
 import (
 	"errors"
+	"iter"
 	"net/url"
 	"slices"
 	"strconv"
@@ -39,13 +40,18 @@ type logPane struct {
 }
 
 type logLine struct {
-	Number  int
-	At      time.Time
-	Link    link
-	Spans   []span
+	Number int
+	At     time.Time
+	Link   link
+	// Spans are made as the page is sent, since they can take many times the text's memory. A pen needs its lines once, in order.
+	Spans   iter.Seq[span]
 	Omitted int64
 	// Marked is the line that was linked to. AfterGap says that the one before it is not shown.
 	Marked, AfterGap bool
+}
+
+func later(split func() []span) iter.Seq[span] {
+	return func(yield func(span) bool) { slices.Values(split())(yield) }
 }
 
 // Parameters are those of the attempt, for a form.
@@ -115,7 +121,7 @@ func (v *visit) addLines(pane *logPane, pod *finder.Pod, attempt finder.Attempt,
 	for _, line := range found.Lines {
 		pane.Lines = append(pane.Lines, logLine{
 			Number: line.Number, At: line.At, Link: pane.Link.With("line", strconv.Itoa(line.Number)),
-			Spans: pen.paint(string(line.Text)), Omitted: line.Omitted, Marked: line.Number == marked,
+			Spans: later(func() []span { return pen.paint(string(line.Text)) }), Omitted: line.Omitted, Marked: line.Number == marked,
 		})
 	}
 	if len(pane.Lines) == 0 {

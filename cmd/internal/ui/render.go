@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"bytes"
 	"embed"
 	"fmt"
 	"html/template"
@@ -83,14 +84,46 @@ func (v *visit) serve(w http.ResponseWriter, build func(*visit) (view, error)) {
 	if v.Cluster != nil {
 		f.Source = v.Cluster.Name
 	}
-	var page strings.Builder
-	if err := v.templates.ExecuteTemplate(&page, f.template, f); err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
 	allow(w, sendTime)
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(max(f.status, http.StatusOK))
-	// The templates have no control characters, so any that are left came from users, and could hide or reorder text.
-	_, _ = io.WriteString(w, output.SafeText(page.String())) // The browser may have left.
+	page := &safeWriter{to: w}
+	err = v.templates.ExecuteTemplate(page, f.template, f)
+	if err == nil {
+		err = page.flush()
+	}
+	switch {
+	case page.isBroken:
+		// The browser then shows a failure, and not a page that looks whole.
+		panic(http.ErrAbortHandler)
+	case err != nil:
+		fmt.Fprintf(w, "<p>The rest of this page could not be made: %s</p>", template.HTMLEscapeString(output.Safe(err.Error())))
+	}
+}
+
+// safeWriter sends a page as it is made. The templates have no control characters, so any that are left came from users,
+// and could hide or reorder text.
+type safeWriter struct {
+	to       io.Writer
+	pending  []byte
+	isBroken bool
+}
+
+func (s *safeWriter) Write(part []byte) (int, error) {
+	const batchBytes = 16 << 10
+	// No character, colour code or line ending goes on past the end of a tag.
+	if len(s.pending) >= batchBytes && bytes.HasSuffix(s.pending, []byte(">")) {
+		if err := s.flush(); err != nil {
+			return 0, err
+		}
+	}
+	s.pending = append(s.pending, part...)
+	return len(part), nil
+}
+
+func (s *safeWriter) flush() error {
+	_, err := io.WriteString(s.to, output.SafeText(string(s.pending)))
+	s.pending = s.pending[:0]
+	s.isBroken = err != nil
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -65,7 +66,8 @@ func (v *visit) run(ref stamp.Ref) (view, error) {
 		var pen pen
 		for i, text := range last.Lines {
 			number := last.From + i
-			r.Tail = append(r.Tail, logLine{Number: number, Link: r.TailLog.With("line", strconv.Itoa(number)), Spans: pen.paint(text)})
+			spans := slices.Values(pen.paint(text))
+			r.Tail = append(r.Tail, logLine{Number: number, Link: r.TailLog.With("line", strconv.Itoa(number)), Spans: spans})
 		}
 	}
 	return r, nil

@@ -162,9 +162,11 @@ func foundLines(found []logtext.FoundLine, expression *regexp.Regexp, log link) 
 			cut = "…"
 		}
 		shown := text[:min(len(text), shownLineBytes)]
+		// The copy lets the rest of a long line go.
+		kept := cut + string(shown)
 		lines = append(lines, logLine{
 			Number: line.Number, Link: log.With("line", strconv.Itoa(line.Number)), Omitted: int64(len(text) - len(shown)),
-			Spans: mark(cut+string(shown), expression), AfterGap: i > 0 && line.Number != found[i-1].Number+1,
+			Spans: later(func() []span { return mark(kept, expression) }), AfterGap: i > 0 && line.Number != found[i-1].Number+1,
 		})
 	}
 	return lines

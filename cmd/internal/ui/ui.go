@@ -42,12 +42,12 @@ var static embed.FS
 
 // How long a page may take. The archiver gives up on a search before that.
 const (
-	pageTime     = 150 * time.Second
+	pageTime     = 170 * time.Second
 	sendTime     = 30 * time.Second
 	downloadTime = 10 * time.Minute
 )
 
-// pagesAtOnce bounds memory, since a page is made whole before it is sent.
+// pagesAtOnce bounds the memory of the pages that read the cluster. The archiver's are within its readers' budget.
 const pagesAtOnce = 6
 
 // Handler answers only GET and HEAD.
@@ -59,13 +59,16 @@ func (p *Pages) Handler() http.Handler {
 			ctx, cancel := context.WithTimeout(r.Context(), pageTime)
 			defer cancel()
 			allow(w, pageTime+sendTime)
-			select {
-			case turns <- struct{}{}:
-				defer func() { <-turns }()
-				p.newVisit(r.WithContext(ctx), templates).serve(w, build)
-			case <-ctx.Done():
-				http.Error(w, "too many pages at once; try again", http.StatusServiceUnavailable)
+			if p.Cluster != nil {
+				select {
+				case turns <- struct{}{}:
+					defer func() { <-turns }()
+				case <-ctx.Done():
+					http.Error(w, "too many pages at once; try again", http.StatusServiceUnavailable)
+					return
+				}
 			}
+			p.newVisit(r.WithContext(ctx), templates).serve(w, build)
 		}
 	}
 	mux := http.NewServeMux()

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"hash/maphash"
 	"math"
 	"regexp"
 	"slices"
@@ -27,8 +28,8 @@ const (
 
 // Suspect is the little that Blame needs of a pod, since a report holds thousands. Times are in Unix seconds.
 type Suspect struct {
-	// task is the same for a pod and its retries.
-	task                  unique.Handle[string]
+	// task is a hash that is the same for a pod and its retries.
+	task                  uint64
 	cause                 unique.Handle[string]
 	createdAt, finishedAt int64
 	result                Result
@@ -36,11 +37,13 @@ type Suspect struct {
 	restarted bool
 }
 
+var taskSeed = maphash.MakeSeed()
+
 // SuspectOf takes the record of a pod.
 func SuspectOf(record *archive.Record) Suspect {
 	task := Stem(record.Name) + record.Labels["batch.kubernetes.io/job-completion-index"]
 	s := Suspect{
-		task: unique.Make(task), cause: unique.Make(Why(record)), result: resultOf(record),
+		task: maphash.String(taskSeed, task), cause: unique.Make(Why(record)), result: resultOf(record),
 		createdAt: record.CreatedAt.Unix(), finishedAt: record.FinishedAt.Unix(),
 		restarted: slices.ContainsFunc(record.AllLogs(), wasRestarted),
 	}

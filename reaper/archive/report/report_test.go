@@ -49,14 +49,14 @@ func sum(byNamespace bool, records ...*archive.Record) []*Row {
 }
 
 func sumWith(o Options, records ...*archive.Record) []*Row {
-	builder := NewBuilder(owners.Builtin())
-	for _, r := range records {
-		builder.Add(r)
-	}
 	o.Since = monday
 	o.Until = monday.Add(7 * 24 * time.Hour)
 	o.Periods = UsualPeriods
-	return builder.Report(o, func(uid types.UID) bool { return uid == "running" }).Items
+	builder := NewBuilder(owners.Builtin(), o)
+	for _, r := range records {
+		builder.Add(r)
+	}
+	return builder.Report(func(uid types.UID) bool { return uid == "running" }).Items
 }
 
 func TestARowNamesItsLatestRunsAndItsLastFailure(t *testing.T) {

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"time"
-	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -12,54 +11,76 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// run is what the records have said of one run, or of one pod that is under none. Times are in Unix seconds.
+// run is what the records have said of one run, or of one pod that is under none. Its indexes are into its Builder's lists.
 type run struct {
-	workload unique.Handle[workload]
-	kind     unique.Handle[stamp.Kind]
-	name     string
-	uid      types.UID
-	// outcome is empty unless the run has a record of its own.
-	outcome    string
-	cause      unique.Handle[string]
+	// id is its name and then its UID, in one allocation.
+	id string
+	// start and end are in Unix seconds.
 	start, end int64
-	pods       []diagnose.Suspect
+	origin     index
+	// outcome is zero unless the run has a record of its own.
+	outcome, cause index
+	// sameHash is the run before it whose name has the same hash.
+	sameHash    index
+	lastPod     index
+	pods        int32
+	nameLength  int32
+	isUIDPacked bool
 }
 
-type workload struct{ namespace, name string }
+func newRun(self stamp.Ref) run {
+	uid, isPacked := packUID(self.UID)
+	return run{id: self.Name + uid, nameLength: int32(len(self.Name)), isUIDPacked: isPacked}
+}
 
-func (r *run) addPod(record *archive.Record) {
-	r.pods = append(r.pods, diagnose.SuspectOf(record))
-	if r.outcome == "" {
-		r.start = min(cmp.Or(r.start, record.CreatedAt.Unix()), record.CreatedAt.Unix())
-		r.end = max(r.end, record.FinishedAt.Unix())
+func (r *run) name() string { return r.id[:r.nameLength] }
+
+func (r *run) hasUID() bool { return len(r.id) > int(r.nameLength) }
+
+func (r *run) uid() types.UID {
+	if r.isUIDPacked {
+		return unpackUID(r.id[r.nameLength:])
 	}
+	return types.UID(r.id[r.nameLength:])
+}
+
+func (r *run) hasRecord() bool { return r.outcome != 0 }
+
+// has takes a run of the same name, as a record names it. It goes by the time where one of them lacks its UID.
+func (r *run) has(named *run, createdAt int64) bool {
+	if named.hasUID() && r.hasUID() {
+		return named.id == r.id && named.isUIDPacked == r.isUIDPacked
+	}
+	isInItsTime := r.start-1 <= createdAt && createdAt <= r.end
+	return !r.hasRecord() || isInItsTime
 }
 
 // judge goes by the run's own record, and without one by its pods.
-func (r *run) judge() (hasFailed, retried bool, cause string) {
-	blame := diagnose.Culprit(r.pods)
+func (b *Builder) judge(r *run) (hasFailed, retried bool, cause string) {
+	blame := diagnose.Culprit(b.podsOf(r))
 	hasFailed = blame.ShowsFailure
-	if r.outcome != "" && r.outcome != archive.Ended {
-		hasFailed = r.outcome != archive.Succeeded
+	if outcome := b.texts.at(r.outcome); outcome != "" && outcome != archive.Ended {
+		hasFailed = outcome != archive.Succeeded
 	}
-	hasOwnCause := r.outcome != "" && r.cause.Value() != ""
+	hasOwnCause := r.hasRecord() && r.cause != 0
 	switch {
 	case !hasFailed:
 		return false, blame.Retried, ""
 	case hasOwnCause && blame.Result != diagnose.Failed:
-		return true, false, r.cause.Value()
+		return true, false, b.texts.at(r.cause)
 	}
 	return true, false, blame.Cause
 }
 
-func (r *run) describe() Run {
+func (b *Builder) describe(r *run) Run {
 	described := Run{
-		Ref:       stamp.Ref{Kind: r.kind.Value(), Name: r.name, UID: r.uid},
+		Ref:       stamp.Ref{Kind: b.origins.at(r.origin).kind, Name: r.name(), UID: r.uid()},
 		StartedAt: time.Unix(r.start, 0).UTC(), FinishedAt: time.Unix(r.end, 0).UTC(),
 	}
-	described.Failed, described.PassedOnRetry, described.Cause = r.judge()
-	described.Outcome = cmp.Or(r.outcome, archive.Succeeded)
-	if described.Failed && r.outcome != archive.Disrupted {
+	described.Failed, described.PassedOnRetry, described.Cause = b.judge(r)
+	outcome := b.texts.at(r.outcome)
+	described.Outcome = cmp.Or(outcome, archive.Succeeded)
+	if described.Failed && outcome != archive.Disrupted {
 		described.Outcome = archive.Failed
 	}
 	return described

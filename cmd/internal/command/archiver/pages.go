@@ -18,6 +18,6 @@ func withPages(routes *apiserver.API, o server.ArchiverOptions) http.Handler {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/v1/", routes)
-	mux.Handle("/", pages.Handler())
+	mux.Handle("/", routes.Holding(pages.Handler()))
 	return mux
 }

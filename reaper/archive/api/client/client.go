@@ -35,7 +35,7 @@ var ErrUnreached = errors.New("reach the archiver")
 
 // The timeouts are above the archiver's own.
 const (
-	answerTimeout = 40 * time.Second
+	answerTimeout = 70 * time.Second
 	scanTimeout   = 3 * time.Minute
 )
 

@@ -28,5 +28,5 @@ func (a *API) admit(r *http.Request) (*service, error) {
 	case r.Header.Get(impersonateHeader) != "":
 		return nil, refuse(http.StatusForbidden, "the archive cannot be read as another user; leave out --as")
 	}
-	return &service{config: a.config, limits: a.limits, user: caller.User, path: r.URL.Path}, nil
+	return &service{config: a.config, limits: a.limits, user: caller.User, path: r.URL.Path, held: holdingsOf(r.Context())}, nil
 }

@@ -23,8 +23,6 @@ const (
 	grepTime    = 2 * time.Minute
 	maxSearched = 10 << 30
 	maxFound    = 16 << 20
-	// GrepWorkers is how many logs one search reads at once.
-	GrepWorkers = 12
 )
 
 // progressPeriod is how often a search says how far it has come.
@@ -36,29 +34,39 @@ func (s *service) Grep(ctx context.Context, q api.Query, g logtext.Grep, visit f
 	if err != nil {
 		return nil, err
 	}
-	// The error of visit is the caller's own, and so must not be hidden from them.
-	var visitErr error
-	end, err := inTurn(ctx, s, s.limits.scan, func(ctx context.Context) (*api.GrepEnd, error) {
-		search, err := s.newLogSearch(ctx, q, g)
-		if err != nil {
-			return nil, err
-		}
-		return search.run(ctx, func(reply api.GrepReply) error {
-			visitErr = visit(reply)
-			return visitErr
-		}), nil
-	})
-	if visitErr != nil {
-		return nil, visitErr
-	}
-	return end, err
-}
-
-func (s *service) newLogSearch(ctx context.Context, q api.Query, grep logtext.Grep) (*logSearch, error) {
-	matcher, err := logtext.NewMatcher(grep)
+	matcher, err := logtext.NewMatcher(g)
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, err.Error())
 	}
+	plan := planGrep(q, matcher, s.keptOfGrep)
+	t, err := s.begin(ctx, s.limits.scan.plus(plan.bytes))
+	if err != nil {
+		return nil, err
+	}
+	search, err := s.newLogSearch(t.ctx, q)
+	if err != nil {
+		t.end()
+		return nil, s.config.hide(err, s.path)
+	}
+	search.container = g.Container
+	search.matcher = matcher
+	search.workers = plan.workers
+	// The error of visit is the caller's own, and so must not be hidden from them.
+	var visitErr error
+	passedOn := 0
+	end := search.run(t.ctx, func(reply api.GrepReply) error {
+		passedOn += bytesOf(reply)
+		visitErr = visit(reply)
+		return visitErr
+	})
+	s.finish(t, min(passedOn, s.keptOfGrep))
+	if visitErr != nil {
+		return nil, visitErr
+	}
+	return end, nil
+}
+
+func (s *service) newLogSearch(ctx context.Context, q api.Query) (*logSearch, error) {
 	g := s.guard(q)
 	needed := g.allOf(listPods, getLog)
 	if q.Name != "" {
@@ -76,9 +84,7 @@ func (s *service) newLogSearch(ctx context.Context, q api.Query, grep logtext.Gr
 	if q.Name != "" && !selector.Empty() {
 		return nil, refuse(http.StatusBadRequest, "give a pod's name or a selector, and not both")
 	}
-	return &logSearch{
-		store: s.config.Store, log: s.config.Log, namespaces: namespaces, query: q, container: grep.Container, matcher: matcher,
-	}, nil
+	return &logSearch{store: s.config.Store, log: s.config.Log, namespaces: namespaces, query: q}, nil
 }
 
 // logSearch is one search through logs that its caller may read.
@@ -90,6 +96,7 @@ type logSearch struct {
 	// container is empty for all.
 	container string
 	matcher   *logtext.Matcher
+	workers   int
 }
 
 // searchedLog is one log on its way through a search.
@@ -100,7 +107,8 @@ type searchedLog struct {
 	pods       int
 	finishedAt time.Time
 	read       int64
-	done       chan struct{}
+	// isNext is closed once the logs before it have been passed on.
+	isNext, done chan struct{}
 }
 
 func (l *logSearch) run(ctx context.Context, visit func(api.GrepReply) error) *api.GrepEnd {
@@ -108,7 +116,7 @@ func (l *logSearch) run(ctx context.Context, visit func(api.GrepReply) error) *a
 	defer cancel()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	logs := make(chan *searchedLog, GrepWorkers-2)
+	logs := make(chan *searchedLog, l.workers-minGrepWorkers)
 	var unreadable int
 	var err error
 	go func() {
@@ -117,6 +125,7 @@ func (l *logSearch) run(ctx context.Context, visit func(api.GrepReply) error) *a
 	}()
 	results := &grepResults{visit: visit, toldAt: time.Now()}
 	for log := range logs {
+		close(log.isNext)
 		<-log.done
 		if ctx.Err() != nil {
 			continue
@@ -199,7 +208,7 @@ func (l *logSearch) startPod(ctx context.Context, pod *archive.Record, ordinal i
 		}
 		next := &searchedLog{
 			found: logtext.FoundIn(pod, log), whole: log.State == archive.Saved && log.MissingAttempts == 0,
-			pods: ordinal, finishedAt: pod.FinishedAt, done: make(chan struct{}),
+			pods: ordinal, finishedAt: pod.FinishedAt, isNext: make(chan struct{}), done: make(chan struct{}),
 		}
 		logs <- next
 		if log.Stored() && log.Size > 0 {
@@ -215,7 +224,7 @@ func (l *logSearch) searchLog(ctx context.Context, key string, log *searchedLog)
 	object, err := l.store.Read(ctx, key)
 	if err == nil {
 		defer object.Close()
-		log.read, err = l.matcher.Search(ctx, object, &log.found)
+		log.read, err = l.matcher.Pausing(foundAhead, func() { <-log.isNext }).Search(ctx, object, &log.found)
 	}
 	switch {
 	case err == nil || ctx.Err() != nil:

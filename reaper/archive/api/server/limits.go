@@ -1,53 +1,86 @@
 package server
 
 import (
-	"context"
-	"sync"
 	"time"
 
 	"podlapse.io/podlapse/reaper/internal/limiter"
 )
 
-// turnWait is how long a request may wait for its turn.
-const turnWait = 10 * time.Second
+// The readers' memory, in bytes. It has three parts, so that a request for one pod waits for no report and no download.
+const (
+	smallBudget    = 16 << 20
+	largeBudget    = 64 << 20
+	downloadBudget = 192 * downloadBytes
+)
+
+// What a request reserves, beside the records or lines that it finds.
+const (
+	// lookupBytes are for finding a pod or run by its name, and scanBytes for reading listings.
+	lookupBytes   = 512 << 10
+	scanBytes     = 2 << 20
+	downloadBytes = 96 << 10
+	// partBytes are for a manifest, an excerpt or the Events.
+	partBytes = 2 << 20
+)
+
+const (
+	// turnWait is how long a request may wait for its memory.
+	turnWait = 30 * time.Second
+	// maxWaiting keeps one user's waiting requests from taking all of the server's connections.
+	maxWaiting = 48
+	// stallTime is how long an answer may go unread before it gives way to a request that waits.
+	stallTime = 5 * time.Second
+)
 
 // class is a kind of request, with its bounds.
 type class struct {
+	budget *limiter.Limiter
+	bytes  int
+	// timeout counts from the end of the wait.
 	timeout time.Duration
-	turns   *limiter.Limiter
 }
 
-func newClass(timeout time.Duration, total, perUser int) class {
-	return class{timeout: timeout, turns: limiter.New(limiter.Limits{Total: total, PerKey: perUser})}
+// plus is the class of a request that needs more.
+func (c class) plus(bytes int) class {
+	c.bytes += bytes
+	return c
 }
 
 // limits are shared by all callers, whichever way they come.
-type limits struct{ search, download, scan, summary class }
-
-func newLimits() *limits {
-	const scanTime = grepTime + 10*time.Second
-	return &limits{
-		// A search takes memory. A download takes little, and lasts for as long as its reader likes,
-		// so downloads have turns of their own. Together they stay below the server's limit.
-		search:   newClass(30*time.Second, 16, 8),
-		download: newClass(10*time.Minute, 192, 48),
-		// A scan takes the processor. A report also takes about 1 KiB for each pod.
-		scan:    newClass(scanTime, 2, 2),
-		summary: newClass(scanTime, 1, 1),
-	}
+type limits struct {
+	// lookup, owned and part share the small budget, and listing, scan and summary the large one.
+	lookup, owned, part    class
+	listing, scan, summary class
+	download               class
+	// maxListed bounds the records of one search, and maxSummed what a report keeps of its own.
+	maxListed, maxSummed int
+	stallTime            time.Duration
 }
 
-// begin waits for a user's turn, and returns the context of the work. Unless it fails, end must follow, once or more.
-func (c class) begin(ctx context.Context, user string) (_ context.Context, end func(), _ error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	waiting, stopWaiting := context.WithTimeout(ctx, turnWait)
-	defer stopWaiting()
-	if err := c.turns.Acquire(waiting, user); err != nil {
-		cancel()
-		return nil, nil, errNoTurn
+func newBudget(total, perUser int) *limiter.Limiter {
+	return limiter.New(limiter.Limits{Total: total, PerKey: perUser, MaxWaiting: maxWaiting})
+}
+
+func newLimits() *limits {
+	const (
+		searchTime   = 30 * time.Second
+		downloadTime = 10 * time.Minute
+		// margin lets a scan that has run out of time say so.
+		margin       = 10 * time.Second
+		largePerUser = largeBudget / 2
+	)
+	small := newBudget(smallBudget, smallBudget/2)
+	large := newBudget(largeBudget, largePerUser)
+	return &limits{
+		lookup:    class{small, lookupBytes, searchTime},
+		owned:     class{small, scanBytes, searchTime},
+		part:      class{small, partBytes, searchTime},
+		listing:   class{large, scanBytes, searchTime},
+		scan:      class{large, scanBytes, grepTime + margin},
+		summary:   class{large, scanBytes, reportTime + margin},
+		download:  class{newBudget(downloadBudget, downloadBudget/4), downloadBytes, downloadTime},
+		maxListed: largePerUser - scanBytes - 1<<20,
+		maxSummed: largePerUser - scanBytes,
+		stallTime: stallTime,
 	}
-	return ctx, sync.OnceFunc(func() {
-		cancel()
-		c.turns.Release(user)
-	}), nil
 }

@@ -27,6 +27,9 @@ func (a *API) ReaderFor(r *http.Request) api.Reader {
 	return localReader{api: a, credentials: credentials, path: r.URL.Path}
 }
 
+// pageResultBytes is the most that a page keeps of the lines that a grep finds.
+const pageResultBytes = 5 << 20
+
 type localReader struct {
 	api         *API
 	credentials http.Header
@@ -39,6 +42,7 @@ func call[T any](ctx context.Context, l localReader, parameters url.Values, read
 	request := &http.Request{Header: l.credentials.Clone(), URL: &url.URL{Path: l.path, RawQuery: parameters.Encode()}}
 	s, err := l.api.admit(request.WithContext(ctx))
 	if err == nil {
+		s.keptOfGrep = pageResultBytes
 		answer, err = read(s)
 	}
 	code := http.StatusOK

@@ -73,7 +73,7 @@ func (s *service) excerpt(ctx context.Context, q api.Query, attempt api.Attempt,
 	if err := api.CheckRange(lines); err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*logtext.Excerpt, error) {
+	return inTurn(ctx, s, s.limits.part, func(ctx context.Context) (*logtext.Excerpt, error) {
 		key, log, err := s.findLog(ctx, q, attempt)
 		if err != nil {
 			return nil, err

@@ -64,7 +64,7 @@ func (s *service) openManifest(ctx context.Context, q api.Query) (*download, err
 	if err != nil {
 		return nil, err
 	}
-	return s.open(ctx, s.limits.search, func(ctx context.Context) (*store.Object, error) {
+	return s.open(ctx, s.limits.part, func(ctx context.Context) (*store.Object, error) {
 		record, err := s.record(ctx, q, getPod)
 		if err != nil {
 			return nil, err
@@ -84,7 +84,7 @@ func (s *service) events(ctx context.Context, q api.Query) ([]archive.Event, err
 	if err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) ([]archive.Event, error) {
+	return inTurn(ctx, s, s.limits.part, func(ctx context.Context) ([]archive.Event, error) {
 		record, err := s.record(ctx, q, getPod, listPods)
 		if err != nil {
 			return nil, err
@@ -113,17 +113,17 @@ type download struct {
 }
 
 func (s *service) open(ctx context.Context, c class, find func(context.Context) (*store.Object, error)) (*download, error) {
-	ctx, end, err := c.begin(ctx, s.user.GetName())
+	t, err := s.begin(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	object, err := find(ctx)
+	object, err := find(t.ctx)
 	if err != nil {
-		end()
+		t.end()
 		return nil, s.config.hide(err, s.path)
 	}
-	context.AfterFunc(ctx, end)
-	return &download{ctx: ctx, object: object, endTurn: end}, nil
+	context.AfterFunc(t.ctx, t.end)
+	return &download{ctx: t.ctx, object: object, endTurn: t.end}, nil
 }
 
 // Read says of any failure only that the object broke off, since the bucket's words are not for the caller.

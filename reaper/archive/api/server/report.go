@@ -13,11 +13,13 @@ import (
 	"podlapse.io/podlapse/reaper/archive/store"
 )
 
-// The budget of a report. Listings that it had to make are kept, so the next one gets further.
 const (
-	maxReported = 150_000
-	reportTime  = 90 * time.Second
+	reportTime = 90 * time.Second
+	// reportStep is the memory that a report starts with, and by which it grows.
+	reportStep = 1 << 20
 )
+
+var errOutgrown = errors.New("the report needs more memory than is free")
 
 // Report leaves out the records of runs that the caller may not list, and then goes by their pods.
 func (s *service) Report(ctx context.Context, q api.Query) (*report.Report, error) {
@@ -25,14 +27,38 @@ func (s *service) Report(ctx context.Context, q api.Query) (*report.Report, erro
 	if err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.summary, func(ctx context.Context) (*report.Report, error) { return s.sumUp(ctx, q) })
+	// Most reports are small. One that cannot grow gives up what it has, and waits for all that it may need.
+	sums, err := s.reportWithin(ctx, q, min(reportStep, s.limits.maxSummed))
+	if errors.Is(err, errOutgrown) {
+		sums, err = s.reportWithin(ctx, q, s.limits.maxSummed)
+	}
+	return sums, s.config.hide(err, s.path)
 }
 
-func (s *service) sumUp(ctx context.Context, q api.Query) (*report.Report, error) {
+func (s *service) reportWithin(ctx context.Context, q api.Query, room int) (*report.Report, error) {
+	t, err := s.begin(ctx, s.limits.summary.plus(room))
+	if err != nil {
+		return nil, err
+	}
 	options := report.Options{
 		Since: q.Since, Until: cmp.Or(q.Until, time.Now()), ByNamespace: q.Namespace == clusterWide,
 		Workload: q.Workload, Periods: q.Periods, Latest: q.Latest, LatestFailed: q.LatestFailed,
 	}
+	scan := &reportScan{
+		store: s.config.Store, builder: report.NewBuilder(s.config.Rules, options), until: options.Until,
+		room: room, maxRoom: s.limits.maxSummed,
+		grow: func(room int) bool { return t.share.Grow(s.limits.summary.bytes + room) },
+	}
+	sums, err := s.sumUp(t.ctx, q, scan)
+	if err != nil {
+		t.end()
+		return nil, err
+	}
+	s.finish(t, sums.Bytes())
+	return sums, nil
+}
+
+func (s *service) sumUp(ctx context.Context, q api.Query, sums *reportScan) (*report.Report, error) {
 	g := s.guard(q)
 	namespaces, err := g.visible(ctx, g.allOf(listPods))
 	if err != nil {
@@ -40,49 +66,81 @@ func (s *service) sumUp(ctx context.Context, q api.Query) (*report.Report, error
 	}
 	budget, cancel := context.WithTimeout(ctx, reportTime)
 	defer cancel()
-	sums := &reportScan{store: s.config.Store, builder: report.NewBuilder(s.config.Rules), until: options.Until}
 	// A later record shows that a run had not ended by then.
 	ofRuns := q
 	ofRuns.Until = time.Time{}
 	decisions := newRunDecisions(g)
-	err = sums.add(budget, "runs", runsIn(namespaces), ofRuns, decisions.visibility(ctx))
+	err = sums.add(budget, roomForRuns(sums.maxRoom), runsIn(namespaces), ofRuns, decisions.visibility(ctx))
 	if err := errors.Join(err, decisions.fault); err != nil {
 		return nil, err
 	}
-	if err := sums.add(budget, "pods", namespaces, q, nil); err != nil {
+	if err := sums.add(budget, sums.maxRoom, namespaces, q, nil); err != nil {
 		return nil, err
 	}
-	result := sums.builder.Report(options, s.config.IsRunning)
-	result.StoppedShort = sums.stoppedShort
+	result := sums.builder.Report(s.config.IsRunning)
+	result.StoppedShort = sums.stoppedShort()
 	result.Unreadable = sums.unreadable
 	return result, nil
 }
 
+// roomForRuns leaves some for their pods, which have the causes.
+func roomForRuns(room int) int { return room * 4 / 5 }
+
 // reportScan gives records to a builder, and notes what it had to leave out.
 type reportScan struct {
-	store        *store.Store
-	builder      *report.Builder
-	until        time.Time
-	stoppedShort string
-	unreadable   int
+	store   *store.Store
+	builder *report.Builder
+	until   time.Time
+	// room is the memory that the builder has now. grow asks for more.
+	room, maxRoom int
+	grow          func(room int) bool
+
+	// lacksBefore is zero while nothing has been left out.
+	lacksBefore time.Time
+	unreadable  int
 }
 
-// add does not fail if the budget runs out.
-func (r *reportScan) add(ctx context.Context, what string, collections []archive.Folder, q api.Query, visible store.Visibility) error {
-	added := 0
+// add stops once the builder takes limit bytes. It does not fail for that, or if the time runs out.
+func (r *reportScan) add(ctx context.Context, limit int, collections []archive.Folder, q api.Query, visible store.Visibility) error {
+	var isFull, isOutgrown bool
 	reached := r.until
 	unreadable, err := r.store.Scan(ctx, collections, q, visible, func(record *archive.Record) bool {
-		r.builder.Add(record)
-		added++
 		reached = record.FinishedAt
-		return added < maxReported
+		isFull = r.builder.Bytes() >= limit
+		if isFull {
+			return false
+		}
+		r.builder.Add(record)
+		isOutgrown = !r.makeRoom()
+		return !isOutgrown
 	})
 	r.unreadable += unreadable
 	outOfTime := err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded)
-	if outOfTime || added == maxReported {
-		r.stoppedShort = fmt.Sprintf("a report reads at most %d %s, for at most %s; it lacks some from before %s",
-			maxReported, what, reportTime, reached.Add(time.Hour).Truncate(time.Hour).UTC().Format(time.RFC3339))
-		return nil
+	switch {
+	case isOutgrown:
+		return errOutgrown
+	case !outOfTime && !isFull:
+		return err
 	}
-	return err
+	if hour := reached.Add(time.Hour).Truncate(time.Hour); hour.After(r.lacksBefore) {
+		r.lacksBefore = hour
+	}
+	return nil
+}
+
+// makeRoom reports whether the builder has the memory that it takes.
+func (r *reportScan) makeRoom() bool {
+	if r.builder.Bytes() <= r.room {
+		return true
+	}
+	r.room = min(r.room+reportStep, r.maxRoom)
+	return r.grow(r.room)
+}
+
+func (r *reportScan) stoppedShort() string {
+	if r.lacksBefore.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("a report may take %d MiB and %s; it lacks some runs or pods from before %s",
+		r.maxRoom>>20, reportTime, r.lacksBefore.UTC().Format(time.RFC3339))
 }

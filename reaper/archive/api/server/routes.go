@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
 	"strconv"
@@ -26,27 +25,29 @@ type API struct {
 func Handler(config *Config) *API {
 	a := &API{config: config, limits: newLimits()}
 	mux := http.NewServeMux()
-	route := func(pattern string, c class, serve endpoint) { mux.Handle("GET "+pattern, a.handle(c.timeout, serve)) }
+	route := func(pattern string, c class, serve endpoint) {
+		mux.Handle("GET "+pattern, a.handle(turnWait+c.timeout, serve))
+	}
 	const (
 		namespace = "/v1/namespaces/{namespace}"
 		pod       = namespace + "/pods/{name}"
 		run       = namespace + "/runs/{kind}/{name}"
 	)
-	route("/v1/health", a.limits.search, serveHealth)
+	route("/v1/health", a.limits.lookup, serveHealth)
 	for _, scope := range []string{"/v1", namespace} {
-		route(scope+"/pods", a.limits.search, asJSON((*service).list))
-		route(scope+"/runs", a.limits.search, asJSON((*service).SearchRuns))
+		route(scope+"/pods", a.limits.listing, asJSON((*service).list))
+		route(scope+"/runs", a.limits.listing, asJSON((*service).SearchRuns))
 		route(scope+"/grep", a.limits.scan, serveGrep)
 		route(scope+"/report", a.limits.summary, asJSON((*service).Report))
 	}
-	route(pod, a.limits.search, asJSON((*service).searchByName))
+	route(pod, a.limits.lookup, asJSON((*service).searchByName))
 	route(pod+"/{uid}/logs/{container}", a.limits.download, serveLog)
-	route(pod+"/{uid}/logs/{container}/lines", a.limits.search, serveExcerpt)
+	route(pod+"/{uid}/logs/{container}/lines", a.limits.part, serveExcerpt)
 	for _, object := range []string{pod, run} {
-		route(object+"/{uid}/manifest", a.limits.search, serveManifest)
-		route(object+"/{uid}/events", a.limits.search, asJSON((*service).events))
+		route(object+"/{uid}/manifest", a.limits.part, serveManifest)
+		route(object+"/{uid}/events", a.limits.part, asJSON((*service).events))
 	}
-	a.routes = promhttp.InstrumentHandlerCounter(config.Requests, mux)
+	a.routes = promhttp.InstrumentHandlerCounter(config.Requests, a.Holding(mux))
 	return a
 }
 
@@ -74,10 +75,6 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, serve endpoint) erro
 	if err != nil {
 		return err
 	}
-	// An answer takes memory until it has been sent, which a slow client can put off.
-	endTurn := func() {}
-	defer func() { endTurn() }()
-	s.keepTurn = func(end func()) { endTurn = end }
 	return serve(w, r, s, q)
 }
 
@@ -109,7 +106,8 @@ func asJSON[T any](call func(*service, context.Context, api.Query) (T, error)) e
 		if err != nil {
 			return err
 		}
-		return sendJSON(w, answer)
+		sendJSON(w, answer)
+		return nil
 	}
 }
 
@@ -122,7 +120,8 @@ func serveHealth(w http.ResponseWriter, r *http.Request, s *service, q api.Query
 	if err != nil {
 		return err
 	}
-	return sendJSON(w, health)
+	sendJSON(w, health)
+	return nil
 }
 
 func serveExcerpt(w http.ResponseWriter, r *http.Request, s *service, q api.Query) error {
@@ -130,7 +129,8 @@ func serveExcerpt(w http.ResponseWriter, r *http.Request, s *service, q api.Quer
 	if err != nil {
 		return err
 	}
-	return sendJSON(w, excerpt)
+	sendJSON(w, excerpt)
+	return nil
 }
 
 func serveManifest(w http.ResponseWriter, r *http.Request, s *service, q api.Query) error {
@@ -157,9 +157,8 @@ func serveGrep(w http.ResponseWriter, r *http.Request, s *service, q api.Query) 
 		return err
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
-	out := json.NewEncoder(w)
 	end, err := s.Grep(r.Context(), q, g, func(reply api.GrepReply) error {
-		_ = out.Encode(reply) // A client that has left ends the context.
+		_ = encode(w, reply) // A client that has left, or has been cut off, ends the context.
 		if reply.Searched > 0 {
 			_ = http.NewResponseController(w).Flush()
 		}
@@ -168,13 +167,13 @@ func serveGrep(w http.ResponseWriter, r *http.Request, s *service, q api.Query) 
 	if err != nil {
 		return err
 	}
-	_ = out.Encode(api.GrepReply{End: end}) // The client misses the last line.
+	_ = encode(w, api.GrepReply{End: end}) // The client misses the last line.
 	return nil
 }
 
-func sendJSON[T any](w http.ResponseWriter, answer T) error {
+func sendJSON(w http.ResponseWriter, answer any) {
 	w.Header().Set("Content-Type", "application/json")
-	return json.NewEncoder(w).Encode(answer)
+	_ = encode(w, answer) // A part may have been sent, so it is too late to refuse. The client sees that the JSON has no end.
 }
 
 func send(w http.ResponseWriter, body *download, contentType string) {

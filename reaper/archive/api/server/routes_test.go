@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -83,12 +82,14 @@ func (s slowClient) Write(p []byte) (int, error) {
 
 func TestAnAnswerKeepsItsTurnUntilItIsSentAndThePagesWaitForThat(t *testing.T) {
 	r := newRig(t)
-	r.limits.search = newClass(time.Minute, 1, 1)
+	// That is room for one search, but not beside another's answer.
+	one := r.limits.listing.bytes + roomFor(1)
+	r.limits.listing.budget = newBudget(one, one)
 	page := r.ReaderFor(r.request("admin", "/"))
 	var err error
-	client := slowClient{httptest.NewRecorder(), func() { _, err = page.Search(impatient(t), api.Query{}) }}
-	r.ServeHTTP(client, r.request("viewer", "/v1/namespaces/ci/pods"))
+	client := slowClient{httptest.NewRecorder(), func() { _, err = page.Search(impatient(t), api.Query{Limit: 1}) }}
+	r.ServeHTTP(client, r.request("viewer", "/v1/namespaces/ci/pods?limit=1"))
 	assert.Equal(t, errNoTurn, err)
-	_, err = page.Search(t.Context(), api.Query{})
+	_, err = page.Search(t.Context(), api.Query{Limit: 1})
 	assert.NoError(t, err)
 }

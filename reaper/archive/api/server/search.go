@@ -21,7 +21,7 @@ func (s *service) list(ctx context.Context, q api.Query) (*api.Records, error) {
 	if err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) { return s.findPods(ctx, q, listPods) })
+	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*api.Records, error) { return s.findPods(ctx, q, listPods) })
 }
 
 // searchByName takes any right to the pod.
@@ -30,7 +30,7 @@ func (s *service) searchByName(ctx context.Context, q api.Query) (*api.Records, 
 	if err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) {
+	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*api.Records, error) {
 		by, err := s.guard(q).held(ctx, q.Namespace, getPod, listPods, getLog)
 		if err != nil {
 			return nil, err
@@ -88,7 +88,7 @@ func (s *service) SearchRuns(ctx context.Context, q api.Query) (*api.Records, er
 	if err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) { return s.findRuns(ctx, q) })
+	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*api.Records, error) { return s.findRuns(ctx, q) })
 }
 
 func (s *service) findRuns(ctx context.Context, q api.Query) (*api.Records, error) {

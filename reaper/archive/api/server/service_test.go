@@ -156,7 +156,6 @@ func TestHealthHasNamesOnlyForThoseWhoMayListAllPods(t *testing.T) {
 
 func TestAGrepEndsWithItsVisitorsErrorAndGivesUpItsTurn(t *testing.T) {
 	r := newRig(t)
-	r.limits.scan = newClass(time.Minute, 1, 1)
 	enough := errors.New("enough")
 	for range 2 {
 		visits := 0
@@ -167,6 +166,7 @@ func TestAGrepEndsWithItsVisitorsErrorAndGivesUpItsTurn(t *testing.T) {
 		assert.Equal(t, enough, err)
 		assert.Equal(t, 1, visits)
 	}
+	r.occupy(r.limits.scan, "admin", largeBudget/2)
 }
 
 func TestAGrepSaysThatItsLimitCutItShort(t *testing.T) {
@@ -188,7 +188,7 @@ func impatient(t *testing.T) context.Context {
 
 func TestADownloadKeepsItsUsersTurnUntilItIsClosedOrAbandoned(t *testing.T) {
 	r := newRig(t)
-	r.limits.download = newClass(time.Minute, 2, 1)
+	r.limits.download.budget = newBudget(2*downloadBytes, downloadBytes)
 	open := func(ctx context.Context, name string) (io.ReadCloser, error) {
 		return r.as(name).Log(ctx, r.passed, r.passed.Logs[0])
 	}

@@ -33,25 +33,28 @@ const taskRun stamp.Kind = "TaskRun.tekton.dev"
 
 // Handler serves /NAMESPACE/POD/CONTAINER.
 func (t Tekton) Handler(config *Config) http.Handler {
-	downloads := newClass(10*time.Minute, 32, 32)
+	// The Dashboard has memory of its own, since it is one caller for all of its users.
+	l := newLimits()
+	downloads := l.download
 	serve := func(w http.ResponseWriter, r *http.Request) error {
 		if err := t.admit(w, r); err != nil {
 			return err
 		}
-		allow(w, downloads.timeout)
-		ctx, end, err := downloads.begin(r.Context(), "")
+		allow(w, turnWait+downloads.timeout)
+		turn, err := downloads.begin(r.Context(), "")
 		if err != nil {
 			return err
 		}
-		defer end()
-		return sendStepLog(config, w, r.WithContext(ctx))
+		defer turn.end()
+		holdingsOf(r.Context()).add(turn.share, false)
+		return sendStepLog(config, w, r.WithContext(turn.ctx))
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{namespace}/{name}/{container}", func(w http.ResponseWriter, r *http.Request) {
 		err := serve(w, r)
 		config.fail(w, r, err)
 	})
-	return promhttp.InstrumentHandlerCounter(config.Requests, mux)
+	return promhttp.InstrumentHandlerCounter(config.Requests, holding(mux, l))
 }
 
 // allow replaces the server's own deadlines, which apply if it fails.

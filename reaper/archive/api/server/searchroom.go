@@ -1,0 +1,61 @@
+package server
+
+import (
+	"context"
+
+	"podlapse.io/podlapse/reaper/archive/api"
+)
+
+const (
+	// usualRecordBytes is the memory of a Tekton pod's record, with some to spare.
+	usualRecordBytes = 6 << 10
+	// smallRoom is what a search for a name or an owner starts with, whatever its limit. Most find a few records.
+	smallRoom = 512 << 10
+)
+
+func roomFor(records int) int { return (records + 1) * usualRecordBytes }
+
+// searchFunc returns records of at most room bytes.
+type searchFunc func(ctx context.Context, room int) (*api.Records, error)
+
+// searchInTurn reserves what a query usually needs. If that cuts its answer short, it waits for the most and searches again.
+func (s *service) searchInTurn(ctx context.Context, q api.Query, search searchFunc) (*api.Records, error) {
+	c, room := s.limits.usualFor(q)
+	found, t, err := s.searchWithin(ctx, c, room, search)
+	if err != nil {
+		return nil, err
+	}
+	isShort := found.More && len(found.Items) < q.Limit
+	if isShort && room < s.limits.maxListed {
+		t.end()
+		found, t, err = s.searchWithin(ctx, s.limits.listing, s.limits.maxListed, search)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.finish(t, bytesOf(found))
+	return found, nil
+}
+
+func (l *limits) usualFor(q api.Query) (_ class, room int) {
+	switch {
+	case q.Name != "":
+		return l.lookup, smallRoom
+	case q.HasOwner():
+		return l.owned, smallRoom
+	}
+	return l.listing, min(roomFor(q.Limit), l.maxListed)
+}
+
+func (s *service) searchWithin(ctx context.Context, c class, room int, search searchFunc) (*api.Records, *turn, error) {
+	t, err := s.begin(ctx, c.plus(room))
+	if err != nil {
+		return nil, nil, err
+	}
+	found, err := search(t.ctx, room)
+	if err != nil {
+		t.end()
+		return nil, nil, s.config.hide(err, s.path)
+	}
+	return found, t, nil
+}

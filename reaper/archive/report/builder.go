@@ -1,0 +1,181 @@
+package report
+
+import (
+	"cmp"
+	"hash/maphash"
+	"strings"
+	"unsafe"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// What a Builder counts for each thing that it holds, beside its strings. A test compares the sum with the heap.
+const (
+	// emptyBytes are the last chunks of the lists.
+	emptyBytes = 128 << 10
+	// A run also has an entry in a map, and a place and a duration in its row.
+	runBytes     = int(unsafe.Sizeof(run{})) + 36
+	suspectBytes = int(unsafe.Sizeof(diagnose.Suspect{}))
+	podBytes     = suspectBytes + int(unsafe.Sizeof(index(0)))
+	originBytes  = 280
+	// A text is also interned for the suspects, and counted in its row.
+	sharedTextBytes = 300
+)
+
+// Builder takes all the runs' records, and then the pods'.
+type Builder struct {
+	rules   *owners.Table
+	options Options
+
+	runs list[run]
+	// named has the latest run for each hash of a name, which an owner above a pod's own is known by.
+	named map[uint32]index
+	seed  maphash.Seed
+	// earlierPods has, for each of pods, the one of the same run that came before it.
+	pods        list[diagnose.Suspect]
+	earlierPods list[index]
+	origins     table[origin]
+	texts       table[string]
+	// runsIn counts the runs of each row.
+	runsIn map[workload]int
+
+	bytes int
+	// mostPods are those of the largest run, which are copied to be judged.
+	mostPods int32
+}
+
+// origin is what many runs have in common.
+type origin struct {
+	namespace types.UID
+	kind      stamp.Kind
+	// row is zero for a run that the options leave out.
+	row workload
+}
+
+type workload struct{ namespace, name string }
+
+// NewBuilder takes the rules that say which kinds are runs.
+func NewBuilder(rules *owners.Table, o Options) *Builder {
+	return &Builder{rules: rules, options: o, named: map[uint32]index{}, seed: maphash.MakeSeed(), runsIn: map[workload]int{}}
+}
+
+// Bytes is the most memory that the builder and its report take together.
+func (b *Builder) Bytes() int { return emptyBytes + b.bytes + int(b.mostPods)*suspectBytes }
+
+// Add keeps little of a record.
+func (b *Builder) Add(record *archive.Record) {
+	r := b.runOf(record)
+	if !record.IsRun() {
+		b.addPod(r, record)
+		return
+	}
+	// A listing may still have the first finish of a run that was tried again.
+	if r.hasRecord() && r.end >= record.FinishedAt.Unix() {
+		return
+	}
+	r.outcome = b.addText(record.Outcome)
+	r.cause = b.addText(record.Cause)
+	r.start = cmp.Or(record.StartedAt, record.CreatedAt).Unix()
+	r.end = record.FinishedAt.Unix()
+}
+
+// runOf returns the first run that a record fits, or else a new one.
+func (b *Builder) runOf(record *archive.Record) *run {
+	self, above := topOf(record, b.rules)
+	hash := uint32(maphash.Comparable(b.seed, [...]string{string(record.NamespaceUID), self.Name}))
+	candidate := newRun(self)
+	var first *run
+	for i := b.named[hash]; i != 0; i = b.runs.at(i).sameHash {
+		r := b.runs.at(i)
+		from := b.origins.at(r.origin)
+		isNamesake := r.name() == self.Name && from.kind == self.Kind && from.namespace == record.NamespaceUID
+		if isNamesake && r.has(&candidate, record.CreatedAt.Unix()) {
+			first = r
+		}
+	}
+	if first != nil {
+		return first
+	}
+	row := b.rowOf(record.Namespace, workloadOf(self, above, record.Labels))
+	candidate.origin = b.addOrigin(origin{namespace: record.NamespaceUID, kind: self.Kind, row: row})
+	candidate.sameHash = b.named[hash]
+	b.named[hash] = b.runs.add(candidate)
+	b.bytes += runBytes + textBytes(candidate.id)
+	b.countIn(row)
+	return b.runs.at(b.runs.last)
+}
+
+func (b *Builder) rowOf(namespace, name string) workload {
+	switch {
+	case b.options.Workload != "" && !strings.EqualFold(b.options.Workload, name):
+		return workload{}
+	case b.options.ByNamespace:
+		return workload{namespace: namespace}
+	}
+	return workload{namespace, name}
+}
+
+// countIn counts what one more run adds to the report.
+func (b *Builder) countIn(row workload) {
+	if row == (workload{}) {
+		return
+	}
+	b.runsIn[row]++
+	runs := b.runsIn[row]
+	if runs == 1 {
+		b.bytes += rowBytes + b.options.Periods*tallyBytes
+	}
+	// The last failure may be named beside the latest runs.
+	if b.options.Latest > 0 && runs <= b.options.Latest+1 {
+		b.bytes += namedRunBytes
+	}
+}
+
+func (b *Builder) addOrigin(o origin) index {
+	i, isNew := b.origins.add(o)
+	if isNew {
+		b.bytes += originBytes + textBytes(string(o.namespace)) + textBytes(string(o.kind))
+		b.bytes += textBytes(o.row.namespace) + textBytes(o.row.name)
+	}
+	return i
+}
+
+func (b *Builder) addText(text string) index {
+	i, isNew := b.texts.add(text)
+	if isNew {
+		b.bytes += sharedTextBytes + 2*textBytes(text)
+	}
+	return i
+}
+
+func (b *Builder) addPod(r *run, record *archive.Record) {
+	if !r.hasRecord() {
+		r.start = min(cmp.Or(r.start, record.CreatedAt.Unix()), record.CreatedAt.Unix())
+		r.end = max(r.end, record.FinishedAt.Unix())
+	}
+	if b.origins.at(r.origin).row == (workload{}) {
+		return
+	}
+	b.addText(diagnose.Why(record))
+	b.earlierPods.add(r.lastPod)
+	r.lastPod = b.pods.add(diagnose.SuspectOf(record))
+	r.pods++
+	b.mostPods = max(b.mostPods, r.pods)
+	b.bytes += podBytes
+}
+
+// podsOf returns them in the order in which they were added.
+func (b *Builder) podsOf(r *run) []diagnose.Suspect {
+	pods := make([]diagnose.Suspect, r.pods)
+	next := r.lastPod
+	for i := len(pods) - 1; i >= 0; i-- {
+		pods[i] = *b.pods.at(next)
+		next = *b.earlierPods.at(next)
+	}
+	return pods
+}

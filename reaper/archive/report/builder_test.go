@@ -1,0 +1,68 @@
+package report
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+func liveHeap() int {
+	// Interned strings go one collection after their last handle.
+	for range 3 {
+		runtime.GC()
+	}
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func uuidOf(n int) types.UID { return types.UID(fmt.Sprintf("0a1b2c3d-0000-4000-8000-%012x", n)) }
+
+func TestABuilderTakesNoMoreMemoryThanItCounts(t *testing.T) {
+	const pods = 20_000
+	jobOf := func(n int) stamp.Ref {
+		return stamp.Ref{Kind: owners.Job, Name: fmt.Sprint("nightly-backup-", 29_000_000+n), UID: uuidOf(n)}
+	}
+	for name, podNumber := range map[string]func(int) *archive.Record{
+		"a Job for each pod":      func(n int) *archive.Record { return podOf("a", n%999, 0, jobOf(n), nightly) },
+		"five pods in each run":   func(n int) *archive.Record { return podOf(fmt.Sprint("task", n), 0, 0, jobOf(n/5), nightly) },
+		"a workload for each pod": func(n int) *archive.Record { return podOf(fmt.Sprint("debug", n), 0, 1) },
+		"a cause for each pod": func(n int) *archive.Record {
+			pod := podOf("a", 0, 1, jobOf(n), nightly)
+			pod.Cause = fmt.Sprint(strings.Repeat("long ", 60), n)
+			return pod
+		},
+	} {
+		before := liveHeap()
+		builder := NewBuilder(owners.Builtin(), Options{Since: monday, Until: monday.Add(24 * time.Hour), Periods: 31, Latest: 20})
+		for n := range pods {
+			builder.Add(podNumber(n))
+		}
+		report := builder.Report(func(types.UID) bool { return false })
+		used := liveHeap() - before
+		assert.LessOrEqual(t, used, builder.Bytes(), name)
+		t.Logf("%s: %d bytes for each pod, counted as %d", name, used/pods, builder.Bytes()/pods)
+		runs := 0
+		for _, row := range report.Items {
+			runs += row.Runs
+		}
+		assert.GreaterOrEqual(t, runs, pods/5, name)
+	}
+}
+
+func TestARunKeepsItsUIDWhateverItsForm(t *testing.T) {
+	upper := types.UID(strings.ToUpper(string(uuidOf(255))))
+	for _, uid := range []types.UID{"", "7", uuidOf(255), upper, "0a1b2c3d000040008000000000000001", "sixteen-letters!"} {
+		ref := stamp.Ref{Kind: owners.Job, Name: "build", UID: uid}
+		assert.Equal(t, ref, sumWith(Options{Latest: 1}, podOf("a", 0, 0, ref))[0].Latest[0].Ref)
+	}
+}
