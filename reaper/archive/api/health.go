@@ -11,14 +11,51 @@ type Health struct {
 	AgentNamespace string `json:"agentNamespace,omitempty"`
 	// OverdueNodes have an agent that was ready and did not send a pod in time, and has sent none since.
 	OverdueNodes []string `json:"overdueNodes,omitempty"`
+	// Cluster is the identity that the archive's keys have, and OtherClusters those that the bucket has besides.
+	Cluster       string   `json:"cluster,omitempty"`
+	OtherClusters []string `json:"otherClusters,omitempty"`
 	// Volume is nil for a cloud's bucket.
 	Volume *Volume `json:"volume,omitempty"`
+	// Imports has one for each place from which copies come, or came.
+	Imports []Import `json:"imports,omitempty"`
+	// ForeignFolders counts those of format 1 that may be another cluster's, and are left alone.
+	ForeignFolders int `json:"foreignFolders,omitempty"`
 }
+
+// Import is how far the pods and runs of another place or format have come.
+type Import struct {
+	// Source is a URL without its secrets. It is empty for format 1 in the archive's own place.
+	Source    string `json:"source,omitempty"`
+	Remaining int    `json:"remaining"`
+	// Counting says that Remaining may yet grow.
+	Counting bool `json:"counting,omitempty"`
+	Imported int  `json:"imported"`
+	// Damaged counts those that cannot be read, and are left where they are. FirstDamaged is the key of one.
+	Damaged      int    `json:"damaged,omitempty"`
+	FirstDamaged string `json:"firstDamaged,omitempty"`
+	// Fault is why the last attempt failed.
+	Fault string `json:"fault,omitempty"`
+}
+
+// IsDone reports whether nothing more will come.
+func (i Import) IsDone() bool { return i.Remaining == 0 && !i.Counting && i.Fault == "" }
 
 // Volume is the space of a bucket that is a folder.
 type Volume struct {
 	SizeBytes int64 `json:"sizeBytes"`
 	FreeBytes int64 `json:"freeBytes"`
+	// Inodes is zero for a volume that has no limit on its files.
+	Inodes     int64 `json:"inodes,omitempty"`
+	FreeInodes int64 `json:"freeInodes,omitempty"`
 	// OverShare names the namespaces whose pods wait for room.
 	OverShare []string `json:"overShare,omitempty"`
+}
+
+// FreePart is that of the bytes or of the inodes, whichever run out first.
+func (v *Volume) FreePart() float64 {
+	part := float64(v.FreeBytes) / float64(max(v.SizeBytes, 1))
+	if v.Inodes == 0 {
+		return part
+	}
+	return min(part, float64(v.FreeInodes)/float64(v.Inodes))
 }

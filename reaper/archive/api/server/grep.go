@@ -9,9 +9,6 @@ import (
 	"net/http"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/logtext"
@@ -91,7 +88,7 @@ func (s *service) newLogSearch(ctx context.Context, q api.Query) (*logSearch, er
 type logSearch struct {
 	store      *store.Store
 	log        *slog.Logger
-	namespaces []archive.Folder
+	namespaces []archive.Namespace
 	query      api.Query
 	// container is empty for all.
 	container string
@@ -99,14 +96,18 @@ type logSearch struct {
 	workers   int
 }
 
+func (l *logSearch) selection() store.Selection {
+	return store.Selection{Namespaces: l.namespaces, Query: l.query}
+}
+
 // searchedLog is one log on its way through a search.
 type searchedLog struct {
 	found logtext.Found
 	whole bool
-	// pods counts those up to this log's, which finished at finishedAt.
-	pods       int
-	finishedAt time.Time
-	read       int64
+	// pods counts those up to this log's. Every pod after reached has been searched by then.
+	pods    int
+	reached time.Time
+	read    int64
 	// isNext is closed once the logs before it have been passed on.
 	isNext, done chan struct{}
 }
@@ -159,69 +160,73 @@ func errPodLimit(limit int) error { return fmt.Errorf("it reached the limit of %
 
 // startEach starts the search in each log, as fast as logs takes them.
 func (l *logSearch) startEach(ctx context.Context, logs chan<- *searchedLog) (unreadable int, err error) {
-	// A pod that was saved again can be in the listings of two hours.
-	seen := sets.New[types.UID]()
+	// A pod that was saved again can have rows at two times, until its copies have been joined.
+	recent := newRecentPods()
+	started := 0
 	var overLimit error
-	unreadable, err = l.eachPod(ctx, func(pod *archive.Record) bool {
-		if seen.Has(pod.UID) {
+	unreadable, err = l.eachPod(ctx, func(pod *store.Saved) bool {
+		isNew := recent.add(pod.UID)
+		if !isNew {
 			return true
 		}
-		if seen.Len() == l.query.Limit {
+		if started == l.query.Limit {
 			overLimit = errPodLimit(l.query.Limit)
 			return false
 		}
-		seen.Insert(pod.UID)
-		l.startPod(ctx, pod, seen.Len(), logs)
+		started++
+		l.startPod(ctx, pod, started, logs)
 		return ctx.Err() == nil
 	})
 	return unreadable, cmp.Or(err, overLimit)
 }
 
 // eachPod visits the pods that match, newest first, until visit returns false.
-func (l *logSearch) eachPod(ctx context.Context, visit func(*archive.Record) bool) (unreadable int, err error) {
-	if l.query.Name == "" && !l.query.HasOwner() {
-		return l.store.Scan(ctx, l.namespaces, l.query, nil, visit)
+func (l *logSearch) eachPod(ctx context.Context, visit func(*store.Saved) bool) (unreadable int, err error) {
+	if l.query.Name == "" {
+		return l.store.Scan(ctx, l.selection(), visit)
 	}
-	few := l.query
-	few.Limit = min(few.Limit, api.MaxLimit)
-	found, err := l.store.Search(ctx, l.namespaces, few, nil)
+	few := l.selection()
+	few.Query.Limit = min(few.Query.Limit, api.MaxLimit)
+	found, err := l.store.Search(ctx, few, namesakesRoom(l.query))
 	if err != nil {
 		return 0, err
 	}
-	for _, pod := range found.Items {
+	for i, pod := range found.Items {
+		// A pod holds a part of its copy once a log has been opened.
+		found.Items[i] = nil
 		goOn := visit(pod)
 		if !goOn {
 			break
 		}
 	}
 	if found.More {
-		return found.Unreadable, errPodLimit(few.Limit)
+		return found.Unreadable, errPodLimit(len(found.Items))
 	}
 	return found.Unreadable, nil
 }
 
-func (l *logSearch) startPod(ctx context.Context, pod *archive.Record, ordinal int, logs chan<- *searchedLog) {
+func (l *logSearch) startPod(ctx context.Context, pod *store.Saved, ordinal int, logs chan<- *searchedLog) {
 	for _, log := range pod.AllLogs() {
 		isAsked := l.container == "" || log.Container == l.container
 		if !isAsked || log.State == archive.NeverStarted {
 			continue
 		}
 		next := &searchedLog{
-			found: logtext.FoundIn(pod, log), whole: log.State == archive.Saved && log.MissingAttempts == 0,
-			pods: ordinal, finishedAt: pod.FinishedAt, isNext: make(chan struct{}), done: make(chan struct{}),
+			found: logtext.FoundIn(pod.Record, log), whole: log.State == archive.Saved && log.MissingAttempts == 0,
+			pods: ordinal, reached: l.selection().Reached(pod.FinishedAt), isNext: make(chan struct{}), done: make(chan struct{}),
 		}
 		logs <- next
 		if log.Stored() && log.Size > 0 {
-			go l.searchLog(ctx, pod.Folder().Log(log), next)
+			go l.searchLog(ctx, pod, log, next)
 		} else {
 			close(next.done)
 		}
 	}
 }
 
-func (l *logSearch) searchLog(ctx context.Context, key string, log *searchedLog) {
+func (l *logSearch) searchLog(ctx context.Context, pod *store.Saved, stored archive.Log, log *searchedLog) {
 	defer close(log.done)
-	object, err := l.store.Read(ctx, key)
+	object, err := pod.OpenLog(ctx, stored)
 	if err == nil {
 		defer object.Close()
 		log.read, err = l.matcher.Pausing(foundAhead, func() { <-log.isNext }).Search(ctx, object, &log.found)
@@ -231,7 +236,7 @@ func (l *logSearch) searchLog(ctx context.Context, key string, log *searchedLog)
 	case store.IsAbsent(err):
 		log.found.Fault = "the bucket no longer has it"
 	case errors.Is(err, store.ErrBucket):
-		l.log.Warn("could not read a log", "key", key, "error", err)
+		l.log.Warn("could not read a log", "namespace", pod.Namespace, "pod", pod.Name, "error", err)
 		log.found.Fault = bucketFailed
 	default:
 		log.found.Fault = "it is damaged, or its read broke off"
@@ -255,8 +260,7 @@ func (r *grepResults) add(log *searchedLog) error {
 		return fmt.Errorf("a search may return %d MiB of lines", maxFound>>20)
 	}
 	r.end.Pods = log.pods
-	// Within an hour, the namespaces come one after the other.
-	r.end.Reached = log.finishedAt.Truncate(time.Hour).Add(time.Hour)
+	r.end.Reached = log.reached
 	if !log.whole {
 		r.end.NotWhole++
 	}

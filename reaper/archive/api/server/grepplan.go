@@ -10,6 +10,8 @@ const (
 	GrepWorkers = 12
 	// minGrepWorkers are the log that is passed on next, and the one that waits to be queued.
 	minGrepWorkers = 2
+	// namedGrepWorkers are enough for the logs of one pod.
+	namedGrepWorkers = 6
 	// maxWorkersBytes gives a pattern or a context that takes much memory fewer workers.
 	maxWorkersBytes = 9 << 20
 	// foundAhead is how much may be found in a log before those ahead of it have been passed on.
@@ -25,8 +27,18 @@ type grepPlan struct{ workers, bytes int }
 func planGrep(q api.Query, matcher *logtext.Matcher, kept int) grepPlan {
 	each := matcher.Bytes() + foundAhead + downloadBytes
 	workers := min(max(maxWorkersBytes/each, minGrepWorkers), GrepWorkers)
+	finding := recentPodsBytes
 	if q.Name != "" {
-		workers = minGrepWorkers
+		workers = min(workers, namedGrepWorkers)
+		finding = namesakesRoom(q)
 	}
-	return grepPlan{workers: workers, bytes: workers*each + logtext.MaxFoundBytes + sendingBytes + kept}
+	return grepPlan{workers: workers, bytes: finding + workers*each + logtext.MaxFoundBytes + sendingBytes + kept}
+}
+
+// namesakesRoom is for the records of a search that names a pod.
+func namesakesRoom(q api.Query) int {
+	if q.UID != "" {
+		return smallRoom
+	}
+	return 8 << 20
 }

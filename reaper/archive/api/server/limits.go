@@ -10,15 +10,19 @@ import (
 const (
 	smallBudget    = 16 << 20
 	largeBudget    = 64 << 20
-	downloadBudget = 192 * downloadBytes
+	downloadBudget = 16 << 20
 )
 
 // What a request reserves, beside the records or lines that it finds.
 const (
 	// lookupBytes are for finding a pod or run by its name, and scanBytes for reading listings.
-	lookupBytes   = 512 << 10
-	scanBytes     = 2 << 20
-	downloadBytes = 96 << 10
+	lookupBytes = 512 << 10
+	scanBytes   = 2 << 20
+	// namesakesBytes are for reading many copies of one name at once.
+	namesakesBytes = 3 << 20
+	// downloadBytes are for opening a log, which may come whole with its copy. One that is longer than that takes only streamBytes.
+	downloadBytes = 256 << 10
+	streamBytes   = 96 << 10
 	// partBytes are for a manifest, an excerpt or the Events.
 	partBytes = 2 << 20
 )

@@ -84,6 +84,7 @@ func TestTheHeaviestRequestsFitWhatAUserMayHold(t *testing.T) {
 	require.NoError(t, err)
 	for _, c := range []class{
 		l.summary.plus(l.maxSummed), l.listing.plus(l.maxListed), l.scan.plus(planGrep(api.Query{}, matcher, pageResultBytes).bytes),
+		l.scan.plus(planGrep(api.Query{Name: "build"}, matcher, pageResultBytes).bytes),
 	} {
 		assert.LessOrEqual(t, c.bytes, largeBudget/2)
 	}
@@ -199,4 +200,36 @@ func TestALongAnswerIsSentInPartsAndReadsTheSame(t *testing.T) {
 			assert.LessOrEqual(t, got.size, progressBytes)
 		}
 	}
+}
+
+func TestASearchThatOutgrowsItsUsualRoomIsStillWhole(t *testing.T) {
+	r := newRig(t)
+	const pods = 8
+	for range pods {
+		r.save(&archive.Record{Namespace: "web", Name: "large", Message: strings.Repeat("!", smallRoom/4)})
+	}
+	queries := []api.Query{{Namespace: "web", Name: "large"}, {Namespace: "web", Limit: pods}}
+	for _, q := range queries {
+		found, err := r.as("admin").Search(t.Context(), q)
+		require.NoError(t, err)
+		assert.Len(t, found.Items, pods)
+	}
+	r.limits.maxListed = smallRoom
+	for _, q := range queries {
+		found, err := r.as("admin").Search(t.Context(), q)
+		require.NoError(t, err)
+		assert.Len(t, found.Items, 3)
+		assert.True(t, found.More)
+	}
+}
+
+func TestASearchRemembersOnlyItsLatestPods(t *testing.T) {
+	recent := newRecentPods()
+	const pods = 3*leastRecentPods + 1
+	for i := range pods {
+		require.True(t, recent.add(uidOf(i)))
+	}
+	assert.False(t, recent.add(uidOf(pods-1)))
+	assert.False(t, recent.add(uidOf(pods-leastRecentPods)))
+	assert.LessOrEqual(t, recent.latest.Len()+recent.earlier.Len(), 2*leastRecentPods)
 }

@@ -30,13 +30,13 @@ func forObject(q api.Query) (api.Query, error) {
 }
 
 // record finds the pod or run that a query names. A pod takes one of the rights.
-func (s *service) record(ctx context.Context, q api.Query, toPod ...right) (*archive.Record, error) {
-	var found *api.Records
+func (s *service) record(ctx context.Context, q api.Query, toPod ...right) (*store.Saved, error) {
+	var found *store.Found
 	var err error
 	if q.Kind != "" {
-		found, err = s.findRuns(ctx, q)
+		found, err = s.findRuns(ctx, q, smallRoom)
 	} else {
-		found, err = s.findPods(ctx, q, toPod...)
+		found, err = s.findPods(ctx, q, smallRoom, toPod...)
 	}
 	if err != nil {
 		return nil, err
@@ -69,7 +69,11 @@ func (s *service) openManifest(ctx context.Context, q api.Query) (*download, err
 		if err != nil {
 			return nil, err
 		}
-		return s.config.Store.Read(ctx, record.Folder().Manifest())
+		manifest, err := record.Manifest(ctx)
+		if errors.Is(err, store.ErrUnreadable) {
+			return nil, refuse(http.StatusUnprocessableEntity, "its stored manifest is damaged")
+		}
+		return store.ObjectOf(manifest), err
 	})
 }
 
@@ -94,10 +98,10 @@ func (s *service) events(ctx context.Context, q api.Query) ([]archive.Event, err
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(namespaces, archive.NamespaceFolder(record.Namespace, record.NamespaceUID)) {
+		if !slices.Contains(namespaces, record.Object().In()) {
 			return nil, refuse(http.StatusForbidden, "the Events of a deleted namespace take the right to list events cluster-wide")
 		}
-		events, err := s.config.Store.Events(ctx, record)
+		events, err := record.Events(ctx)
 		if errors.Is(err, store.ErrUnreadable) {
 			return nil, refuse(http.StatusUnprocessableEntity, "its stored Events are damaged")
 		}
@@ -107,9 +111,8 @@ func (s *service) events(ctx context.Context, q api.Query) ([]archive.Event, err
 
 // download is a stored object on its way to a caller, whose turn lasts until it is closed or its time is up.
 type download struct {
-	ctx     context.Context
-	object  *store.Object
-	endTurn func()
+	turn   *turn
+	object *store.Object
 }
 
 func (s *service) open(ctx context.Context, c class, find func(context.Context) (*store.Object, error)) (*download, error) {
@@ -123,12 +126,12 @@ func (s *service) open(ctx context.Context, c class, find func(context.Context) 
 		return nil, s.config.hide(err, s.path)
 	}
 	context.AfterFunc(t.ctx, t.end)
-	return &download{ctx: t.ctx, object: object, endTurn: t.end}, nil
+	return &download{turn: t, object: object}, nil
 }
 
 // Read says of any failure only that the object broke off, since the bucket's words are not for the caller.
 func (d *download) Read(p []byte) (int, error) {
-	if d.ctx.Err() != nil {
+	if d.turn.ctx.Err() != nil {
 		return 0, io.ErrUnexpectedEOF
 	}
 	n, err := d.object.Read(p)
@@ -139,7 +142,7 @@ func (d *download) Read(p []byte) (int, error) {
 }
 
 func (d *download) Close() error {
-	defer d.endTurn()
+	defer d.turn.end()
 	_ = d.object.Close() // Nothing was written, so nothing is lost.
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/archive/store"
@@ -70,11 +69,12 @@ func (s *service) sumUp(ctx context.Context, q api.Query, sums *reportScan) (*re
 	ofRuns := q
 	ofRuns.Until = time.Time{}
 	decisions := newRunDecisions(g)
-	err = sums.add(budget, roomForRuns(sums.maxRoom), runsIn(namespaces), ofRuns, decisions.visibility(ctx))
+	runs := store.Selection{Namespaces: namespaces, Runs: true, Query: ofRuns, Visible: decisions.visibility(ctx)}
+	err = sums.add(budget, roomForRuns(sums.maxRoom), runs)
 	if err := errors.Join(err, decisions.fault); err != nil {
 		return nil, err
 	}
-	if err := sums.add(budget, sums.maxRoom, namespaces, q, nil); err != nil {
+	if err := sums.add(budget, sums.maxRoom, store.Selection{Namespaces: namespaces, Query: q}); err != nil {
 		return nil, err
 	}
 	result := sums.builder.Report(s.config.IsRunning)
@@ -101,16 +101,16 @@ type reportScan struct {
 }
 
 // add stops once the builder takes limit bytes. It does not fail for that, or if the time runs out.
-func (r *reportScan) add(ctx context.Context, limit int, collections []archive.Folder, q api.Query, visible store.Visibility) error {
+func (r *reportScan) add(ctx context.Context, limit int, selection store.Selection) error {
 	var isFull, isOutgrown bool
 	reached := r.until
-	unreadable, err := r.store.Scan(ctx, collections, q, visible, func(record *archive.Record) bool {
+	unreadable, err := r.store.Scan(ctx, selection, func(record *store.Saved) bool {
 		reached = record.FinishedAt
 		isFull = r.builder.Bytes() >= limit
 		if isFull {
 			return false
 		}
-		r.builder.Add(record)
+		r.builder.Add(record.Record)
 		isOutgrown = !r.makeRoom()
 		return !isOutgrown
 	})
@@ -122,8 +122,8 @@ func (r *reportScan) add(ctx context.Context, limit int, collections []archive.F
 	case !outOfTime && !isFull:
 		return err
 	}
-	if hour := reached.Add(time.Hour).Truncate(time.Hour); hour.After(r.lacksBefore) {
-		r.lacksBefore = hour
+	if before := selection.Reached(reached); before.After(r.lacksBefore) {
+		r.lacksBefore = before
 	}
 	return nil
 }

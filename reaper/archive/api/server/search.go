@@ -5,6 +5,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/store"
 )
 
 // Search implements api.Reader.
@@ -21,7 +22,9 @@ func (s *service) list(ctx context.Context, q api.Query) (*api.Records, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*api.Records, error) { return s.findPods(ctx, q, listPods) })
+	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*store.Found, error) {
+		return s.findPods(ctx, q, room, listPods)
+	})
 }
 
 // searchByName takes any right to the pod.
@@ -30,37 +33,37 @@ func (s *service) searchByName(ctx context.Context, q api.Query) (*api.Records, 
 	if err != nil {
 		return nil, err
 	}
-	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*api.Records, error) {
+	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*store.Found, error) {
 		by, err := s.guard(q).held(ctx, q.Namespace, getPod, listPods, getLog)
 		if err != nil {
 			return nil, err
 		}
 		if by == getLog {
-			return s.findLogs(ctx, q)
+			return s.findLogs(ctx, q, room)
 		}
-		return s.findPods(ctx, q, by)
+		return s.findPods(ctx, q, room, by)
 	})
 }
 
 // findPods takes one of the rights.
-func (s *service) findPods(ctx context.Context, q api.Query, rights ...right) (*api.Records, error) {
+func (s *service) findPods(ctx context.Context, q api.Query, room int, rights ...right) (*store.Found, error) {
 	g := s.guard(q)
 	namespaces, err := g.visible(ctx, g.anyOf(rights...))
 	if err != nil {
 		return nil, err
 	}
-	return s.config.Store.Search(ctx, namespaces, q, nil)
+	return s.config.Store.Search(ctx, store.Selection{Namespaces: namespaces, Query: q}, room)
 }
 
 // findLogs is for one who may read only a pod's logs, and who learns no more of the pod than finding those takes.
-func (s *service) findLogs(ctx context.Context, q api.Query) (*api.Records, error) {
+func (s *service) findLogs(ctx context.Context, q api.Query, room int) (*store.Found, error) {
 	q.Selector = ""
-	found, err := s.findPods(ctx, q, getLog)
+	found, err := s.findPods(ctx, q, room, getLog)
 	if err != nil {
 		return nil, err
 	}
-	for _, record := range found.Items {
-		reduceToLogs(record)
+	for _, pod := range found.Items {
+		reduceToLogs(pod.Record)
 	}
 	return found, nil
 }
@@ -88,17 +91,18 @@ func (s *service) SearchRuns(ctx context.Context, q api.Query) (*api.Records, er
 	if err != nil {
 		return nil, err
 	}
-	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*api.Records, error) { return s.findRuns(ctx, q) })
+	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*store.Found, error) { return s.findRuns(ctx, q, room) })
 }
 
-func (s *service) findRuns(ctx context.Context, q api.Query) (*api.Records, error) {
+func (s *service) findRuns(ctx context.Context, q api.Query, room int) (*store.Found, error) {
 	g := s.guard(q)
 	namespaces, err := g.visibleForRuns(ctx)
 	if err != nil {
 		return nil, err
 	}
 	decisions := newRunDecisions(g)
-	found, err := s.config.Store.Search(ctx, runsIn(namespaces), q, decisions.visibility(ctx))
+	selection := store.Selection{Namespaces: namespaces, Runs: true, Query: q, Visible: decisions.visibility(ctx)}
+	found, err := s.config.Store.Search(ctx, selection, room)
 	if err != nil {
 		return nil, err
 	}

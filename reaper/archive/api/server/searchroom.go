@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/store"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 func roomFor(records int) int { return (records + 1) * usualRecordBytes }
 
 // searchFunc returns records of at most room bytes.
-type searchFunc func(ctx context.Context, room int) (*api.Records, error)
+type searchFunc func(ctx context.Context, room int) (*store.Found, error)
 
 // searchInTurn reserves what a query usually needs. If that cuts its answer short, it waits for the most and searches again.
 func (s *service) searchInTurn(ctx context.Context, q api.Query, search searchFunc) (*api.Records, error) {
@@ -25,29 +26,31 @@ func (s *service) searchInTurn(ctx context.Context, q api.Query, search searchFu
 	if err != nil {
 		return nil, err
 	}
-	isShort := found.More && len(found.Items) < q.Limit
-	if isShort && room < s.limits.maxListed {
+	if found.OutOfRoom && room < s.limits.maxListed {
 		t.end()
 		found, t, err = s.searchWithin(ctx, s.limits.listing, s.limits.maxListed, search)
 	}
 	if err != nil {
 		return nil, err
 	}
-	s.finish(t, bytesOf(found))
-	return found, nil
+	records := found.Records()
+	s.finish(t, found.Bytes)
+	return records, nil
 }
 
 func (l *limits) usualFor(q api.Query) (_ class, room int) {
 	switch {
-	case q.Name != "":
+	case q.Name != "" && (q.UID != "" || q.Limit == 1):
 		return l.lookup, smallRoom
+	case q.Name != "":
+		return l.lookup.plus(namesakesBytes), smallRoom
 	case q.HasOwner():
 		return l.owned, smallRoom
 	}
 	return l.listing, min(roomFor(q.Limit), l.maxListed)
 }
 
-func (s *service) searchWithin(ctx context.Context, c class, room int, search searchFunc) (*api.Records, *turn, error) {
+func (s *service) searchWithin(ctx context.Context, c class, room int, search searchFunc) (*store.Found, *turn, error) {
 	t, err := s.begin(ctx, c.plus(room))
 	if err != nil {
 		return nil, nil, err

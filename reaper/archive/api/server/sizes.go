@@ -12,8 +12,6 @@ const itemBytes = 512
 // bytesOf is about the memory that an answer takes until it has been sent.
 func bytesOf(answer any) (bytes int) {
 	switch a := answer.(type) {
-	case *api.Records:
-		bytes = len(a.Items) * usualRecordBytes
 	case *logtext.Excerpt:
 		for _, line := range a.Lines {
 			bytes += itemBytes + len(line.Text)

@@ -19,6 +19,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/logtext"
+	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -29,6 +30,8 @@ type Tekton struct {
 	Namespaces []string
 }
 
+const dashboardBudget = 32 * downloadBytes
+
 const taskRun stamp.Kind = "TaskRun.tekton.dev"
 
 // Handler serves /NAMESPACE/POD/CONTAINER.
@@ -36,6 +39,7 @@ func (t Tekton) Handler(config *Config) http.Handler {
 	// The Dashboard has memory of its own, since it is one caller for all of its users.
 	l := newLimits()
 	downloads := l.download
+	downloads.budget = newBudget(dashboardBudget, dashboardBudget)
 	serve := func(w http.ResponseWriter, r *http.Request) error {
 		if err := t.admit(w, r); err != nil {
 			return err
@@ -86,7 +90,7 @@ func (t Tekton) admit(w http.ResponseWriter, r *http.Request) error {
 }
 
 // taskPod finds the newest TaskRun's pod of a name that was made while the TaskRun ran, since a later one may have the same name.
-func taskPod(config *Config, r *http.Request) (*archive.Record, error) {
+func taskPod(config *Config, r *http.Request) (*store.Saved, error) {
 	start, err := optionalTime(r, "startTime")
 	if err != nil {
 		return nil, err
@@ -99,18 +103,20 @@ func taskPod(config *Config, r *http.Request) (*archive.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := config.Store.Search(r.Context(), present, api.Query{Name: r.PathValue("name"), Limit: api.MaxLimit}, isOfTaskRun)
-	if err != nil {
-		return nil, err
-	}
 	// The times come from another clock than the pod's, so one that fits only roughly is taken if none fits well.
 	for _, slack := range []time.Duration{0, 5 * time.Second} {
-		for _, pod := range found.Items {
+		fits := func(pod *archive.Record) bool {
 			tooEarly := pod.CreatedAt.Before(start.Add(-slack))
 			tooLate := !end.IsZero() && pod.CreatedAt.After(end.Add(slack))
-			if !tooEarly && !tooLate {
-				return pod, nil
-			}
+			return isOfTaskRun(pod) && !tooEarly && !tooLate
+		}
+		selection := store.Selection{Namespaces: present, Query: api.Query{Name: r.PathValue("name"), Limit: 1}, Visible: fits}
+		found, err := config.Store.Search(r.Context(), selection, smallRoom)
+		if err != nil {
+			return nil, err
+		}
+		if len(found.Items) > 0 {
+			return found.Items[0], nil
 		}
 	}
 	return nil, errNotArchived
@@ -140,11 +146,11 @@ func sendStepLog(config *Config, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	container := r.PathValue("container")
-	log, _ := pod.Log(container, diagnose.WasStoppedByRestart(pod, container))
+	log, _ := pod.Log(container, diagnose.WasStoppedByRestart(pod.Record, container))
 	if !log.Stored() {
 		return errNotArchived
 	}
-	object, err := config.Store.Read(r.Context(), pod.Folder().Log(log))
+	object, err := pod.OpenLog(r.Context(), log)
 	if err != nil {
 		return err
 	}
