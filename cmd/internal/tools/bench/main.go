@@ -30,6 +30,8 @@ type options struct {
 	binary string
 	rounds int
 	pods   int
+	// hourPods are those of the hour that the readers read.
+	hourPods int
 }
 
 var scenarios = []struct {
@@ -51,6 +53,7 @@ var scenarios = []struct {
 	{"questions", (*bench).questions},
 	{"grep", (*bench).grep},
 	{"page", (*bench).page},
+	{"readers", (*bench).readers},
 	{"events", (*bench).events},
 	{"runs", (*bench).runs},
 }
@@ -60,6 +63,7 @@ func main() {
 	flag.StringVar(&o.binary, "podlapse", "bin/podlapse", "The binary to measure")
 	flag.IntVar(&o.rounds, "rounds", 5, "Rounds of each comparison; the median ratio is reported")
 	flag.IntVar(&o.pods, "pods", usualPods, "Pods, and then Jobs, in the memory scenario")
+	flag.IntVar(&o.hourPods, "hour-pods", usualHourPods, "Pods in the hour that the readers scenario reads")
 	var names []string
 	for _, s := range scenarios {
 		names = append(names, s.name)
