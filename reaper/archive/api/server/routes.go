@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -75,7 +76,18 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, serve endpoint) erro
 	if err != nil {
 		return err
 	}
+	a.warnOfImports(w)
 	return serve(w, r, s, q)
+}
+
+// warnOfImports uses the header in which an API server warns.
+func (a *API) warnOfImports(w http.ResponseWriter) {
+	if a.config.Imports == nil {
+		return
+	}
+	if text := api.ImportWarning(a.config.Imports()); text != "" {
+		w.Header().Set("Warning", fmt.Sprintf("299 - %q", text))
+	}
 }
 
 // queryOf prefers the names in the path to those in the parameters.
