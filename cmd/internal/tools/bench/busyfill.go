@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
@@ -61,17 +60,13 @@ func (a *archiveBench) fillBusyHour(ctx context.Context, pods int) error {
 }
 
 func (a *archiveBench) newBusyWriter(ctx context.Context) (*busyWriter, error) {
-	system, err := a.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
 	folder, err := bucket.Open(ctx, "file://"+a.rig.Dir)
 	if err != nil {
 		return nil, err
 	}
 	w := &busyWriter{
-		store: archivestore.New(folder, string(system.UID), time.Now),
-		dir:   filepath.Join(a.rig.Dir, archive.Root, string(system.UID)), log: buildLog(smallLog),
+		store: archivestore.New(folder, busyCluster, time.Now),
+		dir:   filepath.Join(a.rig.Dir, archive.Root, busyCluster), log: buildLog(smallLog),
 	}
 	w.tender = archivestore.NewTender(archivestore.TenderConfig{Store: w.store, Clock: clock.RealClock{}, Log: slog.Default()})
 	var packed bytes.Buffer

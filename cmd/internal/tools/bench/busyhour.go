@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	busyCluster   = "bench"
 	busyNamespace = "busy"
 	// copyLabel is on the pods that have a copy, and not only a row in the index.
 	copyLabel      = "has-copy"

@@ -66,7 +66,15 @@ func (a *archiveBench) readTogether(ctx context.Context) error {
 	if err := a.fillBusyHour(ctx, a.hourPods); err != nil {
 		return err
 	}
-	command := a.archiverCommand("--retention=never")
+	var clients []*http.Client
+	for user := range readingUsers {
+		client, err := a.readerClient(ctx, fmt.Sprint("reader-", user))
+		if err != nil {
+			return err
+		}
+		clients = append(clients, client)
+	}
+	command := a.archiverCommand("--retention=never", "--cluster-id="+busyCluster)
 	command.Env = append(command.Env, "GODEBUG=gctrace=1")
 	archiver, err := harness.Start(ctx, command)
 	if err != nil {
@@ -76,11 +84,7 @@ func (a *archiveBench) readTogether(ctx context.Context) error {
 	kinds := readerKinds()
 	readers, ctx := errgroup.WithContext(ctx)
 	until := time.Now().Add(readingTime)
-	for user := range readingUsers {
-		client, err := a.readerClient(ctx, fmt.Sprint("reader-", user))
-		if err != nil {
-			return err
-		}
+	for _, client := range clients {
 		for _, kind := range kinds {
 			readers.Go(func() error { return kind.read(ctx, client, "https://"+a.rig.Address, until) })
 		}
