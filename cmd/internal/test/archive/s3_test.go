@@ -53,15 +53,15 @@ func TestS3AsTheBucket(t *testing.T) {
 	archiver := r.start(archiving.S3Flag(front.URL, ""))
 	second := r.start(archiving.S3Flag(front.URL, ""), "--listen=")
 	s := r.Space(t, "true", "delay=0", "archive=failed")
+	large := bulkyLog(20 << 20)
 
 	t.Run("a large log goes in one request, which leaves no parts behind", func(t *testing.T) {
-		log := bulkyLog(20 << 20)
-		r.answer("large", func(w http.ResponseWriter, r kubelet.LogRequest, _ int32) { r.Answer(w, log) })
+		r.answer("large", func(w http.ResponseWriter, r kubelet.LogRequest, _ int32) { r.Answer(w, large) })
 		for _, name := range []string{"small", "large"} {
 			s.AwaitGone(s.Fail(s.Create(archiving.Pod(s.Name, name))))
 		}
 		assert.Equal(t, kubelet.UsualLog("small", "main"), r.admin(s, "logs", "small", "--timestamps").Stdout)
-		assert.Zero(t, strings.Compare(log, r.admin(s, "logs", "large", "--timestamps").Stdout))
+		assert.Zero(t, strings.Compare(large, r.admin(s, "logs", "large", "--timestamps").Stdout))
 		assert.False(t, inParts.Load())
 		assert.ElementsMatch(t, []string{"small", "large"}, namesIn(t, r.admin(s, "history", "-o", "json")), "one record each")
 		second.Stop()
@@ -92,6 +92,17 @@ func TestS3AsTheBucket(t *testing.T) {
 		assert.NotContains(t, keys("v2/"), "under-the-path")
 		assert.Equal(t, []string{"under-the-path"}, namesIn(t, r.admin(s, "history", "-o", "json")))
 		assert.Equal(t, 1, r.admin(s, "logs", "small").Code)
+	})
+
+	t.Run("what was written at the root is read again once it is imported", func(t *testing.T) {
+		archiver.Stop()
+		root := strings.TrimPrefix(archiving.S3Flag(front.URL, ""), "--bucket=")
+		archiver = r.start(archiving.S3Flag(front.URL, "/cluster-a"), "--import-from="+root)
+		r.awaitImport(s)
+		all := []string{"small", "large", "waits", "leaving", "under-the-path"}
+		assert.ElementsMatch(t, all, namesIn(t, r.admin(s, "history", "-o", "json")))
+		assert.Equal(t, kubelet.UsualLog("small", "main"), r.admin(s, "logs", "small", "--timestamps").Stdout)
+		assert.Zero(t, strings.Compare(large, r.admin(s, "logs", "large", "--timestamps").Stdout))
 	})
 
 	const uid = "7f0c2d4e-1b3a-4c5d-8e9f-0a1b2c3d4e5f"

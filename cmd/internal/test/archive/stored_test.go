@@ -152,8 +152,7 @@ func TestTwoClustersOnOneBucket(t *testing.T) {
 	assert.Empty(t, namesIn(t, r.admin(s, "history", theirs.Name, "-o", "json")))
 	assert.Equal(t, 1, r.admin(s, "logs", theirs.Name).Code)
 	assert.Equal(t, "of-east-2/main:1\n", r.admin(s, "grep", "this is", "--count").Stdout)
-	_, health := r.get(s.User("tenant", "list pods"), "", "/v1/health")
-	assert.Contains(t, health, `"cluster":"east-2","otherClusters":["east"]`)
+	assert.Regexp(t, `archive-cluster +ok +this cluster is east-2; 1 other cluster .*: east\n`, r.admin(s, "status").Stdout)
 	require.Zero(t, other.Stop())
 
 	other = r.start("--cluster-id=east-2", "--retention=1s")
