@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -35,6 +36,11 @@ func TestTheHistoryOutlastsAnUpgradeAndAMove(t *testing.T) {
 	s := r.Space(t, "true", "delay=0", "archive=finished")
 	for _, release := range []string{"9aca99d", "d8bee4b"} {
 		require.NoError(t, os.CopyFS(r.Dir, os.DirFS(formerArchives+release)))
+	}
+	// What was written in the last minute would stay for that long.
+	earlier := time.Now().Add(-time.Hour)
+	for _, path := range filesIn(r.Dir) {
+		require.NoError(t, os.Chtimes(path, earlier, earlier))
 	}
 	texts := map[string]string{}
 	for args, file := range map[string]string{
