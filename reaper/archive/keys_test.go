@@ -26,7 +26,8 @@ func recordNamed(kind stamp.Kind, name string) *Record {
 func TestEveryKeyThatIsWrittenIsReadBackAndFitsInAFilesName(t *testing.T) {
 	prefixes := map[string]bool{}
 	for _, r := range []*Record{
-		recordNamed("", "a"), recordNamed("", "a.b-1"), recordNamed("", "a.zip"), recordNamed("Job.batch", "a"), recordNamed("Podlet.x.io", "a"),
+		recordNamed("", "a"), recordNamed("", "a.b-1"), recordNamed("", "a.zip"),
+		recordNamed("Job.batch", "a"), recordNamed("Podlet.x.io", "a"),
 		recordNamed("", strings.Repeat("a", 146)), recordNamed("", strings.Repeat("a", 147)), recordNamed("", strings.Repeat("a", 253)),
 		recordNamed(stamp.Kind(strings.Repeat("K", 63)+".x.io"), strings.Repeat("a", 253)),
 	} {

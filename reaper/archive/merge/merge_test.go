@@ -178,7 +178,8 @@ func TestAttemptsThatOnlyOneCopyHasAreKeptInTheirPlaces(t *testing.T) {
 func TestTheLogsOfAnEarlierReleaseGetTheirNumbers(t *testing.T) {
 	old := copyWith(archive.Log{Container: "main", Digest: "last"}, archive.Log{Container: "main", Previous: true, Digest: "previous"})
 	assert.Equal(t, []archive.Log{
-		{Container: "main", Attempt: 3, Digest: "last", MissingAttempts: 1}, {Container: "main", Attempt: 2, Previous: true, Digest: "previous"},
+		{Container: "main", Attempt: 3, Digest: "last", MissingAttempts: 1},
+		{Container: "main", Attempt: 2, Previous: true, Digest: "previous"},
 	}, Merge(old, copyWith(archive.Log{Container: "main", Attempt: 3, State: archive.Unavailable})).Record.Logs)
 }
 

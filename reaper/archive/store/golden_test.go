@@ -46,7 +46,8 @@ func goldenPod() *archive.Record {
 	last.FinishedAt = noon.Add(3 * time.Second)
 	previous.Previous = true
 	return &archive.Record{
-		Version: 1, Namespace: "ci", NamespaceUID: run.NamespaceUID, Name: "nightly-29471-x7k2p", UID: "3d9b6f1a-52c7-4e08-b1a4-9c8d7e6f5a40",
+		Version: 1, Namespace: "ci", NamespaceUID: run.NamespaceUID, Name: "nightly-29471-x7k2p",
+		UID:    "3d9b6f1a-52c7-4e08-b1a4-9c8d7e6f5a40",
 		Labels: map[string]string{"team": "payments"}, Owners: []stamp.Ref{run.Ref(), run.Owners[0]}, Node: "node-1",
 		Outcome: archive.Failed, Restarts: 1, CreatedAt: run.CreatedAt, FinishedAt: last.FinishedAt,
 		EventCount: 1, Logs: []archive.Log{last, previous},
@@ -96,7 +97,8 @@ func TestFormat2IsStillRead(t *testing.T) {
 	events, err := pod.Events(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, goldenEvents, events)
-	assert.Equal(t, Header{Version: 2, SavedAt: noon.Add(time.Hour), End: merge.End{Finished: true, ResourceVersion: "812"}}, pod.Newest().Header)
+	end := merge.End{Finished: true, ResourceVersion: "812"}
+	assert.Equal(t, Header{Version: 2, SavedAt: noon.Add(time.Hour), End: end}, pod.Newest().Header)
 }
 
 func TestFormat2StillExpires(t *testing.T) {

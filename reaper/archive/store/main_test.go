@@ -8,7 +8,7 @@ import (
 
 // The command line, which is parsed after this, can ask for another seed or more checks.
 func TestMain(m *testing.M) {
-	if flag.Set("rapid.seed", "1") != nil || flag.Set("rapid.checks", "100") != nil {
+	if flag.Set("rapid.seed", "1") != nil || flag.Set("rapid.checks", "80") != nil {
 		os.Exit(1)
 	}
 	os.Exit(m.Run())

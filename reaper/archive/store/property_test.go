@@ -238,8 +238,9 @@ func drawQuery(t *rapid.T, byName bool) (runs bool, q api.Query) {
 	runs = seldom("runs", "runs") != ""
 	q = api.Query{
 		Namespace: seldom("namespace", "ci", "ci-nightly"), Name: seldom("name", "build", "build-2"),
-		Owner: seldom("owner", "job/job-0", "job/job-1", "cronjob/nightly", "job/nightly"), Selector: seldom("label", "version=1", "version=4"),
-		Since: drawTime("since"), Until: drawTime("until"), Limit: rapid.IntRange(0, 3).Draw(t, "limit"),
+		Owner:    seldom("owner", "job/job-0", "job/job-1", "cronjob/nightly", "job/nightly"),
+		Selector: seldom("label", "version=1", "version=4"),
+		Since:    drawTime("since"), Until: drawTime("until"), Limit: rapid.IntRange(0, 3).Draw(t, "limit"),
 	}
 	if outcome := seldom("outcome", archive.Failed, archive.Succeeded); outcome != "" {
 		q.Outcomes = []string{outcome, archive.Ended}

@@ -64,8 +64,8 @@ func (r *rig) replica(cluster string) *rig {
 	other := &rig{t: r.t, memory: r.memory, server: r.server, own: clocktesting.NewFakeClock(noon), existing: r.existing}
 	other.Store = New(r.memory, cluster, r.server.Now)
 	other.Tender = NewTender(TenderConfig{
-		Store: other.Store, Cluster: other, Retention: stamp.After(retention), IsChosen: func() bool { return true }, Join: other.joinCopies,
-		Clock: other.own, Log: slog.New(slog.DiscardHandler), Failed: func(what string, err error) {
+		Store: other.Store, Cluster: other, Retention: stamp.After(retention), IsChosen: func() bool { return true },
+		Join: other.joinCopies, Clock: other.own, Log: slog.New(slog.DiscardHandler), Failed: func(what string, err error) {
 			if !errors.Is(err, errAway) {
 				r.t.Errorf("%s: %v", what, err)
 			}
@@ -95,7 +95,8 @@ func uidOf(n int) types.UID { return types.UID(fmt.Sprintf("00000000-0000-0000-0
 func podOf(namespace string, n int) *archive.Record {
 	return &archive.Record{
 		Version: archive.Version, Namespace: namespace, NamespaceUID: uidOf(0), Name: fmt.Sprint("pod-", n), UID: uidOf(n),
-		Outcome: archive.Failed, FinishedAt: noon.Add(time.Duration(n) * time.Second), Owners: []stamp.Ref{{Kind: "Job.batch", Name: "job"}},
+		Outcome: archive.Failed, FinishedAt: noon.Add(time.Duration(n) * time.Second),
+		Owners: []stamp.Ref{{Kind: "Job.batch", Name: "job"}},
 	}
 }
 
