@@ -144,6 +144,14 @@ func TestAStoredTextThatIsDamagedOrGoneIsReplaced(t *testing.T) {
 	}
 }
 
+func TestADamagedTextNeverWinsOverAnIntactOne(t *testing.T) {
+	whole := read{1, archive.Saved, fixture.Lines(0, 9)}
+	r := newRig(t)
+	require.NoError(t, spoilFirstLog(r.fileOf(r.commit(whole))))
+	assert.Equal(t, archive.Saved, r.commit(whole).Record.Logs[0].State)
+	assert.Equal(t, []string{whole.text}, r.Texts(r.pod))
+}
+
 func TestAJoinLosesNothingToAFullScratchSpace(t *testing.T) {
 	r := newRig(t)
 	start, end := fixture.Lines(0, 5000), fixture.Lines(5000, 5001)

@@ -101,11 +101,21 @@ func (w *logWriter) take(ctx context.Context, sources []source) error {
 			best = next
 		}
 	}
-	if best.isStored {
-		w.kept = append(w.kept, best)
-		return nil
+	if !best.isStored {
+		return w.write(ctx, best.Log, best.body)
 	}
-	return w.write(ctx, best.Log, best.body)
+	// A text must be intact to stand in for others.
+	if stored, ok := best.body.(storedBody); ok && len(sources) > 1 {
+		_, err := stored.read(logtext.Unpack, io.Discard)
+		if errors.Is(err, errNotIntact) {
+			return w.takeJoined(ctx, sources[0], sources[1:])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	w.kept = append(w.kept, best)
+	return nil
 }
 
 func (w *logWriter) takeJoined(ctx context.Context, first source, others []source) error {
