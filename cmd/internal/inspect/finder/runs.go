@@ -27,11 +27,25 @@ func (f *Finder) DescribeRun(ctx context.Context, kind stamp.Kind, run kube.Obje
 	}
 	// Events expire. Where the archive is off or cannot be read, those that are left still say something.
 	saved, _ := f.Saved(ctx, record.Ref())
-	if saved == nil || saved.Outcome != record.Outcome || saved.EventCount <= len(events) {
+	if saved == nil || saved.Outcome != record.Outcome || saved.EventCount == 0 {
 		return record, events, err
 	}
-	events, err = f.SavedEvents(ctx, saved)
-	return saved, events, err
+	kept, keptErr := f.SavedEvents(ctx, saved)
+	// Their numbers do not tell, since an Event can come after the save.
+	expired := slices.DeleteFunc(kept, func(e archive.Event) bool { return hasEvent(events, e) })
+	if len(expired) == 0 && saved.EventCount <= len(events) {
+		return record, events, err
+	}
+	events = slices.Concat(expired, events)
+	slices.SortStableFunc(events, func(a, b archive.Event) int { return a.FirstAt.Compare(b.FirstAt) })
+	return saved, events, keptErr
+}
+
+// hasEvent goes by what stays the same when an Event repeats. The archive keeps times to the second.
+func hasEvent(events []archive.Event, wanted archive.Event) bool {
+	return slices.ContainsFunc(events, func(e archive.Event) bool {
+		return e.Reason == wanted.Reason && e.Message == wanted.Message && e.FirstAt.Unix() == wanted.FirstAt.Unix()
+	})
 }
 
 func (f *Finder) outlineRun(kind stamp.Kind, run kube.Object, events []archive.Event) *archive.Record {

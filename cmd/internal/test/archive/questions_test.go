@@ -365,6 +365,12 @@ func TestWhichRunsAreSavedAndReported(t *testing.T) {
 	assert.Equal(t, "1 0", r.typed(s, "report -o jsonpath={.items[0]['runs','failures']}").Stdout)
 	require.NoError(t, s.Client.CoreV1().Events(s.Name).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	assert.Contains(t, r.typed(s, "explain job/migrate").Stdout, "exceeded quota", "the run is live, and its Events have expired")
+	for _, reason := range []string{"Late", "Later"} {
+		warn(s, job, "batch/v1", "Job", reason, "after the save")
+	}
+	story := r.typed(s, "explain job/migrate").Stdout
+	assert.Contains(t, story, "exceeded quota", "as many others have come since")
+	assert.Equal(t, 2, strings.Count(story, "after the save"))
 
 	remove(t, s, job)
 	time.Sleep(2 * time.Second)
