@@ -130,7 +130,7 @@ func checkCopies(bucket string, all *agentLogs, off [][2]time.Time) (found offen
 		switch {
 		case state == "saved" && text == log.written:
 			whole++
-		case state == "saved":
+		case state == "saved", state == damaged:
 			found[falseLog] = append(found[falseLog], fmt.Sprintf("%s has %q of %q", log.pod.Name, text, log.written))
 		case !wasBlind:
 			found[notWhole] = append(found[notWhole], fmt.Sprintf("%s from %s is %q", log.pod.Name, log.from.Format(time.StampMilli), state))

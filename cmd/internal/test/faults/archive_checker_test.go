@@ -1,13 +1,7 @@
 package faults
 
 import (
-	"bytes"
-	"compress/gzip"
-	"encoding/json"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 
@@ -68,24 +62,6 @@ func (p *printed) all() (logs []printedLog) {
 	return logs
 }
 
-// readSaved reads the bucket as the manual says to. What is not there is empty.
-func readSaved(bucket string, pod *corev1.Pod) (state, text string) {
-	folders, _ := filepath.Glob(filepath.Join(bucket, "v1", pod.Namespace, "*", "pods", pod.Name, string(pod.UID)))
-	folder := strings.Join(folders, "")
-	var record struct{ Logs []struct{ State string } }
-	encoded, _ := os.ReadFile(filepath.Join(folder, "record.json"))
-	if json.Unmarshal(encoded, &record) != nil || len(record.Logs) == 0 {
-		return "", ""
-	}
-	packed, _ := os.ReadFile(filepath.Join(folder, "main.log.gz"))
-	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return record.Logs[0].State, ""
-	}
-	data, _ := io.ReadAll(unpacked)
-	return record.Logs[0].State, string(data)
-}
-
 // checkGate wants all that the node has of each pod that the reaper deleted, since each fault of a node ends.
 func checkGate(bucket string, deletions []deletion) offences {
 	found := offences{}
@@ -114,7 +90,7 @@ func checkTexts(bucket string, logs []printedLog) (found offences, whole wholeLo
 			found[lostBytes] = append(found[lostBytes], fmt.Sprintf("%s has %q of %q", log.pod.Name, text, log.served))
 		}
 		switch {
-		case state == "saved" && text != log.written:
+		case state == damaged, state == "saved" && text != log.written:
 			found[falseLog] = append(found[falseLog], fmt.Sprintf("%s has %q of %q", log.pod.Name, text, log.written))
 		case log.drained && text == log.written:
 			whole.drained++

@@ -1,8 +1,7 @@
 package faults
 
 import (
-	"bytes"
-	"compress/gzip"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -83,7 +82,7 @@ func (r *rig) start(m *archiving.Member, err error) *archiving.Member {
 	require.NoError(r.t, err)
 	require.NoError(r.t, m.Start(r.t.Context()))
 	process := m.Process
-	r.t.Cleanup(func() { r.inspect(process) })
+	r.t.Cleanup(func() { inspect(r.t, process) })
 	return m
 }
 
@@ -100,6 +99,32 @@ func onNode(faults kubelet.Faults) func(*rig, *workload) {
 		time.Sleep(faultTime)
 		r.archive.Logs.Misbehave(slowNode)
 	}
+}
+
+// blockJournal lets copies be written, and no row for them. No archiver may run while it or mend is called.
+func blockJournal(t *testing.T, bucket string) (mend func()) {
+	clusters, _ := filepath.Glob(filepath.Join(bucket, "v2/*"))
+	if len(clusters) != 1 {
+		t.Fatalf("the bucket has the clusters %q", clusters)
+	}
+	journal, aside := filepath.Join(clusters[0], "journal"), filepath.Join(t.TempDir(), "journal")
+	require.NoError(t, os.MkdirAll(journal, 0o700))
+	require.NoError(t, os.Rename(journal, aside))
+	require.NoError(t, os.Symlink(os.DevNull, journal))
+	return func() {
+		require.NoError(t, os.Remove(journal))
+		require.NoError(t, os.Rename(aside, journal))
+	}
+}
+
+func checkCopiedSince(bucket string, from time.Time) error {
+	paths, _ := filepath.Glob(filepath.Join(bucket, "v2/*/*/copies/*/*.zip"))
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.ModTime().After(from) {
+			return nil
+		}
+	}
+	return errors.New("there is no new copy")
 }
 
 var archiveFaults = []fault{
@@ -125,13 +150,45 @@ var archiveFaults = []fault{
 		time.Sleep(faultTime)
 		r.linkBucket(r.bucket)
 	}},
+	{"two archivers run while the bucket is away", func(r *rig, _ *workload) {
+		first := r.archiver
+		r.archiver = r.startArchiver()
+		r.linkBucket(os.DevNull)
+		time.Sleep(faultTime)
+		// Both now store what they have held back, at the same time.
+		r.linkBucket(r.bucket)
+		time.Sleep(faultTime)
+		require.NoError(r.t, first.Delete(r.t.Context()))
+	}},
+	{"the archiver is killed between a copy and its index", func(r *rig, w *workload) {
+		w.space.Await(func() error { return checkCopiedSince(r.bucket, time.Time{}) })
+		require.NoError(r.t, r.archiver.Crash(r.t.Context()))
+		mend := blockJournal(r.t, r.bucket)
+		from := time.Now()
+		r.start(r.archiver, nil)
+		w.space.Await(func() error { return checkCopiedSince(r.bucket, from) })
+		require.NoError(r.t, r.archiver.Crash(r.t.Context()))
+		r.excuseUnsaved()
+		mend()
+		r.start(r.archiver, nil)
+	}},
 	{"the kubelet stops in the middle of each log", onNode(kubelet.Faults{StopsAfter: 1})},
 	{"the node has no inotify instance left", onNode(kubelet.Faults{NoInotify: true})},
 }
 
 // checkArchive gives the archiver time for the pods that went without waiting for it.
-func (r *rig) checkArchive(deletions []deletion) {
+func (r *rig) checkArchive(deletions, runs []deletion) {
 	assert.Empty(r.t, checkGate(r.bucket, deletions))
+	var marked []subject
+	for _, d := range deletions {
+		if d.pod.Annotations["podlapse.io/archive"] == "all" {
+			marked = append(marked, podSubject(&d.pod))
+		}
+	}
+	for _, d := range runs {
+		marked = append(marked, d.job())
+	}
+	assert.NoError(r.t, harness.Await(r.t.Context(), func() error { return checkIndex(r.bucket, marked...) }))
 	var found offences
 	var whole wholeLogs
 	_ = harness.Await(r.t.Context(), func() error { // The assertion below says more.
@@ -166,15 +223,4 @@ func TestTheCheckerCatchesALostLogAndAFalseOne(t *testing.T) {
 		found, _ := checkTexts(bucket, log)
 		assert.Equal(t, c.want, found)
 	}
-}
-
-func writeSaved(t *testing.T, bucket, state, text string) {
-	folder := filepath.Join(bucket, "v1/ci/0/pods/build/1")
-	require.NoError(t, os.MkdirAll(folder, 0o700))
-	require.NoError(t, os.WriteFile(filepath.Join(folder, "record.json"), []byte(`{"logs":[{"state":"`+state+`"}]}`), 0o600))
-	var packed bytes.Buffer
-	compressor := gzip.NewWriter(&packed)
-	fmt.Fprint(compressor, text)
-	require.NoError(t, compressor.Close())
-	require.NoError(t, os.WriteFile(filepath.Join(folder, "main.log.gz"), packed.Bytes(), 0o600))
 }

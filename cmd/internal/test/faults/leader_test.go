@@ -23,7 +23,7 @@ func (r *rig) startReplica(i int) {
 	replica, err := r.StartReplica(r.t.Context())
 	require.NoError(r.t, err)
 	r.replicas[i] = replica
-	r.t.Cleanup(func() { r.inspect(replica.Process) })
+	r.t.Cleanup(func() { inspect(r.t, replica.Process) })
 }
 
 // killLeader returns the times between which the standby answered, and no replica led.

@@ -87,14 +87,14 @@ func (r *rig) startWebhook(flags ...string) {
 	r.webhook, err = r.StartWebhook(r.t.Context(), flags...)
 	require.NoError(r.t, err)
 	webhook := r.webhook
-	r.t.Cleanup(func() { r.inspect(webhook) })
+	r.t.Cleanup(func() { inspect(r.t, webhook) })
 }
 
 func (r *rig) startReaper() {
 	reaper, err := r.StartReaper(r.t.Context(), r.reaperFlags...)
 	require.NoError(r.t, err)
 	r.reapers = append(r.reapers, reaper)
-	r.t.Cleanup(func() { r.inspect(reaper) })
+	r.t.Cleanup(func() { inspect(r.t, reaper) })
 }
 
 // launchReaper does not wait for it to be ready.
@@ -102,7 +102,7 @@ func (r *rig) launchReaper() {
 	reaper, err := r.LaunchReaper(r.reaperFlags...)
 	require.NoError(r.t, err)
 	r.reapers = append(r.reapers, reaper)
-	r.t.Cleanup(func() { r.inspect(reaper) })
+	r.t.Cleanup(func() { inspect(r.t, reaper) })
 }
 
 func (r *rig) reaperIsRefusedNamespaces() bool {
@@ -117,11 +117,11 @@ func (r *rig) reaperIsRefusedNamespaces() bool {
 func (r *rig) reaper() *harness.Process { return r.reapers[len(r.reapers)-1] }
 
 // inspect finds what a child process cannot report as a test failure.
-func (r *rig) inspect(p *harness.Process) {
+func inspect(t *testing.T, p *harness.Process) {
 	p.Kill()
 	for _, sign := range []string{"DATA RACE", "panic"} {
 		if _, rest, found := strings.Cut(p.Log(), sign); found {
-			r.t.Errorf("podlapse logged: %s%.4000s", sign, rest)
+			t.Errorf("podlapse logged: %s%.4000s", sign, rest)
 		}
 	}
 }

@@ -62,7 +62,7 @@ func TestFaults(t *testing.T) {
 	assert.Empty(t, checkRunRecords(r.bucket, runs))
 	assert.Empty(t, checkOff(slices.Concat(deletions, runs), w.ledger))
 	assert.Greater(t, len(runs), 10, "too few runs to show anything")
-	r.checkArchive(deletions)
+	r.checkArchive(deletions, runs)
 	r.checkAgentLogs(w.ledger.off)
 	r.checkLogs(deletions)
 	t.Logf("seed %d: %d faults, %d deletes, %d requests by the reaper", *seed, applied, len(deletions), len(r.reaperProxy.Requests()))

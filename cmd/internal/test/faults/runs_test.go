@@ -3,8 +3,6 @@ package faults
 import (
 	"encoding/json"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -100,15 +98,14 @@ func checkRuns(runs, pods []deletion, l *ledger) offences {
 	return found
 }
 
-// checkRunRecords reads the bucket as the manual says to.
+func (d *deletion) job() subject { return subject{"job", d.Object.Name, *d.Options.Preconditions.UID} }
+
 func checkRunRecords(bucket string, runs []deletion) offences {
 	found := offences{}
 	for _, d := range runs {
-		uid := string(*d.Options.Preconditions.UID)
-		records, _ := filepath.Glob(filepath.Join(bucket, "v1", "*", "*", "runs/kinds/job", d.Object.Name, uid, "record.json"))
-		// A second archiver may write the record again, but the folder of the run's name keeps the time of the first save.
-		named, err := os.Stat(filepath.Join(strings.Join(records, ""), "../.."))
-		if len(records) != 1 || err != nil || named.ModTime().After(d.At) {
+		// The copies of two archivers may have been joined since, and then the time of the first is not known.
+		wasInTime := func(c storedCopy) bool { return c.state != damaged && (!c.writtenAt.After(d.At) || len(c.Replaces) > 1) }
+		if !slices.ContainsFunc(readCopies(bucket, d.job()), wasInTime) {
 			found[runUnsaved] = append(found[runUnsaved], d.Object.Name)
 		}
 	}
@@ -123,9 +120,7 @@ func TestTheCheckerCatchesARunThatWentUnsaved(t *testing.T) {
 		runs[i].Object.Name = name
 		runs[i].Options.Preconditions = metav1.NewUIDPreconditions("1")
 		if name != "lost" {
-			folder := filepath.Join(bucket, "v1/ci/0/runs/kinds/job", name, "1")
-			require.NoError(t, os.MkdirAll(folder, 0o700))
-			require.NoError(t, os.WriteFile(filepath.Join(folder, "record.json"), nil, 0o600))
+			writeCopy(t, bucket, runs[i].job(), storedCopy{id: "a"})
 		}
 	}
 	assert.Equal(t, offences{runUnsaved: {"late", "lost"}}, checkRunRecords(bucket, runs))
