@@ -261,6 +261,21 @@ func TestAPodThatIsFirstSeenAsItGoesIsSavedFromItsLastState(t *testing.T) {
 	assert.Empty(t, r.marks)
 }
 
+func TestAnotherReplicasCopyOfAPodThatHasGoneIsIndexed(t *testing.T) {
+	r := newRig(t)
+	r.setAgent(false, true)
+	r.put(succeeded)
+	r.Bucket.RefusesRows.Store(true)
+	offer := commit.Offer{Ending: podstate.Ending{Pod: fixture.Pod(succeeded)}, NamespaceUID: fixture.NamespaceUID}
+	_, err := r.AnotherReplica().Commit(t.Context(), offer)
+	require.Error(t, err)
+	r.pods.Drop(fixture.Pod(succeeded, fixture.DeletedAt(20, 0)))
+	require.Equal(t, delegated, r.step())
+	r.Bucket.RefusesRows.Store(false)
+	assert.Equal(t, forgotten, r.step())
+	assert.EqualValues(t, 1, r.Bucket.JournalWrites.Load())
+}
+
 func TestPastTheLimitAPodThatGoesIsCountedAsLost(t *testing.T) {
 	r := newRig(t)
 	r.stages.gone = maxGone

@@ -78,7 +78,7 @@ func (ts *tasks) takeOver(ctx context.Context, t *turn) (stage, error) {
 	err := ts.findNamespace(ctx, t)
 	if err == nil && t.IsGone() {
 		// No mark can show that another replica has taken the pod.
-		hasCopy, err = ts.hasCopy(ctx, t)
+		hasCopy, err = ts.adoptCopy(ctx, t)
 	}
 	switch namespaceIsGone := errors.Is(err, cluster.ErrNamespaceGone); {
 	case namespaceIsGone && t.isLeft:
@@ -111,6 +111,17 @@ func (ts *tasks) hasCopy(ctx context.Context, t *turn) (bool, error) {
 	}
 	copyID, err := ts.committer.FindCopy(ctx, t.Object(t.namespaceUID), t.copyID)
 	return copyID != "", err
+}
+
+// adoptCopy is true once the pod has a copy, and the index has that.
+func (ts *tasks) adoptCopy(ctx context.Context, t *turn) (bool, error) {
+	object := t.Object(t.namespaceUID)
+	copyID, err := ts.committer.FindCopy(ctx, object, t.copyID)
+	if copyID == "" {
+		return false, err
+	}
+	err = ts.committer.Adopt(ctx, object, copyID)
+	return err == nil, err
 }
 
 func (ts *tasks) findNamespace(ctx context.Context, t *turn) (err error) {

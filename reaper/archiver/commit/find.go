@@ -31,6 +31,16 @@ func (c *Committer) FindRun(ctx context.Context, object archive.Object, finished
 	return copyID, err
 }
 
+// Adopt indexes a copy that was found with no mark, since its writer may have been killed, or have failed, before that.
+func (c *Committer) Adopt(ctx context.Context, object archive.Object, copyID string) error {
+	found, err := c.config.Store.Copy(ctx, object, copyID)
+	if found == nil {
+		// One that has gone meanwhile was replaced by a copy that the index has.
+		return err
+	}
+	return c.config.Store.Index(ctx, found)
+}
+
 // findCopy does not count a copy that is damaged.
 func findCopy(ctx context.Context, s *store.Store, object archive.Object, finishedAt time.Time, hint string) (string, error) {
 	hasFinish := func(c *store.Copy) bool { return finishedAt.IsZero() || c.Record.FinishedAt.Equal(finishedAt) }

@@ -29,9 +29,9 @@ func (w writer) save(ctx context.Context, r *run, s state) error {
 	if err != nil {
 		return err
 	}
+	object := archive.Object{Namespace: r.namespace, NamespaceUID: namespace, Kind: r.kind.Value(), Name: r.name, UID: r.uid}
 	copyID := ""
 	if !s.isFirst {
-		object := archive.Object{Namespace: r.namespace, NamespaceUID: namespace, Kind: r.kind.Value(), Name: r.name, UID: r.uid}
 		copyID, err = w.config.Committer.FindRun(ctx, object, s.finishTime(), s.copyID)
 		if err != nil {
 			return err
@@ -43,11 +43,14 @@ func (w writer) save(ctx context.Context, r *run, s state) error {
 		}
 		s.mark = markMissing
 	}
-	if copyID == "" {
+	switch {
+	case copyID == "":
 		copyID, err = w.commit(ctx, r, s, namespace)
-		if err != nil {
-			return err
-		}
+	case s.mark == markMissing || s.hasFailed:
+		err = w.config.Committer.Adopt(ctx, object, copyID)
+	}
+	if err != nil {
+		return err
 	}
 	if !s.needsMark() {
 		return nil
