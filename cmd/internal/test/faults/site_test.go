@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/controlplane"
@@ -173,5 +174,11 @@ func (s *scene) assertHasOnly(pods ...*corev1.Pod) {
 		assert.Equal(s.t, text, logs.Stdout, logs.Stderr)
 		uids = append(uids, pod.UID)
 	}
-	assert.ElementsMatch(s.t, uids, s.history())
+	// The rows of what has expired stay for a few seconds.
+	s.await(func() error {
+		if shown := s.history(); len(shown) != len(uids) || !sets.New(shown...).HasAll(uids...) {
+			return fmt.Errorf("the history has %q, and not %q", shown, uids)
+		}
+		return nil
+	})
 }
