@@ -152,8 +152,9 @@ func runWithWrongClock(s *scene, ahead time.Duration) {
 	require.NoError(s.t, os.Chtimes(leftover, time.Time{}, time.Now().Add(-30*24*time.Hour)))
 
 	s.start()
-	s.awaitExpiry(old)
-	s.assertHasOnly(young, orphan)
+	// The sweep, which indexes the orphan, comes after the expiry.
+	s.assertHasOnly(orphan, young)
+	assert.False(s.t, s.hasCopy(podSubject(old)))
 	assert.NoFileExists(s.t, leftover)
 	assert.FileExists(s.t, inFlight)
 }
