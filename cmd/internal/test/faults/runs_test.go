@@ -104,7 +104,9 @@ func checkRunRecords(bucket string, runs []deletion) offences {
 	found := offences{}
 	for _, d := range runs {
 		// The copies of two archivers may have been joined since, and then the time of the first is not known.
-		wasInTime := func(c storedCopy) bool { return c.state != damaged && (!c.writtenAt.After(d.At) || len(c.Replaces) > 1) }
+		wasInTime := func(c storedCopy) bool {
+			return c.state != damaged && (!c.writtenAt.After(d.At) || len(c.Replaces) > 1)
+		}
 		if !slices.ContainsFunc(readCopies(bucket, d.job()), wasInTime) {
 			found[runUnsaved] = append(found[runUnsaved], d.Object.Name)
 		}
