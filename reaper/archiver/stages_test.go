@@ -273,7 +273,7 @@ func TestAnotherReplicasCopyOfAPodThatHasGoneIsIndexed(t *testing.T) {
 	require.Equal(t, delegated, r.step())
 	r.Bucket.RefusesRows.Store(false)
 	assert.Equal(t, forgotten, r.step())
-	assert.EqualValues(t, 1, r.Bucket.JournalWrites.Load())
+	assert.Len(t, r.Indexed(false), 1)
 }
 
 func TestPastTheLimitAPodThatGoesIsCountedAsLost(t *testing.T) {

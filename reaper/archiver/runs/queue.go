@@ -62,7 +62,6 @@ func (q *queue) update(kind stamp.Kind, object kube.Object, shown state) *run {
 	}
 	shown.packed = r.packed
 	shown.isFirst = shown.isFirst || r.isFirst
-	shown.hasFailed = r.hasFailed
 	r.state = shown
 	return r
 }
@@ -156,7 +155,6 @@ func (q *queue) finishTask(r *run, worked state, err error) {
 		q.config.Log.Warn("a run went unsaved", "namespace", r.namespace, "kind", r.kind.Value(), "run", r.name)
 		q.forget(r.uid)
 	case retry.IsFailure(err):
-		r.hasFailed = true
 		q.config.Metrics.CountFailure(err)
 		q.config.Log.Warn("could not save a run; will retry", "namespace", r.namespace, "kind", r.kind.Value(), "run", r.name, "error", err)
 	}

@@ -35,8 +35,6 @@ type state struct {
 	succeeded, gone bool
 	// isFirst says that no one can have saved it yet. A list of the bucket, which would show that, costs as much as a write.
 	isFirst bool
-	// hasFailed says that a try may have left a copy that the index lacks.
-	hasFailed bool
 }
 
 // stage is where a run stands.

@@ -140,22 +140,18 @@ func TestAMarkWithNoCopyIsTakenOffUntilTheRunIsSaved(t *testing.T) {
 	assert.NotNil(t, r.record())
 }
 
-func TestACopyThatATryLeftOutOfTheIndexIsIndexedByTheNext(t *testing.T) {
-	for _, j := range []*batchv1.Job{job(stamped, failedAt(10)), job(failedAt(10))} {
-		r := newRig(t)
-		r.live = j
-		r.jobs.Put(j)
-		r.saver.NotePod(fixture.Pod(fixture.OwnedBy("batch/v1", "Job", "nightly", jobUID), fixture.Asks(stamp.ArchiveFailed)))
-		r.Bucket.RefusesRows.Store(true)
-		require.True(t, r.work())
-		r.jobs.Put(j)
-		require.True(t, r.work())
-		assert.Empty(t, r.marks)
-		r.Bucket.RefusesRows.Store(false)
-		require.True(t, r.work())
-		assert.EqualValues(t, 1, r.Bucket.Copies.Load())
-		assert.EqualValues(t, 1, r.Bucket.JournalWrites.Load())
-	}
+func TestACopyThatAKilledArchiverLeftOutOfTheIndexIsIndexedBeforeTheMark(t *testing.T) {
+	r := newRig(t)
+	r.jobs.Put(job(stamped, failedAt(10)))
+	r.Bucket.RefusesRows.Store(true)
+	require.True(t, r.work())
+	r.saver.queue.writer.config.Committer = r.AnotherReplica()
+	require.True(t, r.work())
+	assert.Empty(t, r.marks)
+	r.Bucket.RefusesRows.Store(false)
+	require.True(t, r.work())
+	assert.Equal(t, []string{markAt(10)}, r.marks)
+	assert.Equal(t, []*archive.Record{r.record()}, r.Indexed(true))
 }
 
 func TestARunWithNoStampIsSavedOnceAPodOfItAsks(t *testing.T) {

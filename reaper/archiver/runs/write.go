@@ -46,7 +46,7 @@ func (w writer) save(ctx context.Context, r *run, s state) error {
 	switch {
 	case copyID == "":
 		copyID, err = w.commit(ctx, r, s, namespace)
-	case s.mark == markMissing || s.hasFailed:
+	case s.mark == markMissing:
 		err = w.config.Committer.Adopt(ctx, object, copyID)
 	}
 	if err != nil {
