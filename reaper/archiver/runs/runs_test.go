@@ -140,6 +140,20 @@ func TestAMarkWithNoCopyIsTakenOffUntilTheRunIsSaved(t *testing.T) {
 	assert.NotNil(t, r.record())
 }
 
+func TestACopyThatAKilledArchiverLeftOutOfTheIndexIsIndexedBeforeTheMark(t *testing.T) {
+	r := newRig(t)
+	r.jobs.Put(job(stamped, failedAt(10)))
+	r.Bucket.RefusesRows.Store(true)
+	require.True(t, r.work())
+	r.saver.queue.writer.config.Committer = r.AnotherReplica()
+	require.True(t, r.work())
+	assert.Empty(t, r.marks)
+	r.Bucket.RefusesRows.Store(false)
+	require.True(t, r.work())
+	assert.Equal(t, []string{markAt(10)}, r.marks)
+	assert.Equal(t, []*archive.Record{r.record()}, r.Indexed(true))
+}
+
 func TestARunWithNoStampIsSavedOnceAPodOfItAsks(t *testing.T) {
 	r := newRig(t)
 	r.live = job(failedAt(10))
