@@ -63,8 +63,8 @@ func (p *pass) each(ctx context.Context, outcomes []*outcome, work func(context.
 	group.SetLimit(workers)
 	for _, o := range outcomes {
 		group.Go(func() error {
-			if ctx.Err() != nil {
-				return nil
+			if err := ctx.Err(); err != nil {
+				return err
 			}
 			if err := work(ctx, o); err != nil {
 				p.fail(fmt.Errorf("%s: %w", o.Key, err))
@@ -72,7 +72,7 @@ func (p *pass) each(ctx context.Context, outcomes []*outcome, work func(context.
 			return nil
 		})
 	}
-	_ = group.Wait() // The pass has the failures.
+	_ = group.Wait() // The pass has the failures, and the caller has ctx.
 }
 
 func (p *pass) count(o *outcome) {

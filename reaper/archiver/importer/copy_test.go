@@ -150,7 +150,8 @@ func TestASourceThatCannotBeOpenedIsAFaultWithNoSecret(t *testing.T) {
 
 func TestTheArchivesOwnPlaceIsKnownByItsKeys(t *testing.T) {
 	for address, want := range map[string]bool{
-		"mem://logs/a/": true, "mem://logs?prefix=a/": true, "mem://logs": false, "mem://other/a": false, "mem://logs/a?endpoint=other": false,
+		"mem://logs/a/": true, "mem://logs?prefix=a/": true,
+		"mem://logs": false, "mem://other/a": false, "mem://logs/a?endpoint=other": false,
 	} {
 		assert.Equal(t, want, OpenSource(t.Context(), address, "mem://logs/a?region=north").IsOwnPlace, address)
 	}

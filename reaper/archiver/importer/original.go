@@ -57,7 +57,8 @@ func readFormat2(ctx context.Context, from *store.Store, key archive.CopyKey, sa
 	if err != nil {
 		return o, err
 	}
-	o.Contents = store.Contents{Record: c.Record, End: c.Header.End, Replaces: c.Header.Replaces, SavedAt: cmp.Or(savedAt, c.Header.SavedAt)}
+	o.Contents = store.Contents{Record: c.Record, End: c.Header.End, Replaces: c.Header.Replaces}
+	o.SavedAt = cmp.Or(savedAt, c.Header.SavedAt)
 	o.openLog = openerOf(c)
 	o.Manifest, err = c.Manifest(ctx)
 	if err != nil {

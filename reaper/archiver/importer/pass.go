@@ -97,7 +97,10 @@ func (p *pass) run(ctx context.Context) error {
 	if err := p.importAll(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(p.fault, p.tidy(ctx, namespaces))
+	if p.fault != nil {
+		return p.fault
+	}
+	return p.tidy(ctx, namespaces)
 }
 
 // makeRoom lets a move start on a volume that format 1 has filled, by removing its indexes first. They hold nothing of their own.
@@ -171,7 +174,7 @@ func (p *pass) keep(key string) {
 
 // tidy removes what is left once the copies have gone.
 func (p *pass) tidy(ctx context.Context, namespaces []archive.Namespace) error {
-	if !p.moves() || p.fault != nil || p.kept.Len() >= maxKept {
+	if !p.moves() || p.kept.Len() >= maxKept {
 		return nil
 	}
 	for _, namespace := range namespaces {

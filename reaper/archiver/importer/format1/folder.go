@@ -121,6 +121,6 @@ func (f *Folder) Size() (size int64) {
 // IsUnchanged lists the folder again.
 func (f *Folder) IsUnchanged(ctx context.Context, b bucket.Bucket) (bool, error) {
 	now, err := List(ctx, b, f.Key)
-	isSame := maps.EqualFunc(f.files, now.files, func(a, b bucket.Listed) bool { return a.Size == b.Size && a.WrittenAt.Equal(b.WrittenAt) })
-	return isSame && err == nil, err
+	isSame := func(a, b bucket.Listed) bool { return a.Size == b.Size && a.WrittenAt.Equal(b.WrittenAt) }
+	return err == nil && maps.EqualFunc(f.files, now.files, isSame), err
 }

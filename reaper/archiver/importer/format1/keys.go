@@ -47,7 +47,8 @@ var (
 	fileShape    = regexp.MustCompile(`^(?:record\.json|manifest\.json|events\.json|alive|` + namePattern + `\.log\.gz)` + endPattern)
 	pointerShape = regexp.MustCompile(`^(?:runs/)?(?:finished/` + hourPattern + `|owners/` + namePattern + `/` + namePattern + `)/` +
 		timePattern + `_[A-Za-z]+_(` + uidPattern + `)` + endPattern)
-	listingShape = regexp.MustCompile(`^(?:runs/)?listings/` + hourPattern + `/(?:records\.jsonl\.gz|changed-` + timePattern + `)` + endPattern)
+	listingShape = regexp.MustCompile(
+		`^(?:runs/)?listings/` + hourPattern + `/(?:records\.jsonl\.gz|changed-` + timePattern + `)` + endPattern)
 )
 
 func namespaceKey(namespace archive.Namespace) string {
