@@ -27,8 +27,10 @@ type Health struct {
 // Import is how far the pods and runs of another place or format have come.
 type Import struct {
 	// Source is a URL without its secrets. It is empty for format 1 in the archive's own place.
-	Source    string `json:"source,omitempty"`
-	Remaining int    `json:"remaining"`
+	Source string `json:"source,omitempty"`
+	// IsOwnPlace says that Source is the archive's own URL, and stands for the folders of format 1 that may be another cluster's.
+	IsOwnPlace bool `json:"ownPlace,omitempty"`
+	Remaining  int  `json:"remaining"`
 	// Counting says that Remaining may yet grow.
 	Counting bool `json:"counting,omitempty"`
 	Imported int  `json:"imported"`
@@ -38,6 +40,9 @@ type Import struct {
 	// Fault is why the last attempt failed.
 	Fault string `json:"fault,omitempty"`
 }
+
+// AwaitsUpgrade is the one Fault that ends by itself.
+const AwaitsUpgrade = "it waits until every replica of the archiver has been upgraded"
 
 // VolumeSource is the chart's volume, as a Source.
 const VolumeSource = "file:///var/lib/podlapse"

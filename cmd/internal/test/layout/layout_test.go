@@ -76,6 +76,8 @@ var places = map[string]place{
 		mayImport: append([]string{"reaper/archiver/*", "reaper/archive/api", "reaper/archive/api/server"}, belowCommit...),
 	},
 	"reaper/archiver/*":                {mayImport: belowCommit},
+	"reaper/archiver/importer":         {mayImport: append([]string{"reaper/archiver/importer/format1", "reaper/archive/api"}, belowCommit...)},
+	"reaper/archiver/importer/format1": {mayImport: belowCommit},
 	"reaper/archiver/intake":           {mayImport: sources},
 	"reaper/archiver/kubelet":          {mayImport: sources},
 	"reaper/archiver/runs":             {mayImport: sources},
@@ -102,7 +104,7 @@ var places = map[string]place{
 	"cmd/internal/command/serve": {mayImport: append([]string{"reaper", "reaper/agent"}, commands...)},
 	"cmd/internal/command/ui":    {mayImport: append([]string{"cmd/internal/ui", "cmd/internal/ui/loopback"}, commands...)},
 	"cmd/internal/command/archiver": {mayImport: append([]string{
-		"cmd/internal/ui", "reaper/archiver", "reaper/archiver/scratch", "reaper/archiver/cluster",
+		"cmd/internal/ui", "reaper/archiver", "reaper/archiver/scratch", "reaper/archiver/cluster", "reaper/archiver/importer",
 		"reaper/archive/store", "reaper/archive/store/bucket", "reaper/archive/api/server",
 	}, commands...)},
 	"cmd/internal/flags":       {mayImport: append([]string{"cmd/internal/exit"}, inspect...)},
