@@ -24,7 +24,8 @@ const (
 	// SmallHeap is for a process that makes little garbage.
 	SmallHeap HeapGoal = 8 << 20
 	// BusyHeap is for the archiver, which makes much for each pod, and would spend a good part of its time collecting.
-	BusyHeap HeapGoal = 32 << 20
+	// A backlog's heap is near this size anyway, so its peak does not grow.
+	BusyHeap HeapGoal = 20 << 20
 )
 
 var pacing sync.Once
