@@ -32,11 +32,13 @@ const (
 type sweep struct {
 	rewriter  *rewriter
 	namespace archive.Namespace
-	startedAt time.Time
-	meanwhile func(context.Context)
+	// No save is still under way that wrote something by leftBefore.
+	startedAt, leftBefore time.Time
+	meanwhile             func(context.Context)
 
-	seed  maphash.Seed
-	cells map[cell]tally
+	seed    maphash.Seed
+	cells   map[cell]tally
+	doubles doubles
 	// added counts the copies that it has put in the index.
 	added int
 }
@@ -124,7 +126,8 @@ func (s *sweep) walk(ctx context.Context) error {
 		switch {
 		case isCopy && object.WrittenAt.Before(s.startedAt):
 			s.count(key)
-		case s.startedAt.Sub(object.WrittenAt) < leftoverAge:
+			s.doubles.note(key)
+		case object.WrittenAt.After(s.leftBefore):
 		case strings.HasSuffix(object.Key, bucket.TemporarySuffix):
 			leftovers = append(leftovers, object.Key)
 		case strings.HasSuffix(object.Key, archive.LogSuffix):

@@ -28,7 +28,20 @@ func (c *Committer) FindCopy(ctx context.Context, object archive.Object, hint st
 func (c *Committer) FindRun(ctx context.Context, object archive.Object, finishedAt time.Time, hint string) (copyID string, err error) {
 	copyID, err = findCopy(ctx, c.config.Store, object, finishedAt, hint)
 	c.health.noteCopy(object, copyID)
+	if copyID != "" {
+		err = c.mendIndex(ctx, object)
+	}
 	return copyID, err
+}
+
+// Adopt indexes a copy that was found with no mark, since its writer may have been killed, or have failed, before that.
+func (c *Committer) Adopt(ctx context.Context, object archive.Object, copyID string) error {
+	found, err := c.config.Store.Copy(ctx, object, copyID)
+	if found == nil {
+		// One that has gone meanwhile was replaced by a copy that the index has.
+		return err
+	}
+	return c.config.Store.Index(ctx, found)
 }
 
 // findCopy does not count a copy that is damaged.
