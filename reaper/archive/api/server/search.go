@@ -22,8 +22,8 @@ func (s *service) list(ctx context.Context, q api.Query) (*api.Records, error) {
 	if err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) {
-		return recordsOf(s.findPods(ctx, q, listPods))
+	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*store.Found, error) {
+		return s.findPods(ctx, q, room, listPods)
 	})
 }
 
@@ -33,37 +33,37 @@ func (s *service) searchByName(ctx context.Context, q api.Query) (*api.Records, 
 	if err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) {
+	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*store.Found, error) {
 		by, err := s.guard(q).held(ctx, q.Namespace, getPod, listPods, getLog)
 		if err != nil {
 			return nil, err
 		}
 		if by == getLog {
-			return s.findLogs(ctx, q)
+			return s.findLogs(ctx, q, room)
 		}
-		return recordsOf(s.findPods(ctx, q, by))
+		return s.findPods(ctx, q, room, by)
 	})
 }
 
 // findPods takes one of the rights.
-func (s *service) findPods(ctx context.Context, q api.Query, rights ...right) (*store.Found, error) {
+func (s *service) findPods(ctx context.Context, q api.Query, room int, rights ...right) (*store.Found, error) {
 	g := s.guard(q)
 	namespaces, err := g.visible(ctx, g.anyOf(rights...))
 	if err != nil {
 		return nil, err
 	}
-	return s.config.Store.Search(ctx, store.Selection{Namespaces: namespaces, Query: q}, store.MaxFoundBytes)
+	return s.config.Store.Search(ctx, store.Selection{Namespaces: namespaces, Query: q}, room)
 }
 
 // findLogs is for one who may read only a pod's logs, and who learns no more of the pod than finding those takes.
-func (s *service) findLogs(ctx context.Context, q api.Query) (*api.Records, error) {
+func (s *service) findLogs(ctx context.Context, q api.Query, room int) (*store.Found, error) {
 	q.Selector = ""
-	found, err := recordsOf(s.findPods(ctx, q, getLog))
+	found, err := s.findPods(ctx, q, room, getLog)
 	if err != nil {
 		return nil, err
 	}
-	for _, record := range found.Items {
-		reduceToLogs(record)
+	for _, pod := range found.Items {
+		reduceToLogs(pod.Record)
 	}
 	return found, nil
 }
@@ -91,10 +91,10 @@ func (s *service) SearchRuns(ctx context.Context, q api.Query) (*api.Records, er
 	if err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*api.Records, error) { return recordsOf(s.findRuns(ctx, q)) })
+	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*store.Found, error) { return s.findRuns(ctx, q, room) })
 }
 
-func (s *service) findRuns(ctx context.Context, q api.Query) (*store.Found, error) {
+func (s *service) findRuns(ctx context.Context, q api.Query, room int) (*store.Found, error) {
 	g := s.guard(q)
 	namespaces, err := g.visibleForRuns(ctx)
 	if err != nil {
@@ -102,16 +102,9 @@ func (s *service) findRuns(ctx context.Context, q api.Query) (*store.Found, erro
 	}
 	decisions := newRunDecisions(g)
 	selection := store.Selection{Namespaces: namespaces, Runs: true, Query: q, Visible: decisions.visibility(ctx)}
-	found, err := s.config.Store.Search(ctx, selection, store.MaxFoundBytes)
+	found, err := s.config.Store.Search(ctx, selection, room)
 	if err != nil {
 		return nil, err
 	}
 	return found, decisions.fault
-}
-
-func recordsOf(found *store.Found, err error) (*api.Records, error) {
-	if err != nil {
-		return nil, err
-	}
-	return found.Records(), nil
 }

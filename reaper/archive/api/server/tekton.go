@@ -30,29 +30,35 @@ type Tekton struct {
 	Namespaces []string
 }
 
+const dashboardBudget = 32 * downloadBytes
+
 const taskRun stamp.Kind = "TaskRun.tekton.dev"
 
 // Handler serves /NAMESPACE/POD/CONTAINER.
 func (t Tekton) Handler(config *Config) http.Handler {
-	downloads := newClass(10*time.Minute, 32, 32)
+	// The Dashboard has memory of its own, since it is one caller for all of its users.
+	l := newLimits()
+	downloads := l.download
+	downloads.budget = newBudget(dashboardBudget, dashboardBudget)
 	serve := func(w http.ResponseWriter, r *http.Request) error {
 		if err := t.admit(w, r); err != nil {
 			return err
 		}
-		allow(w, downloads.timeout)
-		ctx, end, err := downloads.begin(r.Context(), "")
+		allow(w, turnWait+downloads.timeout)
+		turn, err := downloads.begin(r.Context(), "")
 		if err != nil {
 			return err
 		}
-		defer end()
-		return sendStepLog(config, w, r.WithContext(ctx))
+		defer turn.end()
+		holdingsOf(r.Context()).add(turn.share, false)
+		return sendStepLog(config, w, r.WithContext(turn.ctx))
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{namespace}/{name}/{container}", func(w http.ResponseWriter, r *http.Request) {
 		err := serve(w, r)
 		config.fail(w, r, err)
 	})
-	return promhttp.InstrumentHandlerCounter(config.Requests, mux)
+	return promhttp.InstrumentHandlerCounter(config.Requests, holding(mux, l))
 }
 
 // allow replaces the server's own deadlines, which apply if it fails.
@@ -97,19 +103,20 @@ func taskPod(config *Config, r *http.Request) (*store.Saved, error) {
 	if err != nil {
 		return nil, err
 	}
-	selection := store.Selection{Namespaces: present, Query: api.Query{Name: r.PathValue("name"), Limit: api.MaxLimit}, Visible: isOfTaskRun}
-	found, err := config.Store.Search(r.Context(), selection, store.MaxFoundBytes)
-	if err != nil {
-		return nil, err
-	}
 	// The times come from another clock than the pod's, so one that fits only roughly is taken if none fits well.
 	for _, slack := range []time.Duration{0, 5 * time.Second} {
-		for _, pod := range found.Items {
+		fits := func(pod *archive.Record) bool {
 			tooEarly := pod.CreatedAt.Before(start.Add(-slack))
 			tooLate := !end.IsZero() && pod.CreatedAt.After(end.Add(slack))
-			if !tooEarly && !tooLate {
-				return pod, nil
-			}
+			return isOfTaskRun(pod) && !tooEarly && !tooLate
+		}
+		selection := store.Selection{Namespaces: present, Query: api.Query{Name: r.PathValue("name"), Limit: 1}, Visible: fits}
+		found, err := config.Store.Search(r.Context(), selection, smallRoom)
+		if err != nil {
+			return nil, err
+		}
+		if len(found.Items) > 0 {
+			return found.Items[0], nil
 		}
 	}
 	return nil, errNotArchived
