@@ -101,11 +101,7 @@ func (d *demo) startPage(ctx context.Context) (*harness.Page, error) {
 	if err != nil {
 		return nil, err
 	}
-	system, err := d.cluster.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	writer, err := week.Open(ctx, d.archive.Dir, string(system.UID), ci)
+	writer, err := week.Open(ctx, d.archive.Dir, d.archive.Identity, ci)
 	if err != nil {
 		return nil, err
 	}
