@@ -49,7 +49,7 @@ func TestTheGateOpensOnlyOnACopy(t *testing.T) {
 		pod := s.Create(archiving.Pod(s.Name, "patient"))
 		assert.False(t, s.Stamp(pod).ArchiveWait().IsFinite())
 		timed := s.Fail(s.Create(archiving.Pod(s.Name, "timed", "delay=1h", "archive-timeout=0")))
-		r.Podlapse("prune", "pods", "-n", s.Name, "--keep-younger-than=0", "--keep-failed=0", "--confirm")
+		r.Podlapse("prune", "pods", "-n", s.Name, "--keep-younger-than=0", "--keep-failed=0", "--orphans", "--confirm")
 		s.Stay(s.Fail(pod), timed)
 	})
 
