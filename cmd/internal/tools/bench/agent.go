@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,14 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
-	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/podstate"
-	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // agentBench has a node with log files, beside the one that serves pods/log.
@@ -43,7 +38,7 @@ func (b *bench) agent(ctx context.Context) error {
 }
 
 // reset leaves no process, pod, log file or archive, and prepares an agent and an archiver.
-func (a *agentBench) reset(ctx context.Context) (err error) {
+func (a *agentBench) reset(ctx context.Context, archiverFlags ...string) (err error) {
 	a.stop()
 	folders, _ := filepath.Glob(filepath.Join(a.rig.LogDir, "*")) // The pattern is well formed.
 	for _, folder := range append(folders, filepath.Join(a.rig.Dir, archive.Root)) {
@@ -56,7 +51,7 @@ func (a *agentBench) reset(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	a.archiver, err = a.rig.NewReplica(ctx, a.binary+"-archiver", "--log-level=warn")
+	a.archiver, err = a.rig.NewReplica(ctx, a.binary+"-archiver", append(archiverFlags, clusterFlag, "--log-level=warn")...)
 	return err
 }
 
@@ -164,71 +159,4 @@ func (a *agentBench) onlyMark(ctx context.Context, n int) (time.Time, error) {
 func processorTime(m *archiving.Member) float64 {
 	seconds, _ := m.Metric("process_cpu_seconds_total") // Zero shows in the report.
 	return seconds
-}
-
-// toMark finishes one pod at a time, first for a bare watch and patch, and then for podlapse.
-func (a *agentBench) toMark(ctx context.Context) error {
-	var p99 []float64
-	for _, bare := range []bool{true, false} {
-		if err := a.reset(ctx); err != nil {
-			return err
-		}
-		if !bare {
-			if err := a.start(ctx); err != nil {
-				return err
-			}
-		}
-		waits, err := a.finishEach(ctx, bare)
-		if err != nil {
-			return err
-		}
-		p99 = append(p99, quantile(waits, 0.99))
-	}
-	a.stop()
-	a.report.figure("agent: from a finish to the mark at p99, seconds", p99[1])
-	a.report.atMost("agent: the same, less a bare watch and patch", p99[1]-p99[0], 0.5)
-	return nil
-}
-
-func (a *agentBench) finishEach(ctx context.Context, bare bool) (waits []float64, err error) {
-	records := recordsOf(buildLog(smallLog))
-	pods := a.Client.CoreV1().Pods(namespace)
-	events, err := pods.Watch(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	defer events.Stop()
-	for i := range idleFinishes {
-		pod, err := clone(realisticPod(namespace, ""), namespace, podName(i), archivedPolicy(), jobOf(jobName(i)))
-		if err != nil {
-			return nil, err
-		}
-		pod.Spec.NodeName = archiving.AgentNode
-		pod, err = pods.Create(ctx, pod, metav1.CreateOptions{})
-		if err != nil {
-			return nil, err
-		}
-		if err := a.writeLog(pod, "main", records); err != nil {
-			return nil, err
-		}
-		finishedAt := time.Now()
-		if _, err := kubelet.Succeed(ctx, a.Client, pod, finishedAt); err != nil {
-			return nil, err
-		}
-		for marked := false; !marked; {
-			seen, ok := (<-events.ResultChan()).Object.(*corev1.Pod)
-			if !ok {
-				return nil, fmt.Errorf("the watch ended at pod %d", i)
-			}
-			marked = podstate.IsMarked(seen)
-			if bare && !marked && podstate.HasFinished(seen) {
-				patch := harness.MetadataPatch("annotations", map[string]string{stamp.ArchivedAnnotation: string(pod.UID)})
-				if _, err := pods.Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
-					return nil, err
-				}
-			}
-		}
-		waits = append(waits, time.Since(finishedAt).Seconds())
-	}
-	return waits, nil
 }

@@ -143,7 +143,8 @@ func ownProcessorTime() time.Duration {
 // wrongLines counts the lines in the bucket that are lost, doubled or out of place.
 func (a *agentBench) wrongLines(pods []corev1.Pod) (wrong int, err error) {
 	for _, pod := range pods {
-		paths, _ := filepath.Glob(filepath.Join(a.rig.Dir, archive.Root, namespace, "*", "pods", pod.Name, "*", "main.log.gz"))
+		// A log of this size lies beside its copy.
+		paths, _ := filepath.Glob(a.pathOf(archive.Namespace{Name: namespace, UID: "*"}.Named("", pod.Name) + "*" + archive.LogSuffix))
 		if len(paths) != 1 {
 			return 0, fmt.Errorf("pod %s has %d logs", pod.Name, len(paths))
 		}

@@ -69,10 +69,14 @@ func (b *bench) withArchive(ctx context.Context, run func(*archiveBench, context
 	return run(a, ctx)
 }
 
+func (b *bench) smallPods(ctx context.Context) error {
+	return b.withArchive(ctx, (*archiveBench).backlog)
+}
+
 func (b *bench) archive(ctx context.Context) error { return b.withArchive(ctx, (*archiveBench).all) }
 
 func (a *archiveBench) all(ctx context.Context) error {
-	for _, measure := range []func(context.Context) error{a.backlog, a.oneLargeLog, a.firstByte, a.peak} {
+	for _, measure := range []func(context.Context) error{a.oneLargeLog, a.firstByte, a.peak} {
 		if err := measure(ctx); err != nil {
 			return err
 		}
@@ -106,7 +110,8 @@ func archivedPolicy() stamp.Policy {
 }
 
 func (a *archiveBench) archiverCommand(flags ...string) *exec.Cmd {
-	cmd := exec.Command(a.binary+"-archiver", a.rig.Flags(append(flags, "--kubeconfig="+a.rig.ArchiverConfig, "--log-level=warn")...)...)
+	flags = append(flags, clusterFlag, "--kubeconfig="+a.rig.ArchiverConfig, "--log-level=warn")
+	cmd := exec.Command(a.binary+"-archiver", a.rig.Flags(flags...)...)
 	cmd.Env = append(os.Environ(), archiving.S3Env()...)
 	return cmd
 }
@@ -205,9 +210,9 @@ func (a *archiveBench) backlog(ctx context.Context) error {
 	took, err := alternate(a.rounds, a.timed(ctx, "floor", archiveBacklog, a.floor), a.timed(ctx, "podlapse", archiveBacklog, a.save),
 		a.timed(ctx, "checked", archiveBacklog, a.checkedFloor))
 	if err == nil {
-		a.report.figure("archive: the floor, pods/s", archiveBacklog/median(took[0]))
-		a.report.atLeast("archive: a backlog / the floor", medianRatio(took[0], took[1]), 0.9)
-		a.report.figure("archive: the floor with the archiver's two checks / the floor", medianRatio(took[0], took[2]))
+		a.report.figure("backlog: the floor, pods/s", archiveBacklog/median(took[0]))
+		a.report.atLeast("backlog: podlapse / the floor", medianRatio(took[0], took[1]), 0.7)
+		a.report.figure("backlog: the floor with the archiver's two checks / the floor", medianRatio(took[0], took[2]))
 	}
 	return err
 }

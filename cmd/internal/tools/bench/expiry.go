@@ -2,62 +2,78 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
-
 	archivestore "podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 const fewExpired = 3000
 
-// expiry times one pass that removes a whole archive, and one for ten times the pods.
+// expiry times one pass that removes a whole archive on a folder, and one for ten times the runs.
 func (b *bench) expiry(ctx context.Context) error {
 	return b.withArchive(ctx, func(a *archiveBench, ctx context.Context) error {
-		bucket, err := archivestore.Open(ctx, "file://"+a.rig.Dir)
+		folder, err := a.folder(ctx)
 		if err != nil {
 			return err
 		}
 		of := func(n int) func() (float64, error) {
 			return func() (float64, error) {
-				if err := a.fill(ctx, filling{namespace: "old", pods: n, every: time.Hour / podsPerHour}); err != nil {
+				if err := a.fill(ctx, oldRuns(n)); err != nil {
 					return 0, err
 				}
-				begun := time.Now()
-				removed, err := bucket.Expire(ctx, begun.Add(time.Minute), a)
-				took := time.Since(begun).Seconds()
-				if err == nil && removed < 2*n {
-					err = fmt.Errorf("only %d objects of %d pods were removed", removed, n)
-				}
-				notef("%d pods in %.2f s", n, took)
-				return took, err
+				return a.expire(ctx, folder, n)
 			}
 		}
 		took, err := alternate(a.rounds, of(fewExpired), of(10*fewExpired))
 		if err == nil {
-			a.report.atMost("expiry: the time for each pod with 30,000 / with 3,000", medianRatio(took[1], took[0])/10, 1.25)
+			a.report.atMost("expiry: the time for each run with 30,000 / with 3,000", medianRatio(took[1], took[0])/10, 1.25)
 		}
 		return err
 	})
 }
 
-// HasPod makes the request that the archiver makes for each pod that expires.
-func (a *archiveBench) HasPod(ctx context.Context, namespace, name string, _ types.UID) (bool, error) {
-	err := a.client.Core.Get().Namespace(namespace).Resource("pods").Name(name).Do(ctx).Error()
-	if apierrors.IsNotFound(err) {
-		return false, nil
+// expiryOnS3 gives the rate of one pass as that of a day.
+func (b *bench) expiryOnS3(ctx context.Context) error {
+	return b.withArchive(ctx, func(a *archiveBench, ctx context.Context) error {
+		if err := a.fill(ctx, oldRuns(fewExpired)); err != nil {
+			return err
+		}
+		return withS3(ctx, func(s3 *distantS3) error {
+			s, err := s3.open(ctx)
+			if err != nil {
+				return err
+			}
+			took, err := alternate(a.rounds, func() (float64, error) {
+				if err := s3.upload(ctx, a.rig.Dir, func(string) bool { return true }); err != nil {
+					return 0, err
+				}
+				return a.expire(ctx, s, fewExpired)
+			})
+			if err == nil {
+				a.report.atLeast("expiry: runs in a day on S3, millions", fewExpired/median(took[0])*(24*time.Hour).Seconds()/1e6, 5)
+			}
+			return err
+		})
+	})
+}
+
+func oldRuns(n int) filling {
+	return filling{namespace: "old", pods: n, withJobs: true, age: 2 * time.Hour, every: time.Second / runsPerSecond}
+}
+
+// expire times a pass that must remove n pods and their Jobs.
+func (a *archiveBench) expire(ctx context.Context, s *archivestore.Store, n int) (float64, error) {
+	tender := a.tenderOf(s, stamp.After(time.Hour))
+	begun := time.Now()
+	removed, err := tender.Expire(ctx)
+	err = errors.Join(err, tender.Settle(ctx))
+	took := time.Since(begun).Seconds()
+	if err == nil && removed != 2*n {
+		err = fmt.Errorf("%d of %d pods and Jobs were removed", removed, 2*n)
 	}
-	return err == nil, err
-}
-
-// HasNamespace is asked only of a cloud's bucket whose URL has a path.
-func (a *archiveBench) HasNamespace(context.Context, string, types.UID) (bool, error) {
-	return false, nil
-}
-
-// HasRun is not asked, since the archive has none.
-func (a *archiveBench) HasRun(context.Context, string, string, types.UID) (bool, error) {
-	return false, nil
+	notef("%d runs in %.2f s", n, took)
+	return took, err
 }

@@ -1,11 +1,11 @@
 package main
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
+	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api/server"
 )
 
@@ -49,7 +50,7 @@ func (b *bench) grep(ctx context.Context) error {
 
 // bareSearch counts the needle in each log, with as many workers as the archiver has.
 func (a *archiveBench) bareSearch() (float64, error) {
-	files, err := filepath.Glob(filepath.Join(a.rig.Dir, "v1/logs/*/pods/*/*/main.log.gz"))
+	files, err := filepath.Glob(a.pathOf("logs_*/copies/*/*" + archive.CopySuffix))
 	if err != nil {
 		return 0, err
 	}
@@ -69,12 +70,17 @@ func (a *archiveBench) bareSearch() (float64, error) {
 	return time.Since(begun).Seconds(), err
 }
 
+// countIn takes a copy, whose first file is its log.
 func countIn(path string, text *gzip.Reader, chunk []byte) error {
-	file, err := os.Open(path)
+	files, err := zip.OpenReader(path)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer files.Close()
+	file, err := files.File[0].OpenRaw()
+	if err != nil {
+		return err
+	}
 	found := 0
 	for err = text.Reset(file); err == nil; {
 		var n int

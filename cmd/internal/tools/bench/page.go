@@ -36,6 +36,9 @@ func (b *bench) page(ctx context.Context) error {
 			return err
 		}
 		defer archiver.Stop()
+		if err := awaitIdle(ctx, archiver); err != nil {
+			return err
+		}
 		p := &pageBench{archiveBench: a}
 		p.served, err = harness.StartPage(a.command(a.Kubeconfig, a.rig.ReaderArgs("ui", "--port=0")...))
 		if err != nil {
@@ -88,10 +91,6 @@ func (p *pageBench) opening(path, wanted string) func() (float64, error) {
 func (p *pageBench) measure(archiver *harness.Process) (err error) {
 	p.client, err = p.served.Client()
 	if err != nil {
-		return err
-	}
-	// The first report makes the listings.
-	if _, err := p.reading("report -n week")(); err != nil {
 		return err
 	}
 	took, err := alternate(searches, p.reading("report -n week"), p.opening("/ns/week", "CronJob/nightly-"))
