@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,7 +38,7 @@ type cronRun struct {
 func (b *bench) writes(ctx context.Context) error {
 	return b.withArchive(ctx, func(a *archiveBench, ctx context.Context) error {
 		return withS3(ctx, func(s3 *distantS3) error {
-			if err := a.saveCronRuns(ctx, runsPerSecond, s3.flag()); err != nil {
+			if err := a.saveCronRuns(ctx, time.Second/runsPerSecond, s3.flag()); err != nil {
 				return err
 			}
 			a.report.atMost("writes: for a CronJob's pod and its Job, at ten runs a second", float64(s3.puts.Load())/cronRuns, 2.5)
@@ -53,7 +52,7 @@ func (b *bench) writes(ctx context.Context) error {
 // volume measures the room that the same runs take in a folder.
 func (b *bench) volume(ctx context.Context) error {
 	return b.withArchive(ctx, func(a *archiveBench, ctx context.Context) error {
-		if err := errors.Join(a.saveCronRuns(ctx, rate.Inf), a.fold(ctx)); err != nil {
+		if err := errors.Join(a.saveCronRuns(ctx, 0), a.fold(ctx)); err != nil {
 			return err
 		}
 		inodes, bytes, err := roomOf(filepath.Join(a.rig.Dir, archive.Root))
@@ -81,7 +80,7 @@ func roomOf(dir string) (inodes, bytes int64, err error) {
 }
 
 // saveCronRuns has an archiver see each run end: first its pod, and then its Job.
-func (a *archiveBench) saveCronRuns(ctx context.Context, pace rate.Limit, flags ...string) error {
+func (a *archiveBench) saveCronRuns(ctx context.Context, every time.Duration, flags ...string) error {
 	a.serve(buildLog(cronLog))
 	process, err := harness.Start(ctx, a.archiverCommand(flags...))
 	if err != nil {
@@ -98,15 +97,20 @@ func (a *archiveBench) saveCronRuns(ctx context.Context, pace rate.Limit, flags 
 	}
 	var ends errgroup.Group
 	ends.SetLimit(16)
-	turns, begun := rate.NewLimiter(pace, 1), time.Now()
-	for _, run := range runs {
-		ends.Go(func() error { return errors.Join(turns.Wait(ctx), a.finishCronRun(ctx, run)) })
+	begun := time.Now()
+	for i, run := range runs {
+		time.Sleep(time.Until(begun.Add(time.Duration(i) * every)))
+		ends.Go(func() error { return a.finishCronRun(ctx, run) })
 	}
 	if err := ends.Wait(); err != nil {
 		return err
 	}
+	ended := time.Now()
 	err = errors.Join(awaitSaved(ctx, process, cronRuns), awaitMetric(ctx, process, "podlapse_archive_runs_total", cronRuns))
-	notef("%d runs were saved, at %.1f a second", cronRuns, cronRuns/time.Since(begun).Seconds())
+	notef("%.1f runs ended in a second, and the last was saved %.1f s later", cronRuns/ended.Sub(begun).Seconds(), time.Since(ended).Seconds())
+	if log := process.Log(); log != "" {
+		notef("the archiver logged:\n%.3000s", log)
+	}
 	return err
 }
 
