@@ -9,6 +9,12 @@ groups:
         annotations:
           summary: The podlapse archiver is behind or down, so pods wait and logs may be lost.
           description: Check the podlapse-archiver StatefulSet and its log.
+      - alert: PodlapseDeletesWaitForArchiver
+        expr: max(podlapse_oldest_unconfirmed_seconds) > 900
+        labels: {severity: warning}
+        annotations:
+          summary: Archived pods or runs stay, since no podlapse archiver confirms that their copies still exist.
+          description: Run "podlapse status", and read the archiver's log.
       - alert: PodlapseBucketFailing
         expr: sum(rate(podlapse_archive_errors_total{operation="bucket"}[5m])) > 0
         for: 10m
@@ -29,7 +35,10 @@ groups:
           summary: Logs, or parts of them, were gone from their nodes before the archiver could read them.
           description: The archiver's log names each with "a log is unavailable" or "a log is partial", and gives the cause.
       - alert: PodlapseArchiveVolumeFilling
-        expr: min(podlapse_archive_volume_free_bytes / podlapse_archive_volume_size_bytes) < 0.3 or max(podlapse_archive_namespaces_over_share) > 0
+        expr: >-
+          min(podlapse_archive_volume_free_bytes / podlapse_archive_volume_size_bytes) < 0.3
+          or min(podlapse_archive_volume_free_inodes / (podlapse_archive_volume_inodes > 0)) < 0.3
+          or max(podlapse_archive_namespaces_over_share) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
