@@ -28,6 +28,9 @@ type Found struct {
 	Items []*Saved
 	// More says that a limit cut the search short.
 	More bool
+	// OutOfRoom says that this was the bound in bytes, and Bytes is about the memory that the items take.
+	OutOfRoom bool
+	Bytes     int
 	// Unreadable counts what was passed over, as damaged or of a later format.
 	Unreadable int
 }
@@ -60,15 +63,16 @@ func (s *Store) Search(ctx context.Context, selection Selection, maxBytes int) (
 	if err != nil {
 		return nil, err
 	}
+	best.found.OutOfRoom = best.dropped != nil && len(best.found.Items) < selection.Query.Limit
 	return &best.found, nil
 }
 
 // newest keeps the newest of what it is given. Once it has had to drop one, it moves its filter's start to that one's finish.
 type newest struct {
-	filter          *filter
-	found           Found
-	bytes, maxBytes int
-	byUID           map[types.UID]*Saved
+	filter   *filter
+	found    Found
+	maxBytes int
+	byUID    map[types.UID]*Saved
 	// dropped is the newest that did not fit, or nil.
 	dropped *Saved
 }
@@ -91,7 +95,7 @@ func (n *newest) add(saved *Saved) (goOn bool) {
 	i, _ := slices.BinarySearchFunc(n.found.Items, saved, laterFirst)
 	n.found.Items = slices.Insert(n.found.Items, i, saved)
 	n.byUID[saved.UID] = saved
-	n.bytes += sizeOf(saved.Record)
+	n.found.Bytes += sizeOf(saved.Record)
 	for n.isOver() {
 		last := len(n.found.Items) - 1
 		n.dropped = n.found.Items[last]
@@ -108,12 +112,12 @@ func (n *newest) isAfterDropped(saved *Saved) bool {
 }
 
 func (n *newest) isOver() bool {
-	isTooLarge := n.bytes > n.maxBytes && len(n.found.Items) > 1
+	isTooLarge := n.found.Bytes > n.maxBytes && len(n.found.Items) > 1
 	return isTooLarge || len(n.found.Items) > n.filter.Query.Limit
 }
 
 func (n *newest) remove(i int) {
-	n.bytes -= sizeOf(n.found.Items[i].Record)
+	n.found.Bytes -= sizeOf(n.found.Items[i].Record)
 	delete(n.byUID, n.found.Items[i].UID)
 	n.found.Items = slices.Delete(n.found.Items, i, i+1)
 }

@@ -27,9 +27,11 @@ type Config struct {
 	MaxLogBytes int64
 	Events      Events
 	Jobs        Jobs
-	Clock       clock.Clock
-	Log         *slog.Logger
-	Metrics     *metrics.Metrics
+	// Fetch imports a pod or run ahead of its turn, and reports whether the Store may have gained it. It may be nil.
+	Fetch   func(context.Context, archive.Object) bool
+	Clock   clock.Clock
+	Log     *slog.Logger
+	Metrics *metrics.Metrics
 }
 
 // Committer is safe for concurrent use.
@@ -40,7 +42,10 @@ type Committer struct {
 	health   *Health
 	// writing has the UIDs of the pods that are being stored.
 	writing sync.Map
-	recent  recent
+	// recent has the pods and runs that this replica has written lately.
+	recent recent
+	// unindexed has the runs whose copy may have been written without its row.
+	unindexed recent
 }
 
 // New returns a Committer.

@@ -58,10 +58,14 @@ func (s *service) openLog(ctx context.Context, q api.Query, attempt api.Attempt)
 	if err != nil {
 		return nil, err
 	}
-	return s.open(ctx, s.limits.download, func(ctx context.Context) (*store.Object, error) {
+	log, err := s.open(ctx, s.limits.download, func(ctx context.Context) (*store.Object, error) {
 		object, _, err := s.findLog(ctx, q, attempt)
 		return object, err
 	})
+	if err == nil && log.object.Size > downloadBytes {
+		log.turn.share.Shrink(streamBytes)
+	}
+	return log, err
 }
 
 // Excerpt implements api.Reader.
@@ -77,7 +81,7 @@ func (s *service) excerpt(ctx context.Context, q api.Query, attempt api.Attempt,
 	if err := api.CheckRange(lines); err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) (*logtext.Excerpt, error) {
+	return inTurn(ctx, s, s.limits.part, func(ctx context.Context) (*logtext.Excerpt, error) {
 		object, log, err := s.findLog(ctx, q, attempt)
 		if err != nil {
 			return nil, err

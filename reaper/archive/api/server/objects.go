@@ -34,9 +34,9 @@ func (s *service) record(ctx context.Context, q api.Query, toPod ...right) (*sto
 	var found *store.Found
 	var err error
 	if q.Kind != "" {
-		found, err = s.findRuns(ctx, q)
+		found, err = s.findRuns(ctx, q, smallRoom)
 	} else {
-		found, err = s.findPods(ctx, q, toPod...)
+		found, err = s.findPods(ctx, q, smallRoom, toPod...)
 	}
 	if err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func (s *service) openManifest(ctx context.Context, q api.Query) (*download, err
 	if err != nil {
 		return nil, err
 	}
-	return s.open(ctx, s.limits.search, func(ctx context.Context) (*store.Object, error) {
+	return s.open(ctx, s.limits.part, func(ctx context.Context) (*store.Object, error) {
 		record, err := s.record(ctx, q, getPod)
 		if err != nil {
 			return nil, err
@@ -88,7 +88,7 @@ func (s *service) events(ctx context.Context, q api.Query) ([]archive.Event, err
 	if err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.search, func(ctx context.Context) ([]archive.Event, error) {
+	return inTurn(ctx, s, s.limits.part, func(ctx context.Context) ([]archive.Event, error) {
 		record, err := s.record(ctx, q, getPod, listPods)
 		if err != nil {
 			return nil, err
@@ -111,28 +111,27 @@ func (s *service) events(ctx context.Context, q api.Query) ([]archive.Event, err
 
 // download is a stored object on its way to a caller, whose turn lasts until it is closed or its time is up.
 type download struct {
-	ctx     context.Context
-	object  *store.Object
-	endTurn func()
+	turn   *turn
+	object *store.Object
 }
 
 func (s *service) open(ctx context.Context, c class, find func(context.Context) (*store.Object, error)) (*download, error) {
-	ctx, end, err := c.begin(ctx, s.user.GetName())
+	t, err := s.begin(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	object, err := find(ctx)
+	object, err := find(t.ctx)
 	if err != nil {
-		end()
+		t.end()
 		return nil, s.config.hide(err, s.path)
 	}
-	context.AfterFunc(ctx, end)
-	return &download{ctx: ctx, object: object, endTurn: end}, nil
+	context.AfterFunc(t.ctx, t.end)
+	return &download{turn: t, object: object}, nil
 }
 
 // Read says of any failure only that the object broke off, since the bucket's words are not for the caller.
 func (d *download) Read(p []byte) (int, error) {
-	if d.ctx.Err() != nil {
+	if d.turn.ctx.Err() != nil {
 		return 0, io.ErrUnexpectedEOF
 	}
 	n, err := d.object.Read(p)
@@ -143,7 +142,7 @@ func (d *download) Read(p []byte) (int, error) {
 }
 
 func (d *download) Close() error {
-	defer d.endTurn()
+	defer d.turn.end()
 	_ = d.object.Close() // Nothing was written, so nothing is lost.
 	return nil
 }
