@@ -82,6 +82,10 @@ func roomOf(dir string) (inodes, bytes int64, err error) {
 // saveCronRuns has an archiver see each run end: first its pod, and then its Job.
 func (a *archiveBench) saveCronRuns(ctx context.Context, every time.Duration, flags ...string) error {
 	a.serve(buildLog(cronLog))
+	runs, err := a.planCronRuns(ctx)
+	if err != nil {
+		return err
+	}
 	process, err := harness.Start(ctx, a.archiverCommand(flags...))
 	if err != nil {
 		return err
@@ -90,9 +94,7 @@ func (a *archiveBench) saveCronRuns(ctx context.Context, every time.Duration, fl
 	if err := awaitIdle(ctx, process); err != nil {
 		return err
 	}
-	// The archiver looks for an earlier copy of a run that is older than its watch.
-	runs, err := a.addCronRuns(ctx)
-	if err != nil {
+	if err := a.startCronRuns(ctx, runs); err != nil {
 		return err
 	}
 	var ends errgroup.Group
@@ -122,8 +124,8 @@ func (a *archiveBench) finishCronRun(ctx context.Context, run cronRun) error {
 	return err
 }
 
-// addCronRuns stores runs that have yet to end, with the Events that Kubernetes gives them.
-func (a *archiveBench) addCronRuns(ctx context.Context) ([]cronRun, error) {
+// planCronRuns stores only the Events that Kubernetes would give them.
+func (a *archiveBench) planCronRuns(ctx context.Context) ([]cronRun, error) {
 	job, jobs := harness.Job(namespace, "template"), a.Client.BatchV1().Jobs(namespace)
 	job.Spec.Template.Spec = realisticPod(namespace, "").Spec
 	job, err := jobs.Create(ctx, job, metav1.CreateOptions{})
@@ -145,13 +147,24 @@ func (a *archiveBench) addCronRuns(ctx context.Context) ([]cronRun, error) {
 			events = append(events, eventOf("batch/v1", "Job", runs[i].job, reason))
 		}
 	}
-	core := corev1.SchemeGroupVersion
-	return runs, errors.Join(
-		a.store.add(ctx, harness.Jobs.Resource(), cronRuns, func(i int) (harness.Object, error) { return runs[i].job, nil }),
-		a.store.add(ctx, core.WithResource("events"), len(events), func(i int) (harness.Object, error) { return events[i], nil }),
-		a.store.add(ctx, core.WithResource("pods"), cronRuns, func(i int) (harness.Object, error) { return runs[i].pod, nil }),
-		a.store.awaitCache(ctx),
-	)
+	resource := corev1.SchemeGroupVersion.WithResource("events")
+	return runs, a.store.add(ctx, resource, len(events), func(i int) (harness.Object, error) { return events[i], nil })
+}
+
+// startCronRuns comes after the archiver's start, since that looks for an earlier copy of any run that it has not seen begin.
+// Each has its own transaction: a watch that resumes skips the rest of one.
+func (a *archiveBench) startCronRuns(ctx context.Context, runs []cronRun) error {
+	for _, run := range runs {
+		run.job.CreationTimestamp = metav1.Now()
+		run.pod.CreationTimestamp = run.job.CreationTimestamp
+		if err := errors.Join(
+			a.store.add(ctx, harness.Jobs.Resource(), 1, func(int) (harness.Object, error) { return run.job, nil }),
+			a.store.add(ctx, corev1.SchemeGroupVersion.WithResource("pods"), 1, func(int) (harness.Object, error) { return run.pod, nil }),
+		); err != nil {
+			return err
+		}
+	}
+	return a.store.awaitCache(ctx)
 }
 
 func (a *archiveBench) newCronRun(template *batchv1.Job, cronJob metav1.OwnerReference, i int) (cronRun, error) {
@@ -162,7 +175,7 @@ func (a *archiveBench) newCronRun(template *batchv1.Job, cronJob metav1.OwnerRef
 	if err != nil {
 		return cronRun{}, err
 	}
-	pod.Spec.NodeName, pod.CreationTimestamp = kubelet.LogNode, job.CreationTimestamp
+	pod.Spec.NodeName = kubelet.LogNode
 	return cronRun{job: job, pod: pod}, nil
 }
 
