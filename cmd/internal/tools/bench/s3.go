@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
+	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/reaper/archive"
 	archivestore "podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
@@ -53,7 +54,13 @@ func withS3(ctx context.Context, run func(*distantS3) error) error {
 	proxy := httputil.NewSingleHostReverseProxy(server)
 	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 256}
 	s.front = httptest.NewServer(s.delaying(proxy))
-	err = run(s)
+	// The server takes no object until it has made room, and says so with an error.
+	err = harness.Await(ctx, func() error {
+		return send(ctx, s.front.Client(), http.MethodPut, server.JoinPath("logs", "first").String(), []byte("x"))
+	})
+	if err == nil {
+		err = run(s)
+	}
 	s.front.Close()
 	_ = stop() // It is killed.
 	return err
