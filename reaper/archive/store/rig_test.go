@@ -211,7 +211,7 @@ func search(ctx context.Context, s *Store, runs bool, query api.Query) (*Found, 
 		return nil, err
 	}
 	query.Limit = cmp.Or(query.Limit, api.MaxLimit)
-	return s.Search(ctx, Selection{Namespaces: namespaces, Runs: runs, Query: query}, MaxFoundBytes)
+	return s.Search(ctx, Selection{Namespaces: namespaces, Runs: runs, Query: query}, ampleBytes)
 }
 
 func (r *rig) search(query api.Query) *Found {
@@ -288,3 +288,6 @@ func (r *rig) interrupt(verb, text string, act func()) (acted *atomic.Bool) {
 
 // keyOf is the whole key of a copy.
 func (r *rig) keyOf(c *Copy) string { return archive.Root + r.cluster + "/" + c.Key.String() }
+
+// ampleBytes cuts no search of these tests short.
+const ampleBytes = 16 << 20

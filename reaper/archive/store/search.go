@@ -17,8 +17,6 @@ import (
 const (
 	// maxDecoded bounds the records that one search looks at, as for a selector that few match.
 	maxDecoded = 200_000
-	// MaxFoundBytes is the usual bound on the records that a search returns.
-	MaxFoundBytes = 16 << 20
 	// objectsAtOnce is how many of one name are read in one step.
 	objectsAtOnce = 16
 )

@@ -182,7 +182,7 @@ func TestWhatTheCallerMayNotSeeTakesNoPlaceOnAPage(t *testing.T) {
 	found, err := r.Search(t.Context(), Selection{
 		Namespaces: []archive.Namespace{podOf("ci", 0).Object().In()}, Query: api.Query{Limit: 2},
 		Visible: func(record *archive.Record) bool { return record.Name < "pod-2" },
-	}, MaxFoundBytes)
+	}, ampleBytes)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"pod-1", "pod-0"}, namesOf(found))
 	assert.False(t, found.More)
