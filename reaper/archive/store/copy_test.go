@@ -65,7 +65,7 @@ func TestALogThatLiesBesideItsCopyGoesWithIt(t *testing.T) {
 	assert.Len(t, r.memory.keys(archive.LogSuffix), 2)
 	r.fold()
 	assert.Len(t, r.memory.keys(archive.LogSuffix), 1)
-	assert.True(t, large+"y" == r.texts(r.find(podOf("ci", 1)))[0])
+	assert.Equal(t, sumOf(large+"y"), sumOf(r.texts(r.find(podOf("ci", 1)))[0]))
 	r.expireAfter(2 * retention)
 	assert.Empty(t, r.memory.keys(""))
 }

@@ -87,7 +87,7 @@ func TestASaveThatRacesTheExpiryOfItsPredecessorStays(t *testing.T) {
 		assert.Zero(t, r.expireAfter(day), moment)
 		found := r.search(all)
 		require.Len(t, found.Items, 1, moment)
-		assert.True(t, large == r.texts(found.Items[0])[0], moment)
+		assert.Equal(t, sumOf(large), sumOf(r.texts(found.Items[0])[0]), moment)
 		assert.Len(t, r.memory.keys("copies/"), 2, moment)
 	}
 }

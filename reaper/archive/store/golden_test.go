@@ -128,7 +128,8 @@ func TestFormat2CanBeReadWithPlainZipAndGzip(t *testing.T) {
 		t.Cleanup(func() { assert.NoError(t, file.Close()) })
 		return file
 	}
-	assert.Equal(t, goldenTexts, []string{gunzip(t, open("logs/main.2.log.gz")), gunzip(t, open("logs/main.1.log.gz"))})
+	texts := []string{gunzip(t, open("logs/main.2.log.gz")), gunzip(t, open("logs/main.1.log.gz"))}
+	assert.Equal(t, goldenTexts, texts)
 	for _, name := range []string{"copy.json", "record.json", "manifest.json", "events.json"} {
 		assert.NoError(t, json.NewDecoder(open(name)).Decode(new(any)), name)
 	}

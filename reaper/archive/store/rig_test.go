@@ -141,8 +141,8 @@ func (r *rig) save(record *archive.Record, texts ...string) *Copy {
 	return r.saveContents(Contents{Record: record}, texts...)
 }
 
-func (r *rig) replace(old *Copy, record *archive.Record, texts ...string) *Copy {
-	return r.saveContents(Contents{Record: record, Replaces: []string{old.Key.ID}}, texts...)
+func (r *rig) replace(old *Copy, record *archive.Record, texts ...string) {
+	r.saveContents(Contents{Record: record, Replaces: []string{old.Key.ID}}, texts...)
 }
 
 func idsOf(saved *Saved) []string {
@@ -291,3 +291,6 @@ func (r *rig) keyOf(c *Copy) string { return archive.Root + r.cluster + "/" + c.
 
 // ampleBytes cuts no search of these tests short.
 const ampleBytes = 16 << 20
+
+// sumOf stands for a text that is too long to print.
+func sumOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
