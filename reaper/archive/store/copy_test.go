@@ -87,7 +87,8 @@ func TestADamagedCopyIsToldFromABucketThatFails(t *testing.T) {
 	c := r.save(podOf("ci", 1), noise(2*firstRead))
 	reads := 0
 	r.memory.before = func(verb, _ string) error {
-		if reads += btoi(verb == "read"); reads > 1 {
+		reads += btoi(verb == "read")
+		if reads > 1 {
 			return errAway
 		}
 		return nil

@@ -128,7 +128,8 @@ func (e evidence) describe(ctx context.Context, offer Offer, stored []archive.Ev
 	for _, log := range offer.Logs {
 		record.Logs = append(record.Logs, log.describe())
 	}
-	return &offered{Copy: merge.Copy{Record: record, End: merge.EndOf(pod.Pod, pod.Unseen)}, pod: pod.Pod, events: pod.Events, logs: offer.Logs}
+	described := merge.Copy{Record: record, End: merge.EndOf(pod.Pod, pod.Unseen)}
+	return &offered{Copy: described, pod: pod.Pod, events: pod.Events, logs: offer.Logs}
 }
 
 func (e evidence) awaitOwnersEvent(ctx context.Context, deletedAt time.Time) {

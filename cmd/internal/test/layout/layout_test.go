@@ -75,8 +75,10 @@ var places = map[string]place{
 	"reaper/archiver": {
 		mayImport: append([]string{"reaper/archiver/*", "reaper/archive/api", "reaper/archive/api/server"}, belowCommit...),
 	},
-	"reaper/archiver/*":                {mayImport: belowCommit},
-	"reaper/archiver/importer":         {mayImport: append([]string{"reaper/archiver/importer/format1", "reaper/archive/api"}, belowCommit...)},
+	"reaper/archiver/*": {mayImport: belowCommit},
+	"reaper/archiver/importer": {
+		mayImport: append([]string{"reaper/archiver/importer/format1", "reaper/archive/api"}, belowCommit...),
+	},
 	"reaper/archiver/importer/format1": {mayImport: belowCommit},
 	"reaper/archiver/intake":           {mayImport: sources},
 	"reaper/archiver/kubelet":          {mayImport: sources},
