@@ -34,6 +34,16 @@ func (c *Committer) FindRun(ctx context.Context, object archive.Object, finished
 	return copyID, err
 }
 
+// Adopt indexes a copy that was found with no mark, since its writer may have been killed, or have failed, before that.
+func (c *Committer) Adopt(ctx context.Context, object archive.Object, copyID string) error {
+	found, err := c.config.Store.Copy(ctx, object, copyID)
+	if found == nil {
+		// One that has gone meanwhile was replaced by a copy that the index has.
+		return err
+	}
+	return c.config.Store.Index(ctx, found)
+}
+
 // findOrFetch keeps a pod that an import has yet to reach from losing its mark, and from being saved again with less.
 func (c *Committer) findOrFetch(ctx context.Context, object archive.Object, finishedAt time.Time, hint string) (string, error) {
 	copyID, err := findCopy(ctx, c.config.Store, object, finishedAt, hint)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
 )
@@ -23,7 +24,7 @@ const (
 	longestRetry  = 5 * time.Minute
 )
 
-var errEarlierReplica = errors.New("it waits until every replica of the archiver has been upgraded")
+var errEarlierReplica = errors.New(api.AwaitsUpgrade)
 
 // job is the import of one source, in as many passes as that takes.
 type job struct {
@@ -43,6 +44,7 @@ type job struct {
 func newJob(config Config, c *copier, source Source) *job {
 	j := &job{config: config, source: source, copier: c, log: config.Log.With("source", cmp.Or(source.Name, "format 1"))}
 	j.progress.status.Source = source.Name
+	j.progress.status.IsOwnPlace = source.IsOwnPlace
 	switch {
 	case source.Fault != nil:
 		j.progress.isShown = true

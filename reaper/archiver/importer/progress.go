@@ -70,7 +70,9 @@ func (p *progress) finish() {
 	p.change(func() {
 		p.hasFinished = true
 		p.settled = p.status.Imported
-		p.status = api.Import{Source: p.status.Source, Imported: p.settled, Damaged: p.damaged, FirstDamaged: p.firstDamaged}
+		p.status = api.Import{
+			Source: p.status.Source, IsOwnPlace: p.status.IsOwnPlace, Imported: p.settled, Damaged: p.damaged, FirstDamaged: p.firstDamaged,
+		}
 		p.damaged = 0
 		p.firstDamaged = ""
 	})

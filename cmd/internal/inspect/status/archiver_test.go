@@ -34,6 +34,9 @@ func TestASourceIsCalledRemovableOnlyOnceAllOfItHasCome(t *testing.T) {
 		"working":  {api.Import{Source: source, Imported: 2, Remaining: 3}, OK, "2 imported, and 3 still to come"},
 		"failing":  {api.Import{Source: source, Fault: "access denied"}, Failed, "access denied"},
 		"damaged":  {api.Import{Source: source, Damaged: 1, FirstDamaged: "a/b"}, Warning, "1 could not be read and stay there, such as a/b"},
+		"waiting":  {api.Import{Fault: api.AwaitsUpgrade}, Warning, "every replica"},
+		"empty":    {api.Import{Source: source}, Warning, "it has no archive"},
+		"in use":   {api.Import{Source: source, IsOwnPlace: true, Imported: 5}, OK, "keep v2/"},
 		"moved":    {api.Import{Imported: 5}, OK, "from format 1: done"},
 	} {
 		check := judgeImport(c.progress)

@@ -41,10 +41,14 @@ func judgeImport(i api.Import) Check {
 	check := Check{Name: importCheck, State: OK}
 	source := cmp.Or(i.Source, "format 1")
 	switch {
+	case i.Fault == api.AwaitsUpgrade:
+		check.State = Warning
+		check.Message = fmt.Sprintf("from %s: %s", source, i.Fault)
+		check.Fix = "if that lasts, see why the StatefulSet podlapse-archiver does not roll out"
 	case i.Fault != "":
 		check.State = Failed
 		check.Message = fmt.Sprintf("from %s: %.300s", source, i.Fault)
-		check.Fix = "mend that, and the import goes on by itself"
+		check.Fix = "mend that, or the chart's archive.importFrom"
 	case i.Counting:
 		check.Message = fmt.Sprintf("from %s: %d imported, and at least %d still to come", source, i.Imported, i.Remaining)
 	case i.Remaining > 0:
@@ -53,6 +57,12 @@ func judgeImport(i api.Import) Check {
 		check.Message = fmt.Sprintf("from %s: done", source)
 	case i.Source == "":
 		check.Message = "from format 1: done"
+	case i.Imported == 0:
+		check.State = Warning
+		check.Message = fmt.Sprintf("from %s: it has no archive, or only what has expired", source)
+		check.Fix = "check the chart's archive.importFrom, or set it to none"
+	case i.IsOwnPlace:
+		check.Message = fmt.Sprintf("from %s: done; set the chart's archive.importFrom to none, and keep v2/ when you remove v1/", source)
 	default:
 		check.Message = fmt.Sprintf("from %s: done; set the chart's archive.importFrom to none, and you can remove what was imported", source)
 	}
