@@ -54,7 +54,7 @@ func withS3(ctx context.Context, run func(*distantS3) error) error {
 	proxy := httputil.NewSingleHostReverseProxy(server)
 	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 256}
 	s.front = httptest.NewServer(s.delaying(proxy))
-	// The server takes no object until it has made room, and says so with an error.
+	// The server makes room for its first object, which no measure should wait for.
 	err = harness.Await(ctx, func() error {
 		return send(ctx, s.front.Client(), http.MethodPut, server.JoinPath("logs", "first").String(), []byte("x"))
 	})
@@ -109,7 +109,7 @@ func (s *distantS3) roundTrip(ctx context.Context) (float64, error) {
 	return time.Since(begun).Seconds(), err
 }
 
-// upload copies some of a folder's archive, with no delay.
+// upload copies some of a folder's archive, with no delay. It tries again after an error, as an SDK does.
 func (s *distantS3) upload(ctx context.Context, dir string, wanted func(key string) bool) error {
 	var puts errgroup.Group
 	puts.SetLimit(8)
@@ -119,7 +119,8 @@ func (s *distantS3) upload(ctx context.Context, dir string, wanted func(key stri
 			return err
 		}
 		data, err := os.ReadFile(filepath.Join(dir, key))
-		puts.Go(func() error { return send(ctx, client, http.MethodPut, s.server.JoinPath("logs", key).String(), data) })
+		put := func() error { return send(ctx, client, http.MethodPut, s.server.JoinPath("logs", key).String(), data) }
+		puts.Go(func() error { return harness.Await(ctx, put) })
 		return err
 	})
 	return errors.Join(err, puts.Wait())
