@@ -84,6 +84,9 @@ func (c cloud) Read(ctx context.Context, key string, offset, length int64) (*Par
 func (c cloud) Remove(ctx context.Context, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, c.patience)
 	defer cancel()
+	if c.s3 != nil {
+		return sortError(c.s3.remove(ctx, key))
+	}
 	err := sortError(c.blobs.Delete(ctx, key))
 	if errors.Is(err, ErrAbsent) {
 		return nil

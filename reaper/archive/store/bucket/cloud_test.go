@@ -96,3 +96,19 @@ func TestAnEmptyObjectCanBeReadThoughItHasNoRange(t *testing.T) {
 	assert.Empty(t, data)
 	assert.Zero(t, size)
 }
+
+func TestARemovalFromS3IsOneRequest(t *testing.T) {
+	for code, isGone := range map[string]bool{"": true, "NoSuchKey": true, "NoSuchBucket": false} {
+		methods := make(chan string, 4)
+		b := openS3(t, "", "", func(w http.ResponseWriter, r *http.Request) {
+			methods <- r.Method
+			if code != "" {
+				http.Error(w, "<Error><Code>"+code+"</Code></Error>", http.StatusNotFound)
+			}
+		})
+		err := b.Remove(t.Context(), "key")
+		assert.Equal(t, isGone, err == nil, "%s: %v", code, err)
+		assert.Equal(t, http.MethodDelete, <-methods)
+		assert.Empty(t, methods)
+	}
+}

@@ -2,6 +2,7 @@ package bucket
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/url"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
@@ -57,5 +59,15 @@ func (b *s3Bucket) put(ctx context.Context, key string, body io.ReadSeeker) erro
 		Bucket: &b.name, Key: &key, Body: body, ContentType: aws.String(contentType),
 		ServerSideEncryption: b.encryption, SSEKMSKeyId: b.kmsKey,
 	})
+	return err
+}
+
+// remove spares the HEAD that the driver sends first, which is billed. Some servers, unlike S3, refuse a key that they lack.
+func (b *s3Bucket) remove(ctx context.Context, key string) error {
+	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: &key})
+	refusal, isRefusal := errors.AsType[smithy.APIError](err)
+	if isRefusal && refusal.ErrorCode() == "NoSuchKey" {
+		return nil
+	}
 	return err
 }
