@@ -305,7 +305,7 @@ func TestFoldersThatMayBeAnotherClustersAreUnreadUntilTheyAreNamed(t *testing.T)
 	i = r.start(r.place, Source{Name: "own", Bucket: r.place, IsOwnPlace: true})
 	require.NoError(t, r.once(i))
 	assert.Zero(t, i.ForeignFolders())
-	assert.Equal(t, []api.Import{{Source: "own", Imported: 1}}, i.Imports())
+	assert.Equal(t, []api.Import{{Source: "own", IsOwnPlace: true, Imported: 1}}, i.Imports())
 	assert.Equal(t, old.with("v1/ci/"), r.format1())
 	r.requireHas(old)
 }
