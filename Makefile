@@ -24,6 +24,8 @@ RACE_PACKAGES := ./$(FAULTS) ./reaper/... ./webhook/...
 
 # Tests compile as releases do, so that they share the build cache.
 export CGO_ENABLED := 0
+# In a shared cache, one checkout would get another's findings, whose paths no exclusion matches.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
 
 # Without these tags, parts of gRPC that nothing calls nearly double the archiver's size.
