@@ -117,7 +117,7 @@ func (c *Copy) open(ctx context.Context) (_ *zipFile, err error) {
 // Exists asks the bucket, since a copy can be replaced and removed after it was read.
 func (c *Copy) Exists(ctx context.Context) (bool, error) {
 	_, _, err := bucket.ReadBytes(ctx, c.bucket, c.Key.String(), 0, 1)
-	return err == nil, unlessAbsent(err)
+	return err == nil, IgnoreAbsent(err)
 }
 
 // keys returns those of the copy's objects.

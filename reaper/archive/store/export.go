@@ -39,7 +39,7 @@ func (s *Store) Prolonged(ctx context.Context, namespace archive.Namespace, rete
 	prolonged := map[string]time.Time{}
 	for _, l := range listings {
 		packed, err := readListing(ctx, s.bucket, l.key)
-		if err := unlessUnreadable(unlessAbsent(err)); err != nil {
+		if err := unlessUnreadable(IgnoreAbsent(err)); err != nil {
 			return nil, err
 		}
 		rows, _ := decodeListing(packed)

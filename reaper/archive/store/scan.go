@@ -121,19 +121,12 @@ func (s *scan) withOwner(ctx context.Context, spans []span) ([]span, error) {
 		if reader := newListingReader(start); reader.err == nil && !hasOwner(reader.owners, s.filter.owner) {
 			return []listing{l}, nil
 		}
-		return nil, unlessAbsent(err)
+		return nil, IgnoreAbsent(err)
 	})
 	for i, p := range spans {
 		spans[i].listings = slices.DeleteFunc(p.listings, func(l listing) bool { return slices.Contains(lacking, l) })
 	}
 	return spans, err
-}
-
-func unlessAbsent(err error) error {
-	if IsAbsent(err) {
-		return nil
-	}
-	return err
 }
 
 // loadedSpan has the listings of a span, still gzipped.

@@ -55,6 +55,14 @@ var (
 // IsAbsent reports whether a read failed because there is no such object.
 func IsAbsent(err error) bool { return errors.Is(err, bucket.ErrAbsent) }
 
+// IgnoreAbsent returns nil if there is no such object, and any other error as it is.
+func IgnoreAbsent(err error) error {
+	if IsAbsent(err) {
+		return nil
+	}
+	return err
+}
+
 // Cluster is the identity that the store's keys have.
 func (s *Store) Cluster() string { return s.cluster }
 

@@ -160,7 +160,7 @@ func (s *sweep) ifUnnamed(ctx context.Context, log string) ([]string, error) {
 	for _, key := range keys {
 		c, err := readCopy(ctx, store.bucket, key)
 		if err != nil || slices.Contains(c.keys(), log) {
-			return nil, unlessUnreadable(unlessAbsent(err))
+			return nil, unlessUnreadable(IgnoreAbsent(err))
 		}
 	}
 	return []string{log}, nil
@@ -229,7 +229,7 @@ func (s *sweep) index(ctx context.Context, keys []archive.CopyKey) error {
 	copies, err := Gather(ctx, keys, func(ctx context.Context, key archive.CopyKey) ([]*Copy, error) {
 		c, err := readCopy(ctx, store.bucket, key)
 		if err != nil {
-			return nil, unlessUnreadable(unlessAbsent(err))
+			return nil, unlessUnreadable(IgnoreAbsent(err))
 		}
 		c.file = nil
 		return []*Copy{c}, nil

@@ -51,7 +51,7 @@ func readFormat2(ctx context.Context, from *store.Store, key archive.CopyKey, sa
 		if err == nil || errors.Is(err, store.ErrUnreadable) {
 			return true, nil
 		}
-		return false, unlessAbsent(err)
+		return false, store.IgnoreAbsent(err)
 	}}
 	c, err := from.CopyAt(ctx, key)
 	if err != nil {
@@ -66,13 +66,6 @@ func readFormat2(ctx context.Context, from *store.Store, key archive.CopyKey, sa
 	}
 	o.Events, err = c.Events(ctx)
 	return o, err
-}
-
-func unlessAbsent(err error) error {
-	if store.IsAbsent(err) {
-		return nil
-	}
-	return err
 }
 
 var errSeveralClusters = errors.New("it has the archives of several clusters, and none is this one's")
