@@ -100,6 +100,14 @@ func CopyID(finishedAt time.Time, digest [sha256.Size]byte) string {
 	return fmt.Sprintf("%s_%x", finishedAt.UTC().Format(TimeLayout), digest[:8])
 }
 
+// tombstoneDigest stands in a tombstone's key, so that a list shows what has been erased.
+const tombstoneDigest = "0000000000erased"
+
+// TombstoneID is CopyID for a tombstone.
+func TombstoneID(finishedAt time.Time) string {
+	return finishedAt.UTC().Format(TimeLayout) + "_" + tombstoneDigest
+}
+
 // CopyKey is what the key of a copy says.
 type CopyKey struct {
 	// Prefix is the object's.
@@ -108,6 +116,9 @@ type CopyKey struct {
 	FinishedAt time.Time
 	IsPod      bool
 }
+
+// IsTombstone reports whether the copy is what an erasure has left.
+func (k CopyKey) IsTombstone() bool { return strings.HasSuffix(k.ID, tombstoneDigest) }
 
 func (k CopyKey) String() string { return k.Prefix + k.ID + CopySuffix }
 

@@ -61,6 +61,10 @@ type Record struct {
 	// Logs has each container's last attempt, and then the one before it. EarlierLogs has the others, in their order.
 	Logs        []Log `json:"logs,omitzero"`
 	EarlierLogs []Log `json:"earlierLogs,omitempty"`
+	// Erased makes the record a tombstone.
+	Erased *Erasure `json:"erased,omitempty"`
+	// Expiry is only in an answer to a reader who has asked for it.
+	Expiry *Expiry `json:"expiry,omitempty"`
 }
 
 // IsRun reports whether the record is a run's, and not a pod's.

@@ -27,11 +27,13 @@ import (
 	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/commit"
 	"podlapse.io/podlapse/reaper/archiver/eventlog"
+	"podlapse.io/podlapse/reaper/archiver/holds"
 	"podlapse.io/podlapse/reaper/archiver/importer"
 	"podlapse.io/podlapse/reaper/archiver/intake"
 	"podlapse.io/podlapse/reaper/archiver/kubelet"
 	"podlapse.io/podlapse/reaper/archiver/marks"
 	"podlapse.io/podlapse/reaper/archiver/metrics"
+	"podlapse.io/podlapse/reaper/archiver/retention"
 	"podlapse.io/podlapse/reaper/archiver/runs"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
 	"podlapse.io/podlapse/reaper/kube"
@@ -47,8 +49,8 @@ type Config struct {
 	// Place is the whole bucket that has the Store. Its format 1 is moved, and ImportFrom is copied.
 	Place      bucket.Bucket
 	ImportFrom []importer.Source
-	// Retention is how long a saved pod is kept.
-	Retention stamp.Duration
+	// Retention says how long a namespace's copies are kept.
+	Retention retention.Resolve
 	// RetryFor is how long a pod's reads may fail before what they have brought so far is stored.
 	RetryFor time.Duration
 	// MaxLogBytes is the most that is kept of a log.
@@ -85,6 +87,9 @@ type Archiver struct {
 	committer  *commit.Committer
 	importer   *importer.Importer
 	runs       *runs.Saver
+	retention  *retention.Settings
+	holds      *holds.Recorder
+	upkeep     *upkeep
 	health     health
 
 	// mu guards all below. No request is made while it is held.
@@ -100,7 +105,18 @@ func New(config Config) *Archiver {
 	a := &Archiver{config: config, cluster: cluster.Cluster{Client: config.Client}, metrics: metrics.New(config.Metrics)}
 	a.namespaces = cluster.NewNamespaces(config.Clock, a.cluster.Namespace)
 	a.events = newEventLog(config, a.metrics)
-	a.importer = newImporter(config, func() bool { return a.fleet.mayHaveAnotherRevision() }, a.metrics)
+	failed := failureReporter(config.Log, a.metrics)
+	a.retention = retention.New(retention.Config{
+		Store: config.Store, Resolve: config.Retention, ReadNamespace: a.cluster.Namespace, Log: config.Log, Failed: failed,
+	})
+	a.holds = holds.New(holds.Config{
+		Store: config.Store, Settings: a.retention, Namespaces: a.namespaces, Read: a.cluster.Object, Failed: failed,
+	})
+	a.importer = importer.New(importer.Config{
+		Store: config.Store, Place: config.Place, Sources: config.ImportFrom, Cluster: a.cluster, Settings: a.retention,
+		MayHaveEarlierReplica: func() bool { return a.fleet.mayHaveAnotherRevision() },
+		Scratch:               config.Scratch, Clock: config.Clock, Log: config.Log, Failed: failed,
+	})
 	a.committer = commit.New(commit.Config{
 		Store: config.Store, Scratch: config.Scratch, MaxLogBytes: config.MaxLogBytes, Events: a.events, Jobs: a.cluster,
 		Fetch: a.importer.Fetch, Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
@@ -116,10 +132,11 @@ func New(config Config) *Archiver {
 	a.stages.kubelet = a.kubelet
 	a.runs = runs.New(runs.Config{
 		Rules: config.Client.Rules(), Cluster: a.cluster, Namespaces: a.namespaces, Committer: a.committer,
-		Mark: config.MarkRuns, IsAnothers: a.fleet.fallsToAnother, ReplicaWait: config.AgentWait,
+		Mark: config.MarkRuns, IsAnothers: a.fleet.fallsToAnother, ReplicaWait: config.AgentWait, Seen: a.noteRun,
 		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
-	a.watch = newWatch(a.stages, a.notePod)
+	a.watch = newWatch(a.stages, a.notePod, a.noteGonePod)
+	a.upkeep = newUpkeep(config, a.retention, a.fleet, a.committer, failed)
 	a.health = health{
 		stages: a.stages, runs: a.runs, store: config.Store, writes: a.committer.Health(), importer: a.importer,
 		agentNamespace: config.AgentNamespace,
@@ -146,8 +163,25 @@ func newEventLog(config Config, m *metrics.Metrics) *eventlog.Log {
 
 func (a *Archiver) notePod(pod *corev1.Pod) {
 	a.runs.NotePod(pod)
+	if podstate.MayHaveCopy(pod) {
+		a.holds.Note(stamp.Pod, pod)
+	}
 	if podstate.IsMarked(pod) {
 		a.events.Forget(eventlog.Object{Namespace: pod.Namespace, UID: pod.UID})
+	}
+}
+
+func (a *Archiver) noteGonePod(last *corev1.Pod) {
+	if podstate.MayHaveCopy(last) {
+		a.holds.NoteGone(stamp.Pod, last)
+	}
+}
+
+func (a *Archiver) noteRun(kind stamp.Kind, run kube.Object, gone bool) {
+	if gone {
+		a.holds.NoteGone(kind, run)
+	} else {
+		a.holds.Note(kind, run)
 	}
 }
 
@@ -157,12 +191,13 @@ func (a *Archiver) Run(ctx context.Context) {
 		wasEmptied: a.committer.Health().WasEmptied, checkAll: a.checkAllMarks, clock: a.config.Clock, log: a.config.Log, metrics: a.metrics,
 	}
 	var parts sync.WaitGroup
-	for _, run := range []func(context.Context){a.stages.run, a.kubelet.Run, a.saveRuns, rechecks.run, a.keepPublishing} {
+	for _, run := range []func(context.Context){a.stages.run, a.kubelet.Run, a.saveRuns, rechecks.run, a.keepPublishing, a.holds.Run} {
 		parts.Go(func() { run(ctx) })
 	}
 	parts.Go(func() { a.events.Run(ctx, a.config.Client) })
+	parts.Go(func() { a.retention.Run(ctx, a.config.Client) })
 	a.fleet.start(ctx, a.config.Client, &parts)
-	parts.Go(func() { newUpkeep(a.config, a.fleet, a.committer, a.metrics).run(ctx) })
+	parts.Go(func() { a.upkeep.run(ctx) })
 	parts.Go(func() { a.importer.Run(ctx) })
 	if a.config.ReaperNamespace != "" {
 		parts.Go(func() { a.newResponder(rechecks.noteMiss).Run(ctx) })
@@ -172,8 +207,15 @@ func (a *Archiver) Run(ctx context.Context) {
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTime)
 	defer cancel()
+	var last sync.WaitGroup
+	last.Go(func() {
+		if err := errors.Join(a.holds.Flush(ctx), a.retention.Flush(ctx)); err != nil {
+			a.config.Log.Warn("could not store the latest holds and retentions", "error", err)
+		}
+	})
 	a.kubelet.Flush(ctx)
 	a.stages.flushMarks(ctx)
+	last.Wait()
 }
 
 func (a *Archiver) saveRuns(ctx context.Context) {
@@ -224,7 +266,7 @@ func (a *Archiver) ReadConfig(access server.Access) *server.Config {
 	return &server.Config{
 		Store: a.config.Store, Rules: a.config.Client.Rules(), Access: access, ReadNamespace: a.cluster.Namespace, Health: a.health.check,
 		IsRunning: a.runs.IsRunning, Log: a.config.Log, Requests: a.metrics.Requests, BucketErrors: a.metrics.BucketErrors,
-		Imports: a.importer.Imports,
+		Imports: a.importer.Imports, Settings: a.retention, Tender: a.upkeep.tender, Cluster: a.cluster,
 	}
 }
 

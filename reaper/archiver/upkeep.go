@@ -21,20 +21,17 @@ const tenderKey = "tender"
 
 // upkeep is the periodic work on the bucket.
 type upkeep struct {
-	store   *store.Store
-	tender  *store.Tender
-	log     *slog.Logger
-	metrics *metrics.Metrics
+	store  *store.Store
+	tender *store.Tender
+	failed func(what string, err error)
 }
 
-func newUpkeep(config Config, f *fleet, committer *commit.Committer, m *metrics.Metrics) *upkeep {
-	u := &upkeep{store: config.Store, log: config.Log, metrics: m}
-	u.tender = store.NewTender(store.TenderConfig{
-		Store: config.Store, Cluster: cluster.Cluster{Client: config.Client}, Retention: config.Retention,
+func newUpkeep(config Config, settings store.Settings, f *fleet, committer *commit.Committer, failed func(string, error)) *upkeep {
+	return &upkeep{store: config.Store, failed: failed, tender: store.NewTender(store.TenderConfig{
+		Store: config.Store, Cluster: cluster.Cluster{Client: config.Client}, Settings: settings, HasImports: len(config.ImportFrom) > 0,
 		IsChosen: func() bool { return !f.fallsToAnother(tenderKey) }, Join: committer.Join,
-		Clock: config.Clock, Log: config.Log, Failed: u.report,
-	})
-	return u
+		Clock: config.Clock, Log: config.Log, Failed: failed,
+	})}
 }
 
 func (u *upkeep) run(ctx context.Context) {
@@ -42,13 +39,16 @@ func (u *upkeep) run(ctx context.Context) {
 	tasks.Go(func() { u.tender.Run(ctx) })
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if err := u.store.Measure(ctx); err != nil && ctx.Err() == nil {
-			u.report("could not measure the volume; will retry", err)
+			u.failed("could not measure the volume; will retry", err)
 		}
 	}, measurePeriod)
 	tasks.Wait()
 }
 
-func (u *upkeep) report(what string, err error) {
-	u.metrics.CountFailure(err)
-	u.log.Warn(what, "error", err)
+// failureReporter is for work that is tried again.
+func failureReporter(log *slog.Logger, m *metrics.Metrics) func(what string, err error) {
+	return func(what string, err error) {
+		m.CountFailure(err)
+		log.Warn(what, "error", err)
+	}
 }

@@ -29,7 +29,7 @@ type watch struct {
 	listed chan struct{}
 }
 
-func newWatch(s *stages, seen func(*corev1.Pod)) *watch {
+func newWatch(s *stages, seen, gone func(*corev1.Pod)) *watch {
 	w := &watch{stages: s, seen: seen, listed: make(chan struct{})}
 	setListed := sync.OnceFunc(func() { close(w.listed) })
 	w.mirror = kube.NewMirror(kube.MirrorConfig[types.UID, struct{}]{
@@ -44,6 +44,7 @@ func newWatch(s *stages, seen func(*corev1.Pod)) *watch {
 		},
 		Dropped: func(object kube.Object) {
 			if last, ok := object.(*corev1.Pod); ok {
+				gone(last)
 				w.drop(last)
 			}
 		},

@@ -111,6 +111,9 @@ func (r *Resolver) check(labels, annotations map[string]string, levels []level) 
 	if text, crossed := m.crossedLimits(); crossed && own.scope == onNamespace {
 		found = append(found, Finding{Severity: Error, Text: text})
 	}
+	if own.scope == onNamespace {
+		found = append(found, checkRetention(levels)...)
+	}
 	if own.scope.holds() {
 		found = append(found, checkHold(annotations, m)...)
 	}

@@ -161,7 +161,7 @@ func (e *extension) extendEligibility(key stamp.Key) (fromPrior bool) {
 // finish records where each setting came from, and which of today's are waiting for a restamp.
 func (e *extension) finish() {
 	from := map[stamp.Key]stamp.Source{}
-	for _, key := range allKeys {
+	for _, key := range objectKeys {
 		source, taken := e.taken[key]
 		if !taken {
 			source = e.fresh.From.Of(key)

@@ -103,6 +103,8 @@ func (l *level) read(name, value string, rules *owners.Table) {
 		misplaced(name + " has no effect as an annotation; it is a label on the namespace")
 	case !slices.Contains(allKeys, key):
 		l.faults = append(l.faults, fault{name: name, value: value, text: showKey(name) + " is not a setting; " + fixForKey(name, len(l.faults))})
+	case isRetention(key) && !l.scope.admin():
+		misplaced(fmt.Sprintf("%s works on a namespace only, or as a cluster default; to keep one run's logs, hold it", name))
 	case isLimit(key) && !l.scope.admin():
 		misplaced(fmt.Sprintf("%s: %s is a limit; set it on the namespace or as a cluster default", name, stamp.Quote(value)))
 	default:

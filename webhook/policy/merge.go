@@ -38,7 +38,7 @@ type note struct {
 func merge(levels []level, rules *owners.Table) *merged {
 	m := &merged{values: builtinValues(), origins: map[stamp.Key]origin{}}
 	// The limits come last among the keys, and they decide on the others.
-	for _, key := range slices.Backward(allKeys) {
+	for _, key := range slices.Backward(objectKeys) {
 		if key.ForPods() != stamp.KeyDelay {
 			m.pick(key, levels, rules)
 		}
@@ -133,7 +133,7 @@ const raisedTo = "raised to"
 
 // clamps returns a note for each setting that min-delay or max-delay overrules.
 func (m *merged) clamps() (notes []note) {
-	for _, key := range allKeys {
+	for _, key := range objectKeys {
 		how, limit := Overruled(&m.Policy, key)
 		if key == stamp.KeyJobTTL && m.MinDelay.IsFinite() && m.MinDelay.Longer(m.jobTTL) {
 			how, limit = raisedTo, stamp.KeyMinDelay

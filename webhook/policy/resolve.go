@@ -42,6 +42,11 @@ func CheckDefaults(rules *owners.Table, defaults map[string]string) error {
 	if text, crossed := merge([]level{read}, rules).crossedLimits(); crossed {
 		problems = append(problems, errors.New(text))
 	}
+	for _, f := range checkRetention([]level{read}) {
+		if f.Severity == Error {
+			problems = append(problems, errors.New(f.Text))
+		}
+	}
 	return errors.Join(problems...)
 }
 
@@ -280,7 +285,7 @@ func unique[T comparable](items []T) []T {
 func (r Resolution) Settings() []Setting {
 	clamps := r.merged.clamps()
 	var settings []Setting
-	for _, key := range allKeys {
+	for _, key := range objectKeys {
 		if key == stamp.KeyDelay || key.IsRun() {
 			continue
 		}

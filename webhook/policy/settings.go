@@ -38,7 +38,7 @@ func builtinValues() values {
 	}
 }
 
-// Keys lists every setting, in the order of the manual.
+// Keys lists every setting of a pod or run, in the order of the manual.
 func Keys() []stamp.Key {
 	return []stamp.Key{
 		stamp.KeyStrategy, stamp.KeyDelay, stamp.KeySucceededDelay, stamp.KeyFailedDelay, stamp.KeyDisruptedDelay,
@@ -52,13 +52,20 @@ func Keys() []stamp.Key {
 	}
 }
 
+// AllKeys is Keys with those of the archive's retention.
+func AllKeys() []stamp.Key { return slices.Concat(Keys(), stamp.RetentionKeys()) }
+
 var (
-	allKeys    = Keys()
+	objectKeys = Keys()
+	allKeys    = AllKeys()
 	delayParts = []stamp.Key{stamp.KeySucceededDelay, stamp.KeyFailedDelay, stamp.KeyDisruptedDelay}
 )
 
 // wholeOf returns the setting that gives key's value along with others, as delay does for its parts.
 func wholeOf(key stamp.Key) (whole stamp.Key, isPart bool) {
+	if key == stamp.KeyFailedRetention {
+		return stamp.KeyRetention, true
+	}
 	if key.IsRun() {
 		return stamp.KeyRunDelay, slices.Contains(delayParts, key.ForPods())
 	}
@@ -134,6 +141,8 @@ func (v *values) set(key stamp.Key, text string, rules *owners.Table) (err error
 		v.MaxDelay, err = parseOptional(text)
 	case stamp.KeyLocked:
 		v.locked, err = parseLocked(text)
+	case stamp.KeyRetention, stamp.KeyFailedRetention, stamp.KeyMaxRetention:
+		_, err = parseRetention(text)
 	}
 	return err
 }

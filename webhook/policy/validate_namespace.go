@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/reaper/stamp"
@@ -20,7 +22,7 @@ func (r *Resolver) ValidateNamespace(namespace, old *metav1.ObjectMeta, excluded
 	if old == nil || excluded || refuses(found) {
 		return found
 	}
-	return append(found, r.namespaceEdit(namespace, old)...)
+	return slices.Concat(found, r.namespaceEdit(namespace, old), r.warnIfRetentionShorter(namespace, old))
 }
 
 func (r *Resolver) checkNamespace(namespace *metav1.ObjectMeta) []Finding {

@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"podlapse.io/podlapse/cmd/internal/command/archive"
 	"podlapse.io/podlapse/cmd/internal/command/certs"
 	"podlapse.io/podlapse/cmd/internal/command/explain"
 	"podlapse.io/podlapse/cmd/internal/command/grep"
@@ -53,6 +54,7 @@ each new pod in the namespaces that have opted in, and a reaper acts on that sta
 		pause.NewResumeCommand(conn),
 		restamp.NewCommand(conn),
 		prune.NewCommand(conn),
+		archive.NewCommand(conn),
 		migrate.NewCommand(conn),
 	)
 	addGroup(root, serversTitle,

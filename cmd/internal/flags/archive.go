@@ -35,16 +35,19 @@ func (f *Archive) Location(install *Install) (at client.Location, err error) {
 	return at, nil
 }
 
+// Connect makes a connection that lasts for as long as the command.
+func (f *Archive) Connect(cmd *cobra.Command, t Target, install *Install) (*client.Client, error) {
+	at, err := f.Location(install)
+	if err != nil {
+		return nil, err
+	}
+	at.Warn = func(text string) { output.Warn(cmd.ErrOrStderr(), text) }
+	return client.Connect(cmd.Context(), t.Client, at)
+}
+
 // Connector connects at its first call.
 func (f *Archive) Connector(cmd *cobra.Command, t Target, install *Install) func() (api.Reader, error) {
-	return sync.OnceValues(func() (api.Reader, error) {
-		at, err := f.Location(install)
-		if err != nil {
-			return nil, err
-		}
-		at.Warn = func(text string) { output.Warn(cmd.ErrOrStderr(), text) }
-		return client.Connect(cmd.Context(), t.Client, at)
-	})
+	return sync.OnceValues(func() (api.Reader, error) { return f.Connect(cmd, t, install) })
 }
 
 // Finder prints its notices on stderr.

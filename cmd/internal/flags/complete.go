@@ -26,7 +26,7 @@ func Complete(cmd *cobra.Command, flag string, completion cobra.CompletionFunc) 
 
 // CompleteKeys offers the settings, each as KEY=.
 func CompleteKeys(*cobra.Command, []string, string) (keys []cobra.Completion, _ cobra.ShellCompDirective) {
-	for _, key := range policy.Keys() {
+	for _, key := range policy.AllKeys() {
 		keys = append(keys, string(key)+"=")
 	}
 	return keys, cobra.ShellCompDirectiveNoSpace | cobra.ShellCompDirectiveNoFileComp

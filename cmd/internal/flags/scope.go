@@ -17,8 +17,13 @@ type Scope struct {
 
 // Bind adds both.
 func (f *Scope) Bind(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&f.AllNamespaces, "all-namespaces", "A", false, "Work in all namespaces")
+	f.BindAllNamespaces(cmd)
 	f.BindSelector(cmd, "Only objects whose labels match, such as app=ci")
+}
+
+// BindAllNamespaces adds -A alone.
+func (f *Scope) BindAllNamespaces(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&f.AllNamespaces, "all-namespaces", "A", false, "Work in all namespaces")
 }
 
 // BindSelector adds -l alone.

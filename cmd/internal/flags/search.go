@@ -10,6 +10,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/exit"
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/api/client"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -81,14 +82,14 @@ func (f *Search) Parse(args []string, amongRuns bool) error {
 }
 
 // Connect completes the query.
-func (f *Search) Connect(cmd *cobra.Command, conn *Connection) (api.Reader, error) {
+func (f *Search) Connect(cmd *cobra.Command, conn *Connection) (*client.Client, error) {
 	t, err := f.Scope.Target(cmd, conn, &f.install)
 	if err != nil {
 		return nil, err
 	}
 	f.Query.Namespace = t.Namespace
 	f.Query.Selector = t.Selector
-	return f.archive.Connector(cmd, t, &f.install)()
+	return f.archive.Connect(cmd, t, &f.install)
 }
 
 // WarnOfUnreadable says how many records a search had to pass over, if any.

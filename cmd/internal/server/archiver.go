@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
@@ -20,7 +21,7 @@ type ArchiverOptions struct {
 	ClusterID                      string
 	Listen, CertDir, MetricsListen string
 	Rules                          *owners.Table
-	Retention                      stamp.Duration
+	Retention                      func(namespace *metav1.ObjectMeta) stamp.RetentionSetting
 	RetryFor                       time.Duration
 	MaxLogBytes                    int64
 	// ImportFrom has the URLs of the archives that are copied into this one.

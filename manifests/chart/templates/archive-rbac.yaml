@@ -19,8 +19,12 @@ rules:
     resources: [pods]
     verbs: [get, list, watch, patch]
   - apiGroups: [""]
-    resources: [pods/log, namespaces]
+    resources: [pods/log]
     verbs: [get]
+  # Each may have a retention of its own.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch]
@@ -54,6 +58,19 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podlapse-archiver}
 subjects:
   - {kind: ServiceAccount, namespace: {{ quote .Release.Namespace }}, name: podlapse-archiver}
+---
+# No such kind exists. The archiver asks for this right before it erases, and Kubernetes adds it to the role admin.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podlapse-archive-eraser
+  labels:
+    {{- include "podlapse.labels" $this | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [podlapse.io]
+    resources: [archives]
+    verbs: [delete]
 ---
 # On this Lease the reaper asks for the copies of what it is about to delete, and an archiver answers.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -64,6 +64,11 @@ spec:
           args:
             - {{ print "--bucket=" ($values.bucket | default "file:///var/lib/podlapse") | quote }}
             - {{ print "--retention=" $values.retention | quote }}
+            {{- range include "podlapse.defaults" . | fromJsonArray }}
+            {{- if regexMatch "(?i)^\\s*(podlapse\\.io/)?(failed-|max-)?retention\\s*=" . }}
+            - {{ print "--default=" . | quote }}
+            {{- end }}
+            {{- end }}
             {{- with $values.cluster }}
             - {{ print "--cluster-id=" . | quote }}
             {{- end }}

@@ -37,6 +37,8 @@ type Import struct {
 	// Damaged counts those that cannot be read, and are left where they are. FirstDamaged is the key of one.
 	Damaged      int    `json:"damaged,omitempty"`
 	FirstDamaged string `json:"firstDamaged,omitempty"`
+	// IsMoving says that format 1 in the archive's own place has yet to be removed.
+	IsMoving bool `json:"-"`
 	// Fault is why the last attempt failed.
 	Fault string `json:"fault,omitempty"`
 }

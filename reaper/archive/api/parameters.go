@@ -30,6 +30,9 @@ func (q Query) Values() url.Values {
 			values.Set(parameter, strconv.Itoa(n))
 		}
 	}
+	if q.WithExpiry {
+		values.Set("expiry", "true")
+	}
 	if q.LatestFailed {
 		values.Set("latestFailed", "true")
 	}
@@ -41,8 +44,9 @@ func ParseQuery(values url.Values) (Query, error) {
 	q := Query{
 		Kind: values.Get("kind"), Name: values.Get("name"), UID: types.UID(values.Get("uid")), Owner: values.Get("owner"),
 		Selector: values.Get("labelSelector"), Workload: values.Get("workload"), LatestFailed: values.Get("latestFailed") == "true",
-		Outcomes: strings.FieldsFunc(values.Get("outcome"), func(r rune) bool { return r == ',' }),
-		Limit:    positive(values, "limit"), Periods: positive(values, "periods"), Latest: number(values, "latest", 0),
+		Outcomes:   strings.FieldsFunc(values.Get("outcome"), func(r rune) bool { return r == ',' }),
+		WithExpiry: values.Get("expiry") == "true",
+		Limit:      positive(values, "limit"), Periods: positive(values, "periods"), Latest: number(values, "latest", 0),
 	}
 	var err error
 	if values.Get("since") != "" {

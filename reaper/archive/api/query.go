@@ -26,6 +26,8 @@ type Query struct {
 	// Until is zero for no end.
 	Since, Until time.Time
 	Limit        int
+	// WithExpiry asks a search for each record's Expiry and, if it finds none, for Records.HasFormer.
+	WithExpiry bool
 	// These are for a report, as in report.Options.
 	Workload        string
 	Periods, Latest int
@@ -47,6 +49,11 @@ func (q Query) ForRuns() (Query, error) { return q.complete(q.Name != "", usualL
 
 // ForGrep takes any Limit, since a search through the logs has a budget of its own.
 func (q Query) ForGrep() (Query, error) { return q.complete(false, math.MaxInt32, math.MaxInt32) }
+
+// ForErase is ForGrep, but takes a run's Kind and Name too.
+func (q Query) ForErase() (Query, error) {
+	return q.complete(q.Kind != "" && q.Name != "", math.MaxInt32, math.MaxInt32)
+}
 
 // ForReport takes no name, since the right to get that one run would then count for all.
 func (q Query) ForReport() (Query, error) {

@@ -28,6 +28,8 @@ type Reader interface {
 	// Manifest returns a pod or run as it was saved, and Events those that were saved with it.
 	Manifest(ctx context.Context, r *archive.Record) (json.RawMessage, error)
 	Events(ctx context.Context, r *archive.Record) ([]archive.Event, error)
+	// Retentions returns those that need someone's attention, of the namespaces that the caller may read.
+	Retentions(ctx context.Context) ([]Retention, error)
 	// Health asks the archiver how it is doing.
 	Health(ctx context.Context) (*Health, error)
 }

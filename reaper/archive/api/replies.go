@@ -16,6 +16,8 @@ type Records struct {
 	More bool `json:"more,omitempty"`
 	// Unreadable counts the records that were passed over, as damaged or of a later format.
 	Unreadable int `json:"unreadable,omitempty"`
+	// HasFormer says that a deleted namespace of the same name has copies, which the caller may read.
+	HasFormer bool `json:"hasFormer,omitempty"`
 }
 
 // GrepReply is one line of the archiver's answer. Exactly one field is set, and the last has End.

@@ -23,9 +23,16 @@ func IsMarked(pod *corev1.Pod) bool {
 // Asks reports whether the pod's stamp would cover some ending of it.
 func Asks(pod *corev1.Pod) bool { return AskingStamp(pod) != nil }
 
+// MayHaveCopy is a quick test that is true of every pod which has been saved, or will be.
+func MayHaveCopy(pod *corev1.Pod) bool { return IsMarked(pod) || mayAsk(pod) }
+
+func mayAsk(pod *corev1.Pod) bool {
+	return strings.Contains(pod.Annotations[stamp.PolicyAnnotation], `"archive"`)
+}
+
 // AskingStamp returns the pod's stamp if that asks for the archive, or else nil.
 func AskingStamp(pod *corev1.Pod) *stamp.Stamp {
-	if !strings.Contains(pod.Annotations[stamp.PolicyAnnotation], `"archive"`) {
+	if !mayAsk(pod) {
 		return nil
 	}
 	s, err := stamp.Read(owners.Pod, pod)

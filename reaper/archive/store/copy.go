@@ -49,6 +49,8 @@ type Header struct {
 	Replaces []string `json:"replaces,omitempty"`
 	// Beside has, for the file of each log that is an object of its own, the end of that object's key.
 	Beside map[string]string `json:"beside,omitempty"`
+	// BesideBytes is the size of those objects.
+	BesideBytes int64 `json:"besideBytes,omitempty"`
 }
 
 // Copy is one object that holds a pod or a run. It is safe for concurrent use.
@@ -56,9 +58,13 @@ type Copy struct {
 	Key    archive.CopyKey
 	Header Header
 	Record *archive.Record
+	// Bytes is the size of its objects.
+	Bytes int64
 
-	bucket bucket.Bucket
-	mu     sync.Mutex
+	// retained is from the header, unless the copy comes from the index, which knows better.
+	retained retained
+	bucket   bucket.Bucket
+	mu       sync.Mutex
 	// file is nil until it is needed.
 	file *zipFile
 }
@@ -79,6 +85,7 @@ func decodeCopy(b bucket.Bucket, key archive.CopyKey, header, record []byte) (*C
 	if c.Record.Object().Prefix() != key.Prefix {
 		return nil, fmt.Errorf("%w: its record is another's", ErrUnreadable)
 	}
+	c.retained.since = c.Header.SavedAt
 	return c, nil
 }
 
@@ -102,6 +109,7 @@ func readCopy(ctx context.Context, b bucket.Bucket, key archive.CopyKey) (*Copy,
 		return nil, err
 	}
 	c.file = file
+	c.Bytes = file.source.size + c.Header.BesideBytes
 	return c, nil
 }
 

@@ -67,7 +67,7 @@ func TestALogThatLiesBesideItsCopyGoesWithIt(t *testing.T) {
 	assert.Len(t, r.memory.keys(archive.LogSuffix), 1)
 	assert.Equal(t, sumOf(large+"y"), sumOf(r.texts(r.find(podOf("ci", 1)))[0]))
 	r.expireAfter(2 * retention)
-	assert.Empty(t, r.memory.keys(""))
+	assert.Empty(t, r.keysButLedger())
 }
 
 func TestAReaderWhoseCopyIsReplacedGoesOnWithItsSuccessor(t *testing.T) {

@@ -40,6 +40,9 @@ func (s *Store) sortOutDoubles(ctx context.Context, prefixes []string) ([]archiv
 		switch {
 		case found.saved == nil:
 			return nil, err
+		case found.saved.Erased != nil:
+			_, err := s.buryUnder(ctx, prefix, nil)
+			return nil, err
 		case len(found.saved.Copies) > 1:
 			return []archive.Object{found.saved.Object()}, nil
 		case len(found.saved.Replaced) > 0:

@@ -44,6 +44,8 @@ type Draft struct {
 	zip    *zip.Writer
 	inside int64
 	beside map[string]string
+	// besideBytes is the size of the logs in beside.
+	besideBytes int64
 }
 
 // NewDraft takes an empty buffer, which stays the caller's.
@@ -71,6 +73,7 @@ func (d *Draft) addBeside(ctx context.Context, log archive.Log, gzipped *io.Sect
 		d.beside = map[string]string{}
 	}
 	d.beside[logFile(log)] = end
+	d.besideBytes += gzipped.Size()
 	return d.store.putCounted(ctx, d.object.Prefix()+end, gzipped)
 }
 
@@ -95,13 +98,18 @@ func (d *Draft) Put(ctx context.Context, contents Contents) (*Copy, error) {
 	}
 	c := &Copy{bucket: d.store.bucket, Record: &record, Header: Header{
 		Version: formatVersion, SavedAt: cmp.Or(contents.SavedAt, d.store.now()).UTC(),
-		End: contents.End, Replaces: contents.Replaces, Beside: d.beside,
+		End: contents.End, Replaces: contents.Replaces, Beside: d.beside, BesideBytes: d.besideBytes,
 	}}
 	digest, err := d.finish(c, contents)
 	if err != nil {
 		return nil, fmt.Errorf("put a copy together: %w", err)
 	}
-	c.Key, _ = archive.ParseCopyKey(d.object.Prefix() + archive.CopyID(record.FinishedAt, digest) + archive.CopySuffix)
+	id := archive.CopyID(record.FinishedAt, digest)
+	if record.Erased != nil {
+		id = archive.TombstoneID(record.FinishedAt)
+	}
+	c.Key, _ = archive.ParseCopyKey(d.object.Prefix() + id + archive.CopySuffix)
+	c.Bytes = d.buffer.Content().Size() + d.besideBytes
 	return c, d.store.putCounted(ctx, c.Key.String(), d.buffer.Content())
 }
 

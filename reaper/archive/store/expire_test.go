@@ -33,12 +33,12 @@ func TestTheRetentionCountsFromTheSaveByTheAPIServersTime(t *testing.T) {
 	assert.Equal(t, 1, r.expireAfter(0))
 	assert.Equal(t, []string{"pod-2"}, r.names())
 	assert.Equal(t, 1, r.expireAfter(day))
-	assert.Empty(t, r.memory.keys(""))
+	assert.Empty(t, r.keysButLedger())
 }
 
 func TestNothingExpiresWithNoRetention(t *testing.T) {
 	r := newRig(t)
-	r.config.Retention = stamp.Never()
+	r.setting.Retention = stamp.RetainFor(stamp.Never())
 	r.save(podOf("ci", 1))
 	assert.Zero(t, r.expireAfter(100*retention))
 	assert.Equal(t, []string{"pod-1"}, r.names())
@@ -105,7 +105,7 @@ func TestExpiryGoesOnPastAFailureAndComesBackToIt(t *testing.T) {
 	assert.Equal(t, []string{"text"}, r.texts(r.find(podOf("ci-nightly", 1))))
 	r.memory.before = nil
 	r.expireAfter(0)
-	assert.Empty(t, r.memory.keys(""))
+	assert.Empty(t, r.keysButLedger())
 }
 
 func TestAVolumeThatTakesNoWriteStillLosesWhatHasExpired(t *testing.T) {
@@ -135,7 +135,7 @@ func TestWhatIsNotOursStays(t *testing.T) {
 	r.own.Step(2 * retention)
 	assert.Equal(t, 1, r.expireAfter(2*retention))
 	r.sweep()
-	assert.ElementsMatch(t, foreign, r.memory.keys(""))
+	assert.ElementsMatch(t, foreign, r.keysButLedger())
 }
 
 func TestTwoClustersNeitherReadNorExpireEachOthersCopies(t *testing.T) {
@@ -154,7 +154,7 @@ func TestTwoClustersNeitherReadNorExpireEachOthersCopies(t *testing.T) {
 	theirs := one.memory.keys("/test-2/")
 	assert.Equal(t, 1, one.expireAfter(2*retention))
 	one.sweep()
-	assert.Equal(t, theirs, one.memory.keys(""))
+	assert.Equal(t, theirs, one.keysButLedger())
 	heir := one.replica("test-2")
 	assert.Equal(t, []string{"pod-2", "pod-1"}, heir.names())
 	assert.Equal(t, []string{"of the other"}, heir.texts(heir.find(podOf("ci", 1))))

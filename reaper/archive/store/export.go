@@ -8,6 +8,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // EachCopy visits those of a namespace, also the ones that the index lacks. size leaves out the logs that lie beside a copy.
@@ -31,7 +32,7 @@ func (s *Store) CopyAt(ctx context.Context, key archive.CopyKey) (*Copy, error) 
 
 // Prolonged returns, by their keys, the copies whose pods outlived a retention, and when their present one began at the earliest.
 // Only the listings know that. It passes over those that it cannot read, and writes nothing.
-func (s *Store) Prolonged(ctx context.Context, namespace archive.Namespace, retention time.Duration) (map[string]time.Time, error) {
+func (s *Store) Prolonged(ctx context.Context, namespace archive.Namespace, retention stamp.Retention) (map[string]time.Time, error) {
 	listings, err := s.listingsOf(ctx, namespace)
 	if err != nil {
 		return nil, err
@@ -52,10 +53,11 @@ func (s *Store) Prolonged(ctx context.Context, namespace archive.Namespace, rete
 	return prolonged, nil
 }
 
-func (r row) prolongedSince(retention time.Duration) (_ time.Time, ok bool) {
+func (r row) prolongedSince(retention stamp.Retention) (_ time.Time, ok bool) {
 	since := time.Unix(r.savedAt, 0)
 	if r.outlived {
-		return since.Add(retention), true
+		length, _ := lengthFor(retention, r.outcome).Finite()
+		return since.Add(length), true
 	}
 	var header Header
 	err := json.Unmarshal([]byte(r.header), &header)

@@ -18,10 +18,10 @@ type Visibility func(*archive.Record) bool
 // Selection is a query that has been validated, with what its caller may see.
 type Selection struct {
 	Namespaces []archive.Namespace
-	// Runs selects those, and not pods.
-	Runs    bool
-	Query   api.Query
-	Visible Visibility
+	// Runs selects those, and not pods. Both selects all, and takes no name.
+	Runs, Both bool
+	Query      api.Query
+	Visible    Visibility
 }
 
 // Reached is a time after which a scan has visited everything, once it has come to a record that finished at a time.
@@ -57,9 +57,11 @@ func (f *filter) isAfterEnd(at time.Time) bool {
 	return !f.Query.Until.IsZero() && at.Unix() > f.Query.Until.Unix()
 }
 
+func (f *filter) admitsKind(key archive.CopyKey) bool { return f.Both || key.IsPod != f.Runs }
+
 func (f *filter) admitsKey(key archive.CopyKey) bool {
 	hasUID := f.Query.UID == "" || f.Query.UID == key.UID
-	return hasUID && key.IsPod != f.Runs && !f.isBeforeStart(key.FinishedAt) && !f.isAfterEnd(key.FinishedAt)
+	return hasUID && f.admitsKind(key) && !f.isBeforeStart(key.FinishedAt) && !f.isAfterEnd(key.FinishedAt)
 }
 
 func (f *filter) admitsOutcome(outcome string) bool {

@@ -105,6 +105,9 @@ func TestFormat2StillExpires(t *testing.T) {
 	r, dir := newGoldenRig(t)
 	assert.Zero(t, r.expireAfter(retention))
 	assert.Equal(t, 2, r.expireAfter(time.Minute))
+	r.setting.IsGone = true
+	r.expireAfter(0)
+	r.expireAfter(leftoverAge)
 	left, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	assert.Empty(t, left)

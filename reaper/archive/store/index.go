@@ -23,7 +23,19 @@ const (
 )
 
 // Index returns once the journal has the copies, so that every query finds them. The copies of one moment share a write.
+// A copy of what was erased meanwhile is removed again.
 func (s *Store) Index(ctx context.Context, copies ...*Copy) error {
+	if err := s.writeRows(ctx, copies); err != nil {
+		return err
+	}
+	_, err := Gather(ctx, copies, func(ctx context.Context, c *Copy) ([]struct{}, error) {
+		_, err := s.buryIfErased(ctx, c.Record.Object(), c.Record.CreatedAt, []string{c.Key.ID})
+		return nil, err
+	})
+	return err
+}
+
+func (s *Store) writeRows(ctx context.Context, copies []*Copy) error {
 	var batches []*batch
 	for _, c := range copies {
 		r, err := rowOf(c)

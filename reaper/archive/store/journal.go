@@ -25,6 +25,10 @@ type journalEntry struct {
 	unreadable error
 }
 
+func (e *journalEntry) hasTombstone() bool {
+	return slices.ContainsFunc(e.rows, func(r row) bool { return r.key.IsTombstone() })
+}
+
 // journal reads the journal for all of a replica's readers, and each of its objects once.
 type journal struct {
 	bucket bucket.Bucket
@@ -71,6 +75,15 @@ func (j *journal) read(ctx context.Context) (entries []*journalEntry, isWhole bo
 	}
 	j.entries = kept
 	return entries, len(keys) == 0, nil
+}
+
+// rows returns all that it has, by their namespace's folder.
+func (j *journal) rows(ctx context.Context) (map[string][]row, error) {
+	entries, isWhole, err := j.read(ctx)
+	if err == nil && !isWhole {
+		err = errJournalBehind
+	}
+	return rowsByFolder(entries, func(row) bool { return true }), err
 }
 
 func (j *journal) load(ctx context.Context, keys []string) ([]*journalEntry, error) {

@@ -45,7 +45,7 @@ func TestACopyOfALaterFormatIsNeverRemoved(t *testing.T) {
 		r := newRig(t)
 		later := r.saveUnindexed(Contents{Record: podOf("ci", 1)}, strings.Repeat("x", maxLogInside+1))
 		r.memory.set(r.keyOf(later), zipOf(t, files))
-		keys := r.memory.keys("")
+		keys := r.keysButLedger()
 		_, err := r.Find(t.Context(), later.Record.Object())
 		require.ErrorIs(t, err, archive.ErrLaterFormat, name)
 		assert.Equal(t, 1, r.search(api.Query{Name: "pod-1"}).Unreadable, name)
@@ -56,7 +56,7 @@ func TestACopyOfALaterFormatIsNeverRemoved(t *testing.T) {
 		assert.Equal(t, 1, r.expireAfter(2*retention), name)
 		r.sweep()
 		assert.Zero(t, r.expireAfter(2*retention), name)
-		assert.Equal(t, keys, r.memory.keys(""), name)
+		assert.Equal(t, keys, r.keysButLedger(), name)
 	}
 }
 

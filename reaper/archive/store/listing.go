@@ -39,9 +39,11 @@ type listing struct {
 	savedAt int64
 	// size is that of its text.
 	size int64
+	// sum is nil if the key has none.
+	sum *Sum
 }
 
-const listingLayout = "%s_%x_%x_%d_%d_%s" + listingSuffix
+const listingLayout = "%s_%x_%x_%d_%d_%s_%s" + listingSuffix
 
 // listingOf takes rows in their order.
 func listingOf(namespace archive.Namespace, rows []row) listing {
@@ -50,22 +52,24 @@ func listingOf(namespace archive.Namespace, rows []row) listing {
 		l.savedAt = min(l.savedAt, r.savedAt)
 		l.size += int64(r.size())
 	}
+	l.sum = new(sumOfRows(sourceOf(rows)))
 	day := l.newest.time().Format(time.DateOnly)
-	l.key = namespace.Listings() + fmt.Sprintf(listingLayout, day, uint64(l.newest), uint64(l.oldest), l.savedAt, l.size, nonce())
+	name := fmt.Sprintf(listingLayout, day, uint64(l.newest), uint64(l.oldest), l.savedAt, l.size, l.sum.inKey(), nonce())
+	l.key = namespace.Listings() + name
 	return l
 }
 
 func parseListingKey(key string) (_ listing, ok bool) {
 	name, isListing := strings.CutSuffix(path.Base(key), listingSuffix)
 	parts := strings.Split(name, "_")
-	if !isListing || len(parts) != 6 {
+	if !isListing || len(parts) < 6 {
 		return listing{}, false
 	}
 	newest, newestErr := strconv.ParseUint(parts[1], 16, 64)
 	oldest, oldestErr := strconv.ParseUint(parts[2], 16, 64)
 	savedAt, savedAtErr := strconv.ParseInt(parts[3], 10, 64)
 	size, sizeErr := strconv.ParseInt(parts[4], 10, 64)
-	l := listing{key: key, newest: position(newest), oldest: position(oldest), savedAt: savedAt, size: size}
+	l := listing{key: key, newest: position(newest), oldest: position(oldest), savedAt: savedAt, size: size, sum: parseSum(parts[5])}
 	return l, errors.Join(newestErr, oldestErr, savedAtErr, sizeErr) == nil && newest >= oldest && size >= 0
 }
 

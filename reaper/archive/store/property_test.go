@@ -39,7 +39,7 @@ func TestTheStoreAgreesWithItsModel(t *testing.T) {
 		w.existing.Clear()
 		w.replicas[0].expireAfter(retention + time.Second)
 		w.replicas[0].expireAfter(retention + time.Second)
-		require.Empty(t, w.memory.keys(""), "this is left after all has expired")
+		require.Empty(t, w.keysButLedger(), "this is left after all has expired")
 	})
 }
 

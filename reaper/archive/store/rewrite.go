@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -27,6 +29,12 @@ type rewriter struct {
 	mu sync.Mutex
 	// retired has, for each object that waits for its removal, when it was replaced.
 	retired map[string]time.Time
+	// unsettled has the namespaces in which a rewrite may have put back a row that another replica had just erased.
+	unsettled sets.Set[archive.Namespace]
+}
+
+func newRewriter(s *Store, clock clock.PassiveClock) *rewriter {
+	return &rewriter{store: s, clock: clock, retired: map[string]time.Time{}, unsettled: sets.New[archive.Namespace]()}
 }
 
 func (w *rewriter) retire(key string) {
@@ -78,6 +86,28 @@ type rewrite struct {
 	rows    []row
 	old     []string
 	changed bool
+	// buried has the keys of the copies whose rows a tombstone has displaced.
+	buried []string
+}
+
+// drop takes out the rows of the pods and runs with some prefixes.
+func (r *rewrite) drop(prefixes sets.Set[string]) {
+	r.rows = slices.DeleteFunc(r.rows, func(one row) bool { return prefixes.Has(one.key.Prefix) })
+	r.changed = r.changed || prefixes.Len() > 0
+}
+
+// bury returns a copy of an object's rows, or only that of its tombstone if it has one.
+func (r *rewrite) bury(rows []row) []row {
+	i := slices.IndexFunc(rows, func(one row) bool { return one.key.IsTombstone() })
+	if i < 0 {
+		return slices.Clone(rows)
+	}
+	for _, one := range rows {
+		if !one.key.IsTombstone() {
+			r.buried = append(r.buried, one.keys()...)
+		}
+	}
+	return []row{rows[i]}
 }
 
 // prepare reads a span, and edits its rows. A listing that has gone was replaced, and one of a later format is left alone.
@@ -104,7 +134,7 @@ func (w *rewriter) prepare(ctx context.Context, p span, change edit) (*rewrite, 
 		var edited []row
 		// Nothing is removed for a row that has strayed into another namespace's listing.
 		if strings.HasPrefix(rows[0].key.Prefix, folder) {
-			edited = change(slices.Clone(rows))
+			edited = change(r.bury(rows))
 		}
 		r.changed = r.changed || !slices.Equal(edited, rows)
 		r.rows = append(r.rows, edited...)
@@ -127,6 +157,11 @@ func (w *rewriter) apply(ctx context.Context, r *rewrite) error {
 	if !r.changed {
 		return nil
 	}
+	if err := bucket.RemoveAll(ctx, w.store.bucket, r.buried); err != nil {
+		return err
+	}
+	// A write that fails may have taken effect.
+	defer w.noteIfErasing(ctx, r.namespace)
 	for _, rows := range split(r.rows) {
 		packed, err := encodeListing(rows)
 		if err != nil {
@@ -140,6 +175,62 @@ func (w *rewriter) apply(ctx context.Context, r *rewrite) error {
 		w.retire(key)
 	}
 	return nil
+}
+
+// erasingFor is more than an erasure takes from its announcement to its last fold.
+const erasingFor = time.Hour
+
+// noteIfErasing follows a write. Of two replicas that each write and then list, one sees both listings.
+func (w *rewriter) noteIfErasing(ctx context.Context, namespace archive.Namespace) {
+	isErasing, err := w.store.erasures.reach(ctx, namespace, w.store.now().Add(-erasingFor))
+	if isErasing || err != nil {
+		w.noteUnsettled(namespace)
+	}
+}
+
+func (w *rewriter) noteUnsettled(namespace archive.Namespace) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.unsettled.Insert(namespace)
+}
+
+// buryUnsettled is buryAgain for the namespaces that noteIfErasing has found.
+func (w *rewriter) buryUnsettled(ctx context.Context) error {
+	w.mu.Lock()
+	namespaces := w.unsettled.UnsortedList()
+	w.unsettled.Clear()
+	w.mu.Unlock()
+	var first error
+	for _, namespace := range namespaces {
+		if _, err := w.buryAgain(ctx, namespace); err != nil {
+			w.noteUnsettled(namespace)
+			first = cmp.Or(first, err)
+		}
+	}
+	return first
+}
+
+// buryAgain rewrites the listings that overlap, if one has a row that another's tombstone displaces.
+// It leaves any others, which two replicas would else take turns in replacing.
+func (w *rewriter) buryAgain(ctx context.Context, namespace archive.Namespace) (changed bool, err error) {
+	listings, err := w.listingsOf(ctx, namespace)
+	if err != nil {
+		return false, err
+	}
+	for _, p := range spansOf(namespace, listings, nil) {
+		if len(p.listings) < 2 {
+			continue
+		}
+		r, err := w.prepare(ctx, p, func(rows []row) []row { return rows })
+		if err == nil && len(r.buried) > 0 {
+			changed = true
+			err = w.apply(ctx, r)
+		}
+		if err != nil {
+			return changed, err
+		}
+	}
+	return changed, nil
 }
 
 // split makes parts of about equal size, and keeps the rows of one position together.

@@ -50,22 +50,26 @@ type rig struct {
 	existing    sets.Set[types.UID]
 	// nowFault and listFault are how the API server fails.
 	nowFault, listFault error
+	// setting is that of every namespace. The replicas share it.
+	setting *stamp.RetentionSetting
 }
 
 func newRig(t tester) *rig {
 	server := clocktesting.NewFakeClock(noon.Add(time.Hour))
 	first := &rig{t: t, memory: &memory{now: server.Now, objects: map[string]memoryObject{}}, server: server}
 	first.existing = sets.New[types.UID]()
+	first.setting = &stamp.RetentionSetting{Retention: stamp.RetainFor(stamp.After(retention))}
 	return first.replica("test")
 }
 
 // replica returns one that has just started on the same bucket.
 func (r *rig) replica(cluster string) *rig {
 	other := &rig{t: r.t, memory: r.memory, server: r.server, own: clocktesting.NewFakeClock(noon), existing: r.existing}
+	other.setting = r.setting
 	other.Store = New(r.memory, cluster, r.server.Now)
 	other.Tender = NewTender(TenderConfig{
-		Store: other.Store, Cluster: other, Retention: stamp.After(retention), IsChosen: func() bool { return true },
-		Join: other.joinCopies, Clock: other.own, Log: slog.New(slog.DiscardHandler), Failed: func(what string, err error) {
+		Store: other.Store, Cluster: other, Settings: other, IsChosen: func() bool { return true },
+		Join: other.joinCopies, Clock: sleeper{other.own, r.server}, Log: slog.New(slog.DiscardHandler), Failed: func(what string, err error) {
 			if !errors.Is(err, errAway) {
 				r.t.Errorf("%s: %v", what, err)
 			}
@@ -88,6 +92,27 @@ func (r *rig) Now(context.Context) (time.Time, error) { return r.server.Now(), r
 
 func (r *rig) UIDs(context.Context, string, stamp.Kind) (sets.Set[types.UID], error) {
 	return r.existing, r.listFault
+}
+
+func (r *rig) Read(context.Context, archive.Namespace) (stamp.RetentionSetting, error) {
+	return *r.setting, nil
+}
+
+func (r *rig) Known(context.Context, archive.Namespace) (stamp.RetentionSetting, error) {
+	return *r.setting, nil
+}
+
+func (r *rig) ExpiryPeriod() time.Duration { return time.Hour }
+
+// sleeper lets the API server's time pass with a replica's own.
+type sleeper struct {
+	*clocktesting.FakeClock
+	server *clocktesting.FakeClock
+}
+
+func (s sleeper) Sleep(d time.Duration) {
+	s.Step(d)
+	s.server.Step(d)
 }
 
 func uidOf(n int) types.UID { return types.UID(fmt.Sprintf("00000000-0000-0000-0000-%012x", n)) }
@@ -294,3 +319,8 @@ const ampleBytes = 16 << 20
 
 // sumOf stands for a text that is too long to print.
 func sumOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+
+// keysButLedger returns all but those of the ledger, which stays for as long as its namespace does.
+func (r *rig) keysButLedger() []string {
+	return slices.DeleteFunc(r.memory.keys(""), func(key string) bool { return strings.Contains(key, "/"+ledgerFolder) })
+}

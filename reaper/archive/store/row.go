@@ -57,15 +57,17 @@ type row struct {
 	// owners has the digest of each, one after the other.
 	owners         string
 	header, record string
+	// bytes is the size of the copy's objects.
+	bytes int64
 }
 
 const (
-	rowFields    = 7
+	rowFields    = 8
 	outlivedWord = "outlived"
 )
 
 func rowOf(c *Copy) (row, error) {
-	r := row{key: c.Key, position: positionOf(c.Key), savedAt: c.Header.SavedAt.Unix(), outcome: c.Record.Outcome}
+	r := row{key: c.Key, position: positionOf(c.Key), savedAt: c.Header.SavedAt.Unix(), outcome: c.Record.Outcome, bytes: c.Bytes}
 	if strings.ContainsAny(r.outcome, "\t\n") {
 		r.outcome = ""
 	}
@@ -84,7 +86,10 @@ func (r row) appendTo(line []byte) []byte {
 	if r.outlived {
 		state = outlivedWord
 	}
-	for _, field := range [rowFields]string{r.key.String(), strconv.FormatInt(r.savedAt, 10), state, r.outcome, r.owners, r.header, r.record} {
+	fields := [rowFields]string{
+		r.key.String(), strconv.FormatInt(r.savedAt, 10), state, r.outcome, r.owners, r.header, r.record, strconv.FormatInt(r.bytes, 10),
+	}
+	for _, field := range fields {
 		line = append(line, field...)
 		line = append(line, '\t')
 	}
@@ -101,9 +106,10 @@ func parseRow(line string) (_ row, ok bool) {
 	}
 	key, isCopy := archive.ParseCopyKey(fields[0])
 	savedAt, err := strconv.ParseInt(fields[1], 10, 64)
+	bytes, _ := strconv.ParseInt(fields[7], 10, 64) // A row need not have a size.
 	return row{
 		key: key, position: positionOf(key), savedAt: savedAt, outlived: fields[2] == outlivedWord,
-		outcome: fields[3], owners: fields[4], header: fields[5], record: fields[6],
+		outcome: fields[3], owners: fields[4], header: fields[5], record: fields[6], bytes: bytes,
 	}, isCopy && err == nil
 }
 
@@ -114,7 +120,22 @@ func (r row) size() int {
 
 // decode fails with ErrUnreadable.
 func (r row) decode(b bucket.Bucket) (*Copy, error) {
-	return decodeCopy(b, detached(r.key), []byte(r.header), []byte(r.record))
+	c, err := decodeCopy(b, detached(r.key), []byte(r.header), []byte(r.record))
+	if err != nil {
+		return nil, err
+	}
+	c.Bytes = r.bytes
+	c.retained = retained{since: time.Unix(r.savedAt, 0), outlived: r.outlived}
+	return c, nil
+}
+
+// keys returns those of the objects of the row's copy.
+func (r row) keys() []string {
+	c := &Copy{Key: detached(r.key)}
+	if strings.Contains(r.header, `"beside"`) {
+		_ = json.Unmarshal([]byte(r.header), &c.Header) // A sweep takes a log that no copy names.
+	}
+	return c.keys()
 }
 
 // detached returns a key that does not hold on to its row's memory.

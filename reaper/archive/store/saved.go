@@ -28,7 +28,7 @@ type Saved struct {
 func (s *Store) savedOf(copies []*Copy) *Saved {
 	saved := &Saved{store: s}
 	for _, c := range copies {
-		if slices.ContainsFunc(copies, func(other *Copy) bool { return other != c && slices.Contains(other.Header.Replaces, c.Key.ID) }) {
+		if slices.ContainsFunc(copies, func(other *Copy) bool { return other.replaces(c) }) {
 			saved.Replaced = append(saved.Replaced, c.Key.ID)
 		} else {
 			saved.Copies = append(saved.Copies, c)
@@ -50,12 +50,27 @@ func (s *Store) savedOf(copies []*Copy) *Saved {
 	return saved
 }
 
+// replaces is true of a tombstone and any other copy, and of the first of two tombstones.
+func (c *Copy) replaces(other *Copy) bool {
+	if other.Key.IsTombstone() {
+		return c.Key.IsTombstone() && c.Key.ID < other.Key.ID
+	}
+	return c.Key.IsTombstone() || (c != other && slices.Contains(c.Header.Replaces, other.Key.ID))
+}
+
 // ForMerge describes each of Copies.
 func (s *Saved) ForMerge() (copies []merge.Copy) {
 	for _, c := range s.Copies {
 		copies = append(copies, merge.Copy{Record: c.Record, End: c.Header.End})
 	}
 	return copies
+}
+
+// Release frees what the copies hold of their objects. They can be read again.
+func (s *Saved) Release() {
+	for _, c := range s.Copies {
+		c.file = nil
+	}
 }
 
 // Newest is the copy that was saved last.
@@ -94,6 +109,9 @@ func orFromSuccessor[T any](ctx context.Context, s *Saved, read func(*Saved) (T,
 	successor, findErr := s.store.Find(ctx, s.Object())
 	if successor == nil {
 		return value, cmp.Or(findErr, err)
+	}
+	if successor.Erased != nil {
+		return value, err
 	}
 	return read(successor)
 }

@@ -91,7 +91,7 @@ func (s *scan) journalRows(entries []*journalEntry) map[string][]row {
 	for _, namespace := range s.filter.Namespaces {
 		folders.Insert(namespace.Folder())
 	}
-	byFolder := rowsByFolder(entries, func(r row) bool { return r.key.IsPod != s.filter.Runs && folders.Has(folderOf(r.key.Prefix)) })
+	byFolder := rowsByFolder(entries, func(r row) bool { return s.filter.admitsKind(r.key) && folders.Has(folderOf(r.key.Prefix)) })
 	s.replaced = sets.New[archive.CopyKey]()
 	for _, rows := range byFolder {
 		for _, r := range rows {

@@ -174,9 +174,7 @@ func (n *newest) addFinding(found finding) {
 	}
 	// Only a caller who names one object goes on to read it.
 	if n.filter.Query.UID == "" {
-		for _, c := range found.saved.Copies {
-			c.file = nil
-		}
+		found.saved.Release()
 	}
 	n.add(found.saved)
 }

@@ -131,3 +131,14 @@ func merged(sources []rowSource) iter.Seq[row] {
 		}
 	}
 }
+
+// within leaves out the rows that are not the span's, which a listing that has replaced one of its own may have.
+func (s span) within(source rowSource) rowSource {
+	return func() (row, bool) {
+		r, ok := source()
+		for ok && r.position > s.newest {
+			r, ok = source()
+		}
+		return r, ok && r.position >= s.oldest
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
@@ -31,6 +32,12 @@ type Store struct {
 	journal  *journal
 	writer   *journalWriter
 	shares   *shares
+	ledger   *ledgerReader
+	erasures *erasures
+	// summing bounds the text of the listings that are being read for their sums.
+	summing *semaphore.Weighted
+	// mustFold says that the journal has a row of what was erased.
+	mustFold atomic.Bool
 	// sawDamage says that a reader has met a listing that it could not read, which a sweep can make again.
 	sawDamage atomic.Bool
 }
@@ -42,6 +49,7 @@ func New(whole bucket.Bucket, cluster string, now func() time.Time) *Store {
 	return &Store{
 		clusters: clusters, bucket: own, cluster: cluster, now: now,
 		journal: newJournal(own), writer: newJournalWriter(own), shares: &shares{bucket: own},
+		ledger: newLedgerReader(own), erasures: &erasures{bucket: own, now: now}, summing: semaphore.NewWeighted(readAhead),
 	}
 }
 
@@ -65,6 +73,14 @@ func IgnoreAbsent(err error) error {
 
 // Cluster is the identity that the store's keys have.
 func (s *Store) Cluster() string { return s.cluster }
+
+// Now is the API server's time.
+func (s *Store) Now() time.Time { return s.now() }
+
+// KeepsVersions says whether the bucket keeps what is removed from it.
+func (s *Store) KeepsVersions(ctx context.Context) bucket.Versioning {
+	return bucket.VersioningOf(ctx, s.bucket)
+}
 
 // OtherClusters returns the other identities that the bucket has, in order.
 func (s *Store) OtherClusters(ctx context.Context) (others []string, err error) {

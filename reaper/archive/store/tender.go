@@ -10,13 +10,11 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
-	"podlapse.io/podlapse/reaper/stamp"
 
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
 )
@@ -40,23 +38,29 @@ const (
 
 // TenderConfig is what NewTender needs.
 type TenderConfig struct {
-	Store     *Store
-	Cluster   Cluster
-	Retention stamp.Duration
+	Store    *Store
+	Cluster  Cluster
+	Settings Settings
+	// HasImports says that another archive is read at each start. What keeps its copies from coming back must then stay.
+	HasImports bool
 	// IsChosen reports whether this replica is the one that tends. Two that both think so do no harm.
 	IsChosen func() bool
 	// Join writes one copy in place of all that a pod or run has.
 	Join  func(context.Context, archive.Object) error
-	Clock clock.PassiveClock
+	Clock clock.Clock
 	Log   *slog.Logger
 	// Failed hears of each failure, which is tried again.
 	Failed func(what string, err error)
 }
 
-// Tender folds the journal, removes what has expired, and mends the index. It does one thing at a time.
+// Tender folds the journal, removes what has expired or is to be erased, and mends the index.
+// Run does one thing at a time. Erase, Confirm and Expired may be called meanwhile, on any replica.
 type Tender struct {
 	config   TenderConfig
 	rewriter *rewriter
+	expirer  *expirer
+	// folding keeps a user's request and Run from folding the same rows.
+	folding *semaphore.Weighted
 
 	tickedAt, lookedAt, foldedAt time.Time
 	// bytesAtLook is what this replica had written to the journal by lookedAt.
@@ -65,13 +69,12 @@ type Tender struct {
 
 // NewTender returns one that does nothing until Run.
 func NewTender(config TenderConfig) *Tender {
-	return &Tender{config: config, rewriter: &rewriter{store: config.Store, clock: config.Clock, retired: map[string]time.Time{}}}
+	w := newRewriter(config.Store, config.Clock)
+	return &Tender{config: config, rewriter: w, expirer: newExpirer(config, w), folding: semaphore.NewWeighted(1)}
 }
 
 // Run works until ctx ends.
 func (t *Tender) Run(ctx context.Context) {
-	retention, expires := t.config.Retention.Finite()
-	expiryPeriod := min(retention/30, longestExpiryPeriod)
 	var expiredAt, sweptAt time.Time
 	mustSweep := true
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -79,9 +82,9 @@ func (t *Tender) Run(ctx context.Context) {
 		if !t.config.IsChosen() {
 			return
 		}
-		if expires && t.config.Clock.Since(expiredAt) >= expiryPeriod {
+		if t.config.Clock.Since(expiredAt) >= t.config.Settings.ExpiryPeriod() {
 			expiredAt = t.config.Clock.Now()
-			_, err := t.Expire(ctx)
+			_, err := t.expire(ctx, true)
 			t.report(ctx, "could not remove some old pods from the bucket; will retry", err)
 		}
 		mustSweep = t.config.Store.sawDamage.Swap(false) || mustSweep || t.config.Clock.Since(sweptAt) >= sweepPeriod
@@ -108,14 +111,17 @@ func (t *Tender) keepUp(ctx context.Context) {
 	}
 	t.tickedAt = now
 	t.report(ctx, "could not remove some listings that were replaced; will retry", t.rewriter.removeRetired(ctx, retireAfter))
+	t.report(ctx, "could not check the listings for what was erased; will retry", t.rewriter.buryUnsettled(ctx))
 	written := t.config.Store.writer.writtenBytes.Load()
-	if now.Sub(t.lookedAt) < journalPeriod && written-t.bytesAtLook < foldBytes {
+	mustFold := t.config.Store.mustFold.Swap(false)
+	if !mustFold && now.Sub(t.lookedAt) < journalPeriod && written-t.bytesAtLook < foldBytes {
 		return
 	}
 	t.lookedAt = now
 	t.bytesAtLook = written
 	entries, _, err := t.unfolded(ctx)
-	if err == nil && t.isFoldDue(entries) {
+	if err == nil && (mustFold || t.isFoldDue(entries)) {
+		t.foldedAt = now
 		err = t.Fold(ctx)
 	}
 	t.report(ctx, "could not fold the journal into the listings; will retry", err)
@@ -138,12 +144,17 @@ func (t *Tender) isFoldDue(entries []*journalEntry) bool {
 		return len(entries) >= standbyFactor*foldEntries || size >= standbyFactor*foldBytes
 	}
 	isOld := len(entries) > 0 && t.config.Clock.Since(t.foldedAt) >= foldPeriod
-	return isOld || len(entries) >= foldEntries || size >= foldBytes
+	// The replica that wrote a tombstone may have been killed before its own fold.
+	hasTombstone := slices.ContainsFunc(entries, (*journalEntry).hasTombstone)
+	return isOld || hasTombstone || len(entries) >= foldEntries || size >= foldBytes
 }
 
 // Fold moves the journal's rows into the listings, and has the copies of one pod or run joined.
 func (t *Tender) Fold(ctx context.Context) error {
-	t.foldedAt = t.config.Clock.Now()
+	if err := t.folding.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer t.folding.Release(1)
 	for {
 		entries, isWhole, err := t.unfolded(ctx)
 		if err != nil {
@@ -177,26 +188,17 @@ func (t *Tender) join(ctx context.Context, objects []archive.Object) {
 func (t *Tender) Settle(ctx context.Context) error { return t.rewriter.removeRetired(ctx, 0) }
 
 // Expire removes the pods and runs whose retention is over and which have gone. It goes on past a failure, and returns the first.
-func (t *Tender) Expire(ctx context.Context) (removed int, err error) {
-	retention, expires := t.config.Retention.Finite()
-	if !expires {
-		return 0, nil
-	}
+func (t *Tender) Expire(ctx context.Context) (removed int, err error) { return t.expire(ctx, false) }
+
+func (t *Tender) expire(ctx context.Context, isPeriodic bool) (removed int, err error) {
 	now, err := t.config.Cluster.Now(ctx)
 	if err != nil {
 		return 0, err
 	}
 	// A volume that is full can take no fold, and needs the room.
+	t.foldedAt = t.config.Clock.Now()
 	foldErr := t.Fold(ctx)
-	namespaces, err := t.config.Store.Namespaces(ctx, "")
-	for _, namespace := range namespaces {
-		e := &expiry{
-			rewriter: t.rewriter, cluster: t.config.Cluster, namespace: namespace, now: now.Unix(), cutoff: now.Add(-retention).Unix(),
-			existing: map[stamp.Kind]sets.Set[types.UID]{},
-		}
-		err = cmp.Or(err, e.run(ctx, t.keepUp))
-		removed += e.removed
-	}
+	err = t.expirer.expireAll(ctx, job{now: now, visit: func(*Saved) { removed++ }, meanwhile: t.keepUp}, isPeriodic)
 	if removed > 0 {
 		t.config.Store.shares.outdate()
 		t.config.Log.Info("removed old pods and runs from the bucket", "count", removed)
@@ -211,6 +213,7 @@ func (t *Tender) Sweep(ctx context.Context) error {
 	times := []time.Time{t.config.Store.now(), t.config.Clock.Now()}
 	startedAt := slices.MaxFunc(times, time.Time.Compare)
 	leftBefore := slices.MinFunc(times, time.Time.Compare).Add(-leftoverAge)
+	t.foldedAt = t.config.Clock.Now()
 	if err := t.Fold(ctx); err != nil {
 		return err
 	}

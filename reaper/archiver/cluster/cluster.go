@@ -68,6 +68,18 @@ func (c Cluster) Run(ctx context.Context, namespace string, run stamp.Ref) (kube
 	return get[kube.Object](ctx, c.Client, kube.Query{Kind: run.Kind, Form: kube.Whole, Namespace: namespace}, run.Name)
 }
 
+// Object is Pod for a pod or a run. A kind that the cluster no longer has, has none.
+func (c Cluster) Object(ctx context.Context, namespace string, object stamp.Ref) (kube.Object, error) {
+	if object.Kind != stamp.Pod && !c.Client.Rules().Rule(object.Kind).IsRun() {
+		return nil, nil
+	}
+	live, err := c.Run(ctx, namespace, object)
+	if kube.Classify(err) == kube.NotServed {
+		return nil, nil
+	}
+	return live, err
+}
+
 // Job returns nil for an owner that is no Job, has gone, or cannot be read.
 func (c Cluster) Job(ctx context.Context, namespace string, owner stamp.Ref) *batchv1.Job {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -102,12 +102,21 @@ func (c *Committer) claim(object archive.Object) (release func(), err error) {
 }
 
 func (c *Committer) commit(ctx context.Context, object archive.Object, offer Offer) (Result, error) {
+	tombstone, err := c.config.Store.FindTombstone(ctx, object, offer.Ending.Pod.CreationTimestamp.Time)
+	if err != nil {
+		return Result{}, err
+	}
+	if tombstone != nil {
+		return resultForErased(tombstone, offer)
+	}
 	var stored *store.Saved
 	var events []archive.Event
-	var err error
 	// A list costs as much as a write. If another replica has a copy too, readers merge the two.
 	if c.recent.has(object.UID) || !offer.isFlawless() {
 		stored, err = c.find(ctx, object)
+	}
+	if stored != nil && stored.Erased != nil {
+		return resultForErased(stored.Newest(), offer)
 	}
 	if stored != nil {
 		events, err = stored.Events(ctx)
@@ -123,6 +132,14 @@ func (c *Committer) commit(ctx context.Context, object archive.Object, offer Off
 		return Result{}, ErrAnotherNode
 	}
 	return c.revise(ctx, offered.Record, stored, offered)
+}
+
+// resultForErased counts a pod as saved, so that it gets its mark and may be deleted.
+func resultForErased(tombstone *store.Copy, offer Offer) (Result, error) {
+	if offer.Unproven && tombstone.Record.Node != offer.Ending.Pod.Spec.NodeName {
+		return Result{}, ErrAnotherNode
+	}
+	return Result{Record: tombstone.Record, CopyID: tombstone.Key.ID}, nil
 }
 
 // find passes over the copies that cannot be read. They stay as they are.
@@ -177,6 +194,10 @@ func (c *Committer) HasRoomFor(namespace string, leaving bool) bool {
 // ReportSaved counts a pod whose source has no more to offer.
 func (c *Committer) ReportSaved(record *archive.Record) {
 	log := c.config.Log.With("namespace", record.Namespace, "pod", record.Name, "uid", record.UID)
+	if record.Erased != nil {
+		log.Info("did not save a pod again that has been erased")
+		return
+	}
 	var size int64
 	for _, l := range record.AllLogs() {
 		c.config.Metrics.Logs.WithLabelValues(string(l.State)).Inc()

@@ -55,7 +55,9 @@ func (c *Committer) findOrFetch(ctx context.Context, object archive.Object, fini
 
 // findCopy does not count a copy that is damaged.
 func findCopy(ctx context.Context, s *store.Store, object archive.Object, finishedAt time.Time, hint string) (string, error) {
-	hasFinish := func(c *store.Copy) bool { return finishedAt.IsZero() || c.Record.FinishedAt.Equal(finishedAt) }
+	hasFinish := func(c *store.Copy) bool {
+		return finishedAt.IsZero() || c.Record.FinishedAt.Equal(finishedAt) || c.Key.IsTombstone()
+	}
 	hinted, err := s.Copy(ctx, object, hint)
 	if hinted != nil && hasFinish(hinted) {
 		return hint, nil

@@ -25,6 +25,17 @@ type RunOffer struct {
 
 // CommitRun adds its Events to a run, and writes a copy that replaces those of any earlier finish.
 func (c *Committer) CommitRun(ctx context.Context, run RunOffer) (copyID string, err error) {
+	object := archive.Object{
+		Namespace: run.Object.GetNamespace(), NamespaceUID: run.NamespaceUID,
+		Kind: run.Kind, Name: run.Object.GetName(), UID: run.Object.GetUID(),
+	}
+	tombstone, err := c.config.Store.FindTombstone(ctx, object, run.Object.GetCreationTimestamp().Time)
+	if err != nil {
+		return "", err
+	}
+	if tombstone != nil {
+		return tombstone.Key.ID, nil
+	}
 	run.Events = c.config.Events.Of(ctx, eventlog.Object{Namespace: run.Object.GetNamespace(), UID: run.Object.GetUID()})
 	record := diagnose.RunRecord(run.Run, run.Rules)
 	record.NamespaceUID = run.NamespaceUID

@@ -19,7 +19,7 @@ const workers = 32
 // outcome is what has become of an entry. It holds no more than the index and the removal need.
 type outcome struct {
 	entry
-	// copy is nil unless the archive has it.
+	// copy is nil unless the archive has it, and it is no tombstone that was there before.
 	copy *store.Copy
 	// isHandled is false if the entry is still to come.
 	isHandled bool
@@ -110,7 +110,7 @@ func (p *pass) take(ctx context.Context, source *original, o *outcome) error {
 	if source.Record == nil {
 		return p.judgeLeftover(ctx, source.folder, o)
 	}
-	hasExpired, err := p.expiry.hasExpired(ctx, source.Record.Object(), source.SavedAt)
+	hasExpired, err := p.expiry.hasExpired(ctx, source.Record, source.SavedAt)
 	if err == nil && !hasExpired {
 		o.copy, err = p.copier.copy(ctx, source)
 	}
@@ -127,11 +127,11 @@ func (p *pass) judgeLeftover(ctx context.Context, folder *format1.Folder, o *out
 	if folder.IsEmpty() || !p.moves() {
 		return nil
 	}
-	if p.expiry.isOld(folder.WrittenAt()) {
+	object, _ := format1.ObjectOf(folder.Key)
+	if p.expiry.isOld(object.In(), folder.WrittenAt()) {
 		o.spare = folder
 		return nil
 	}
-	object, _ := format1.ObjectOf(folder.Key)
 	saved, err := p.config.Store.Find(ctx, object)
 	if saved != nil {
 		o.spare = folder

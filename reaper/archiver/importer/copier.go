@@ -34,14 +34,17 @@ func newCopier(to *store.Store, space *scratch.Space) *copier {
 }
 
 // copy returns a copy in the archive that has been read back and compared. That holds only what the index needs.
-// It fails with store.ErrUnreadable or bucket.ErrAbsent only for the original.
+// It fails with store.ErrUnreadable or bucket.ErrAbsent only for the original. For what has been erased here it returns nil.
 func (c *copier) copy(ctx context.Context, o *original) (*store.Copy, error) {
-	twins, err := c.twinsOf(ctx, o)
-	if err != nil {
+	saved, err := c.store.Find(ctx, o.Record.Object())
+	if err != nil && !errors.Is(err, store.ErrUnreadable) {
 		return nil, err
 	}
+	if saved != nil && saved.Erased != nil && o.Record.Erased == nil {
+		return nil, nil
+	}
 	contents := o.Contents
-	for _, twin := range twins {
+	for _, twin := range twinsOf(saved, o) {
 		sums, err := c.eachLog(ctx, o, func(archive.Log, *io.SectionReader) error { return nil })
 		if err != nil {
 			return nil, err
@@ -59,19 +62,15 @@ func forIndex(c *store.Copy, err error) (*store.Copy, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &store.Copy{Key: c.Key, Header: c.Header, Record: c.Record}, nil
+	return &store.Copy{Key: c.Key, Header: c.Header, Record: c.Record, Bytes: c.Bytes}, nil
 }
 
 // twinsOf returns what an earlier import of the original has written. The key of a copy with a large log is new each time.
-func (c *copier) twinsOf(ctx context.Context, o *original) ([]*store.Copy, error) {
-	saved, err := c.store.Find(ctx, o.Record.Object())
-	if errors.Is(err, store.ErrUnreadable) {
-		return nil, nil
-	}
+func twinsOf(saved *store.Saved, o *original) []*store.Copy {
 	if saved == nil {
-		return nil, err
+		return nil
 	}
-	return slices.DeleteFunc(saved.Copies, func(stored *store.Copy) bool { return !saysTheSame(stored, o) }), nil
+	return slices.DeleteFunc(saved.Copies, func(stored *store.Copy) bool { return !saysTheSame(stored, o) })
 }
 
 func (c *copier) write(ctx context.Context, o *original, contents store.Contents) (*store.Copy, error) {

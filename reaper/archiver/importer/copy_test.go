@@ -98,7 +98,7 @@ func TestOnlyWhatItsSourceWouldStillKeepIsCopied(t *testing.T) {
 	old := oldPods(2).putIn(t, from.place)
 	from.importAll()
 	tender := store.NewTender(store.TenderConfig{
-		Store: from.store(), Cluster: from.cluster, Retention: stamp.After(retention), Clock: clock.RealClock{},
+		Store: from.store(), Cluster: from.cluster, Settings: store.OneRetention(stamp.After(retention)), Clock: clock.RealClock{},
 		IsChosen: func() bool { return true }, Log: slog.New(slog.DiscardHandler), Failed: func(_ string, err error) { t.Error(err) },
 	})
 	copies := filesIn(t, from.place, "").with(archive.CopySuffix)

@@ -2,57 +2,67 @@ package importer
 
 import (
 	"context"
-	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// expiry says, for one pass, what is not to be brought back.
+// expiry says, for one pass, what is not to be brought back. It is safe for concurrent use once its terms have been read.
 type expiry struct {
-	cluster store.Cluster
-	// cutoff is zero if nothing expires.
-	cutoff time.Time
-
-	mu       sync.Mutex
-	existing map[collection]sets.Set[types.UID]
+	config    Config
+	now       time.Time
+	existence *store.Existence
+	terms     map[archive.Namespace]store.Terms
 }
 
-// collection is a namespace's pods, or its runs of one kind.
-type collection struct {
-	namespace string
-	kind      stamp.Kind
+func newExpiry(config Config, now time.Time) *expiry {
+	return &expiry{config: config, now: now, existence: store.NewExistence(config.Cluster), terms: map[archive.Namespace]store.Terms{}}
 }
 
-func newExpiry(cluster store.Cluster, retention stamp.Duration, now time.Time) *expiry {
-	e := &expiry{cluster: cluster, existing: map[collection]sets.Set[types.UID]{}}
-	if length, expires := retention.Finite(); expires {
-		e.cutoff = now.Add(-length)
+// readTerms takes the namespaces of a source. With isOnlyCopy, what is left out is lost.
+func (e *expiry) readTerms(ctx context.Context, namespaces []archive.Namespace, isOnlyCopy bool) error {
+	for _, namespace := range namespaces {
+		setting, err := e.config.Settings.Read(ctx, namespace)
+		if err != nil {
+			return err
+		}
+		if isOnlyCopy && setting.Retention.IsSuspect() {
+			err = e.keepAll(ctx, namespace)
+		}
+		if err != nil {
+			return err
+		}
+		ledger, err := e.config.Store.Ledger(ctx, namespace)
+		if err != nil {
+			return err
+		}
+		e.terms[namespace] = store.Terms{Setting: setting, Ledger: ledger}
 	}
-	return e
+	return nil
 }
 
-func (e *expiry) isOld(savedAt time.Time) bool { return savedAt.Before(e.cutoff) }
+// keepAll is for a retention that may have been mistyped in the very upgrade. Format 1 does not say which it has had.
+func (e *expiry) keepAll(ctx context.Context, namespace archive.Namespace) error {
+	ledger, err := e.config.Store.Ledger(ctx, namespace)
+	if err != nil || ledger.WasConfirmed() {
+		return err
+	}
+	return e.config.Store.LedgerWriter(namespace, ledger, "").Remember(ctx, stamp.RetainFor(stamp.Never()))
+}
 
-// hasExpired asks the cluster once for each collection, since nothing expires while its pod or run exists.
-func (e *expiry) hasExpired(ctx context.Context, object archive.Object, savedAt time.Time) (bool, error) {
-	if !e.isOld(savedAt) {
+func (e *expiry) isOld(namespace archive.Namespace, savedAt time.Time) bool {
+	terms, isKnown := e.terms[namespace]
+	return isKnown && terms.IsOld(savedAt, e.now)
+}
+
+// hasExpired is false of a tombstone, which may have to keep out a copy from another source.
+func (e *expiry) hasExpired(ctx context.Context, record *archive.Record, savedAt time.Time) (bool, error) {
+	terms, isKnown := e.terms[record.Object().In()]
+	if !isKnown || record.Erased != nil || !terms.MayExpire(record, savedAt, e.now) {
 		return false, nil
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	among := collection{object.Namespace, object.Kind}
-	if _, asked := e.existing[among]; !asked {
-		uids, err := e.cluster.UIDs(ctx, object.Namespace, object.Kind)
-		if err != nil {
-			return false, err
-		}
-		e.existing[among] = uids
-	}
-	return !e.existing[among].Has(object.UID), nil
+	exists, err := e.existence.Exists(ctx, record.Object())
+	return !exists && err == nil, err
 }

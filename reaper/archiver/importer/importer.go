@@ -19,7 +19,6 @@ import (
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
-	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // Cluster says what time it is, and what exists.
@@ -35,9 +34,9 @@ type Config struct {
 	// Place is the whole bucket that has the Store. Its format 1 is moved, unless it is nil.
 	Place bucket.Bucket
 	// Sources are copied, and never changed.
-	Sources   []Source
-	Cluster   Cluster
-	Retention stamp.Duration
+	Sources  []Source
+	Cluster  Cluster
+	Settings store.Settings
 	// MayHaveEarlierReplica reports whether a replica may be running that still writes to a source, and reads from it.
 	MayHaveEarlierReplica func() bool
 	Scratch               *scratch.Space
@@ -79,6 +78,7 @@ func (i *Importer) Run(ctx context.Context) {
 func (i *Importer) Imports() (imports []api.Import) {
 	for _, j := range i.jobs {
 		if status, isShown := j.progress.get(); isShown {
+			status.IsMoving = j.moves() && !j.isSettled.Load()
 			imports = append(imports, status)
 		}
 	}

@@ -128,7 +128,7 @@ func (j *job) fetch(ctx context.Context, object archive.Object) error {
 	originals, err := j.originalsOf(ctx, object)
 	for _, o := range originals {
 		c, copyErr := j.copier.copy(ctx, o)
-		if copyErr == nil {
+		if c != nil {
 			copyErr = j.config.Store.Index(ctx, c)
 		}
 		err = cmp.Or(err, copyErr)

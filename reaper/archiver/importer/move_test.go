@@ -203,7 +203,7 @@ func TestAMoveWaitsForEarlierReplicasButFetchDoesNot(t *testing.T) {
 	awaitStatus := func(want api.Import) {
 		require.Eventually(t, func() bool { return slices.Contains(i.Imports(), want) }, time.Minute, 5*time.Millisecond)
 	}
-	awaitStatus(api.Import{Counting: true, Fault: errEarlierReplica.Error()})
+	awaitStatus(api.Import{Counting: true, IsMoving: true, Fault: errEarlierReplica.Error()})
 	assert.True(t, i.Fetch(ctx, objectOf(1)))
 	r.requireHas(old.with(folderOf(1)))
 	assert.Equal(t, old, r.format1())

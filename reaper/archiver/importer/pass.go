@@ -84,7 +84,10 @@ func (p *pass) run(ctx context.Context) error {
 	if err := p.makeRoom(ctx, namespaces); err != nil {
 		return err
 	}
-	p.expiry = newExpiry(p.config.Cluster, p.config.Retention, p.now)
+	p.expiry = newExpiry(p.config, p.now)
+	if err := p.expiry.readTerms(ctx, namespaces, p.moves()); err != nil {
+		return err
+	}
 	// Format 1 is imported even if it is not clear which archive of format 2 is meant.
 	p.from, p.fault = p.format2(ctx)
 	if err := p.surveyFormat1(ctx, namespaces); err != nil {

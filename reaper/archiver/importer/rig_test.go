@@ -216,7 +216,7 @@ func (r *rig) start(through bucket.Bucket, sources ...Source) *Importer {
 	r.t.Cleanup(func() { assert.Zero(r.t, space.Used()) })
 	return New(Config{
 		Store: store.New(through, identity, time.Now), Place: bucket.Under(through, ""), Sources: sources, Cluster: r.cluster,
-		Retention: stamp.After(retention), MayHaveEarlierReplica: r.hasEarlierReplica.Load, Scratch: space,
+		Settings: store.OneRetention(stamp.After(retention)), MayHaveEarlierReplica: r.hasEarlierReplica.Load, Scratch: space,
 		Clock: clock.RealClock{}, Log: slog.New(slog.DiscardHandler), Failed: func(string, error) {},
 	})
 }

@@ -64,12 +64,14 @@ func (p *pass) surveyFormat2(ctx context.Context, from *store.Store) error {
 	if err != nil {
 		return err
 	}
-	retention, expires := p.config.Retention.Finite()
-	if !expires {
-		retention = 0
+	if err := p.config.Store.ImportLedgers(ctx, from); err != nil {
+		return err
+	}
+	if err := p.expiry.readTerms(ctx, namespaces, false); err != nil {
+		return err
 	}
 	for _, namespace := range namespaces {
-		prolonged, err := from.Prolonged(ctx, namespace, retention)
+		prolonged, err := from.Prolonged(ctx, namespace, p.expiry.terms[namespace].Applied())
 		if err != nil {
 			return err
 		}

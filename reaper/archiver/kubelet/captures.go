@@ -128,7 +128,7 @@ func (o offered) noteCommit(record *archive.Record) {
 	switch {
 	case c.progress == settled && c.best.text != nil:
 		c.progress = committed
-	case c.progress == committed && !stored.Stored():
+	case c.progress == committed && !stored.Stored() && record.Erased == nil:
 		c.progress = unsettled
 	}
 	c.release()

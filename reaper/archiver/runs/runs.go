@@ -38,9 +38,11 @@ type Config struct {
 	// IsAnothers reports whether a run falls to another replica, to which it is left for ReplicaWait. It is called with no lock held.
 	IsAnothers  func(types.UID) bool
 	ReplicaWait time.Duration
-	Clock       clock.Clock
-	Log         *slog.Logger
-	Metrics     *metrics.Metrics
+	// Seen hears of each state of each top-level run.
+	Seen    func(kind stamp.Kind, run kube.Object, gone bool)
+	Clock   clock.Clock
+	Log     *slog.Logger
+	Metrics *metrics.Metrics
 }
 
 // Saver is safe for concurrent use.

@@ -39,6 +39,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	r := &rig{Archive: fixture.NewArchive(t), t: t}
 	r.saver = New(Config{
+		Seen:  func(stamp.Kind, kube.Object, bool) {},
 		Rules: owners.Builtin(), Cluster: r, Namespaces: r.Namespaces, Committer: r.Committer, Mark: true,
 		IsAnothers: func(types.UID) bool { return r.isAnothers }, ReplicaWait: time.Minute, Clock: r.Clock, Log: r.Log, Metrics: r.Metrics,
 	})

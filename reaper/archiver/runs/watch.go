@@ -57,6 +57,9 @@ func (w *watch) reportFailure(cause error) {
 func (w *watch) observe(object kube.Object, gone bool) (isRunning, isTopLevel bool) {
 	owner := stamp.RefTo(stamp.OwnerOf(object.GetOwnerReferences()))
 	isTopLevel = !w.config.Rules.Rule(owner.Kind).IsRun()
+	if isTopLevel {
+		w.config.Seen(w.kind, object, gone)
+	}
 	status := verdict.OwnerStatus(w.config.Rules.Rule(w.kind), object)
 	isRunning = !status.State.Finished() && !gone
 	if isRunning || !isTopLevel {

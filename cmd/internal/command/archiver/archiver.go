@@ -98,7 +98,7 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 		return err
 	}
 	defer stop()
-	o.Log.Info("archiving", "cluster", identity, "retention", o.Retention.String(), "version", o.Version)
+	o.Log.Info("archiving", "cluster", identity, "retention", o.Retention(nil).Retention.String(), "version", o.Version)
 	a.Run(ctx)
 	return group.Wait()
 }

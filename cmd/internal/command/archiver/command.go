@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/cmd/internal/exit"
 	"podlapse.io/podlapse/cmd/internal/flags"
@@ -47,7 +48,9 @@ func (o *commandLine) bind(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.Bucket, "bucket", "", "Where to save: a file://, s3://, gs:// or azblob:// URL")
 	cmd.Flags().StringVar(&o.ClusterID, "cluster-id", "", "The cluster's identity in the bucket; by default the UID of kube-system")
 	cmd.Flags().StringArrayVar(&o.ImportFrom, "import-from", nil, "URL of another archive, which is copied and never changed; repeatable")
-	cmd.Flags().Var(&o.retention, "retention", "How long a saved pod is kept, or never")
+	cmd.Flags().Var(&o.retention, "retention", "How long a saved pod is kept, or never, unless a setting says otherwise")
+	cmd.Flags().StringArrayVar(&o.install.Defaults, "default", nil,
+		"Cluster default as KEY=VALUE, for retention, failed-retention or max-retention; repeatable")
 	cmd.Flags().StringVar(&o.Listen, "listen", ":8443", "Address for readers; off if empty")
 	cmd.Flags().StringVar(&o.CertDir, "cert-dir", "",
 		"Folder with tls.crt and tls.key; without one, only a port-forward can trust the archiver")
@@ -86,9 +89,15 @@ func (o *commandLine) run(cmd *cobra.Command, conn *flags.Connection) (err error
 	if err != nil {
 		return err
 	}
+	stamper, err := o.install.Stamper()
+	if err != nil {
+		return err
+	}
 	o.Version = cmd.Root().Version
 	o.MetricsListen = o.server.MetricsListen
-	o.Retention = o.retention.Duration
+	o.Retention = func(namespace *metav1.ObjectMeta) stamp.RetentionSetting {
+		return stamper.Resolver.Retention(namespace, o.retention.Duration)
+	}
 	return Run(cmd.Context(), o.ArchiverOptions)
 }
 

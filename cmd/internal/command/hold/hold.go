@@ -11,9 +11,13 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -27,6 +31,9 @@ type Result struct {
 	Name      string    `json:"name"`
 	Held      bool      `json:"held"`
 	Until     time.Time `json:"until,omitzero"`
+	// Gone says that only the archive has it, and Expiry until when it does.
+	Gone   bool            `json:"gone,omitempty"`
+	Expiry *archive.Expiry `json:"expiry,omitempty"`
 	// Copies names what had a copy of a released run's hold, and was released with it.
 	Copies   []string `json:"copies,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -37,6 +44,7 @@ type Result struct {
 	kind   stamp.Kind
 	// heldBy is what still holds a pod that was to be released.
 	heldBy string
+	live   liveState
 }
 
 // selectPods returns the pods that match a selector. None is an error, since the caller would think them safe.
@@ -76,9 +84,14 @@ func setHolds(
 		}
 		switch {
 		case kube.Classify(err) == kube.Absent:
+			r.live = absent
 			r.Error = fmt.Sprintf("no such %s in namespace %s; check the name and -n", r.noun(), namespace)
 		case err != nil:
 			r.Error = err.Error()
+			r.live = notForArchive
+			if target.Kind != owners.Pod && kube.Answered(err) {
+				r.live = refused
+			}
 		case r.Error == "" && wanted != stamp.Hold{}:
 			r.Held = true
 			r.Until = wanted.Until.UTC()
@@ -96,12 +109,16 @@ func (r Result) ObjectName() (schema.GroupKind, string) {
 func (r *Result) noun() string { return strings.ToLower(cmp.Or(r.Kind, "pod")) }
 
 func (r *Result) set(ctx context.Context, client *kube.Client, target stamp.Ref, wanted stamp.Hold) error {
+	if err := checkUID(ctx, client, r.Namespace, target); err != nil {
+		return err
+	}
 	// One who may only patch a run does without the steps that need this.
 	var run kube.Object
 	if target.Kind != owners.Pod {
 		run, _ = client.Get(ctx, kube.Query{Kind: target.Kind, Form: kube.Whole, Namespace: r.Namespace}, target.Name)
 	}
 	if wanted == (stamp.Hold{}) {
+		r.live = applied
 		return r.release(ctx, client, target, run)
 	}
 	if run != nil && client.Rules().Operator(run) != "" {
@@ -114,12 +131,30 @@ func (r *Result) set(ctx context.Context, client *kube.Client, target stamp.Ref,
 		return err
 	case held.GetDeletionTimestamp() == nil:
 		r.object = cmp.Or(run, held)
+		r.live = applied
 	case target.Kind == owners.Pod:
 		r.Error = "already terminating, which no hold can stop; save its logs now"
+		r.live = refused
 	default:
 		r.Error = "already terminating, which no hold can stop"
+		r.live = refused
+	}
+	if pod, isPod := held.(*corev1.Pod); isPod && !podstate.MayHaveCopy(pod) {
+		r.live = notForArchive
 	}
 	return nil
+}
+
+// checkUID takes a live object of the name for absent, if another is meant.
+func checkUID(ctx context.Context, client *kube.Client, namespace string, target stamp.Ref) error {
+	if target.UID == "" {
+		return nil
+	}
+	live, err := client.Get(ctx, kube.Query{Kind: target.Kind, Namespace: namespace}, target.Name)
+	if err == nil && live.GetUID() != target.UID {
+		return apierrors.NewNotFound(client.Rules().Rule(target.Kind).Resource(), target.Name)
+	}
+	return err
 }
 
 func patch(wanted stamp.Hold) []byte {
@@ -147,7 +182,7 @@ func printResults(stdout, stderr io.Writer, results []Result, format output.Form
 		if r.Error != "" {
 			notes.Add("error: "+r.Error, r.Namespace, r.Name)
 		} else if !format.Structured() {
-			output.Linef(stdout, "%s/%s %s", r.noun(), r.Name, r.state())
+			output.Linef(stdout, "%s/%s %s", r.noun(), r.Name, r.state()+r.ofCopy())
 			for _, holder := range r.Copies {
 				output.Linef(stdout, "%s released, since its hold was a copy", holder)
 			}
@@ -169,4 +204,15 @@ func (r *Result) state() string {
 		return "held"
 	}
 	return "held until " + output.Moment(r.Until, time.Now())
+}
+
+// ofCopy is for what has gone. It gives the expiry where that is not the hold's end.
+func (r *Result) ofCopy() string {
+	switch {
+	case !r.Gone:
+		return ""
+	case r.Expiry == nil || (r.Held && r.Expiry.At.Equal(r.Until)):
+		return ", in the archive"
+	}
+	return ", in the archive; " + r.Expiry.Describe(time.Now())
 }

@@ -51,6 +51,7 @@ func (i *Inspector) checkArchiver(ctx context.Context, reg registration) []Check
 		return []Check{couldNotCheck("archiver", err)}
 	}
 	checks := judgeHealth(health, i.InstallNamespace)
+	checks = append(checks, checkRetentions(ctx, reader, health)...)
 	checks = append(checks, i.checkFormerVolume(ctx, health)...)
 	if health.AgentNamespace != "" {
 		checks = append(checks, i.checkAgents(ctx, health.AgentNamespace))
@@ -64,7 +65,7 @@ func OfArchiver(ctx context.Context, reader api.Reader, installNamespace string)
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Checks: judgeHealth(health, installNamespace)}
+	report := &Report{Checks: slices.Concat(judgeHealth(health, installNamespace), checkRetentions(ctx, reader, health))}
 	report.Healthy = report.Count(Failed) == 0
 	return report, nil
 }
@@ -117,6 +118,6 @@ func judgeVolume(volume *api.Volume) Check {
 	default:
 		return check
 	}
-	check.Fix = "enlarge the claim podlapse-archiver, or shorten the chart's archive.retention"
+	check.Fix = `enlarge the claim podlapse-archiver, or see "podlapse archive usage -A" and erase what can go`
 	return check
 }

@@ -59,7 +59,8 @@ func runUntil(t *testing.T, want api.Import, place bucket.Bucket, isDone func() 
 	space, err := scratch.New(t.TempDir(), 1<<30)
 	require.NoError(t, err)
 	i := importer.New(importer.Config{
-		Store: store.New(place, "cluster", time.Now), Place: place, Sources: sources, Cluster: goldenCluster{}, Retention: stamp.Never(),
+		Store: store.New(place, "cluster", time.Now), Place: place, Sources: sources, Cluster: goldenCluster{},
+		Settings:              store.OneRetention(stamp.Never()),
 		MayHaveEarlierReplica: func() bool { return false }, Scratch: space, Clock: clock.RealClock{}, Log: slog.New(slog.DiscardHandler),
 		Failed: func(what string, err error) { t.Errorf("%s: %v", what, err) },
 	})

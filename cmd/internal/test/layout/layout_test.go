@@ -62,14 +62,16 @@ var places = map[string]place{
 
 	"reaper/archive":     {pure: true, mayImport: []string{"reaper/stamp"}},
 	"reaper/archive/*":   {pure: true, mayImport: slices.Concat(pureCore, pureArchive)},
-	"reaper/archive/api": {mayImport: pureArchive},
+	"reaper/archive/api": {mayImport: append([]string{"reaper/stamp"}, pureArchive...)},
 	"reaper/archive/store": {
 		mayImport: []string{"reaper/stamp", "reaper/archive", "reaper/archive/api", "reaper/archive/merge", "reaper/archive/store/bucket"},
 	},
 	"reaper/archive/store/bucket": {mayImport: []string{"reaper/archive/api"}},
 	"reaper/archive/api/client":   {mayImport: slices.Concat(pureCore, pureArchive, []string{"reaper/archive/api", "reaper/kube"})},
 	"reaper/archive/api/server": {
-		mayImport: slices.Concat(pureCore, []string{"reaper/archive", "reaper/archive/*", "reaper/kube", "reaper/internal/limiter"}),
+		mayImport: slices.Concat(pureCore, []string{
+			"reaper/archive", "reaper/archive/*", "reaper/archive/store/bucket", "reaper/kube", "reaper/internal/limiter",
+		}),
 	},
 
 	"reaper/archiver": {

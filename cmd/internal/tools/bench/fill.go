@@ -71,7 +71,7 @@ func (a *archiveBench) pathOf(key string) string {
 
 func (a *archiveBench) tenderOf(s *archivestore.Store, retention stamp.Duration) *archivestore.Tender {
 	return archivestore.NewTender(archivestore.TenderConfig{
-		Store: s, Cluster: cluster.Cluster{Client: a.client}, Retention: retention, IsChosen: func() bool { return true },
+		Store: s, Cluster: cluster.Cluster{Client: a.client}, Settings: archivestore.OneRetention(retention), IsChosen: func() bool { return true },
 		Join:  func(context.Context, archive.Object) error { return errors.New("a pod or run has two copies") },
 		Clock: clock.RealClock{}, Log: slog.New(slog.DiscardHandler), Failed: func(what string, err error) { notef("%s: %v", what, err) },
 	})

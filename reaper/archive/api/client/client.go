@@ -50,19 +50,36 @@ func (c *Client) get(ctx context.Context, values url.Values, path ...string) (io
 }
 
 func (c *Client) getWithin(ctx context.Context, timeout time.Duration, values url.Values, path ...string) (io.ReadCloser, error) {
-	target := c.base.JoinPath(append([]string{"v1"}, path...)...)
-	target.RawQuery = values.Encode()
+	return c.do(ctx, call{method: http.MethodGet, timeout: timeout, values: values, path: path})
+}
+
+// call is one request. timeout is for the start of its answer.
+type call struct {
+	method  string
+	timeout time.Duration
+	values  url.Values
+	path    []string
+	// body is JSON, or nil.
+	body []byte
+}
+
+func (c *Client) do(ctx context.Context, r call) (io.ReadCloser, error) {
+	target := c.base.JoinPath(append([]string{"v1"}, r.path...)...)
+	target.RawQuery = r.values.Encode()
 	ctx, cancel := context.WithCancelCause(ctx)
-	defer time.AfterFunc(timeout, func() { cancel(errors.New("no answer in time")) }).Stop()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	defer time.AfterFunc(r.timeout, func() { cancel(errors.New("no answer in time")) }).Stop()
+	request, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
+	}
+	if r.body != nil {
+		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreached, err)
 	}
-	if path[0] != healthPath {
+	if r.path[0] != healthPath && r.path[0] != retentionsPath {
 		c.passWarning(response)
 	}
 	if response.StatusCode != http.StatusOK {
@@ -73,8 +90,11 @@ func (c *Client) getWithin(ctx context.Context, timeout time.Duration, values ur
 	return response.Body, nil
 }
 
-// healthPath has an answer that says all that a warning would.
-const healthPath = "health"
+// These get no warning, since the first has an answer that says all that one would, and the second goes with that.
+const (
+	healthPath     = "health"
+	retentionsPath = "retentions"
+)
 
 // passWarning passes on only the first, since each answer has one with a new count.
 func (c *Client) passWarning(response *http.Response) {
@@ -150,6 +170,11 @@ func (c *Client) Excerpt(ctx context.Context, r *archive.Record, log archive.Log
 // Health asks the archiver how it is doing.
 func (c *Client) Health(ctx context.Context) (*api.Health, error) {
 	return decode[*api.Health](c.get(ctx, nil, healthPath))
+}
+
+// Retentions returns those that need someone's attention.
+func (c *Client) Retentions(ctx context.Context) ([]api.Retention, error) {
+	return decode[[]api.Retention](c.get(ctx, nil, retentionsPath))
 }
 
 // Manifest returns a pod or run as it was saved.

@@ -35,7 +35,8 @@ func (t *tunnel) dial(ctx context.Context, network, _ string) (net.Conn, error) 
 	return new(net.Dialer).DialContext(ctx, network, f.address)
 }
 
-// retrying sends a request again through a new port-forward, since a dead one may show only when it is used. No request has a body.
+// retrying sends a request again through a new port-forward, since a dead one may show only when it is used.
+// A request that is repeated changes nothing more.
 func (t *tunnel) retrying(next http.RoundTripper) http.RoundTripper {
 	return roundTripFunc(func(request *http.Request) (*http.Response, error) {
 		used, err := t.current()
@@ -47,7 +48,14 @@ func (t *tunnel) retrying(next http.RoundTripper) http.RoundTripper {
 			return response, err
 		}
 		used.end()
-		return next.RoundTrip(request)
+		again := request.Clone(request.Context())
+		if request.GetBody != nil {
+			again.Body, err = request.GetBody()
+			if err != nil {
+				return nil, err
+			}
+		}
+		return next.RoundTrip(again)
 	})
 }
 

@@ -17,7 +17,9 @@ import (
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // Access is how Kubernetes says who a caller is, and what they may read.
@@ -26,11 +28,22 @@ type Access struct {
 	Authorizer    authorizer.UnconditionalAuthorizer
 }
 
+// Cluster says what still exists.
+type Cluster interface {
+	store.Cluster
+	// Object returns the pod or run that now has a name, or nil.
+	Object(ctx context.Context, namespace string, object stamp.Ref) (kube.Object, error)
+}
+
 // Config is what Handler needs.
 type Config struct {
 	Access
 	Store *store.Store
-	Rules *owners.Table
+	// Tender, Settings and Cluster are for expiries, holds and erasures.
+	Tender   *store.Tender
+	Settings store.Settings
+	Cluster  Cluster
+	Rules    *owners.Table
 	// ReadNamespace returns nil for one that is gone.
 	ReadNamespace func(ctx context.Context, name string) (*corev1.Namespace, error)
 	IsRunning     func(run types.UID) bool

@@ -25,6 +25,9 @@ const (
 	streamBytes   = 96 << 10
 	// partBytes are for a manifest, an excerpt or the Events.
 	partBytes = 2 << 20
+	// tendingBytes are for reading whole listings, and erasingBytes for a search and a batch of tombstones too.
+	tendingBytes = 12 << 20
+	erasingBytes = 28 << 20
 )
 
 const (
@@ -55,7 +58,9 @@ type limits struct {
 	// lookup, owned and part share the small budget, and listing, scan and summary the large one.
 	lookup, owned, part    class
 	listing, scan, summary class
-	download               class
+	// tending and erasing share the large one too.
+	tending, erasing class
+	download         class
 	// maxListed bounds the records of one search, and maxSummed what a report keeps of its own.
 	maxListed, maxSummed int
 	stallTime            time.Duration
@@ -82,6 +87,8 @@ func newLimits() *limits {
 		listing:   class{large, scanBytes, searchTime},
 		scan:      class{large, scanBytes, grepTime + margin},
 		summary:   class{large, scanBytes, reportTime + margin},
+		tending:   class{large, tendingBytes, reportTime + margin},
+		erasing:   class{large, erasingBytes, eraseTime + margin},
 		download:  class{newBudget(downloadBudget, downloadBudget/4), downloadBytes, downloadTime},
 		maxListed: largePerUser - scanBytes - 1<<20,
 		maxSummed: largePerUser - scanBytes,

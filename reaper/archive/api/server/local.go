@@ -96,6 +96,10 @@ func (l localReader) Events(ctx context.Context, r *archive.Record) ([]archive.E
 	return call(ctx, l, nil, func(s *service) ([]archive.Event, error) { return s.Events(ctx, r) })
 }
 
+func (l localReader) Retentions(ctx context.Context) ([]api.Retention, error) {
+	return call(ctx, l, nil, func(s *service) ([]api.Retention, error) { return s.Retentions(ctx) })
+}
+
 func (l localReader) Health(ctx context.Context) (*api.Health, error) {
 	return call(ctx, l, nil, func(s *service) (*api.Health, error) { return s.Health(ctx) })
 }

@@ -89,6 +89,7 @@ func newRig(t *testing.T) *rig {
 	r.API = Handler(&Config{
 		Access: Access{Authenticator: bearertoken.New(users), Authorizer: users},
 		Store:  store.New(folder, "test", time.Now), Rules: owners.Builtin(),
+		Settings:      store.OneRetention(stamp.Never()),
 		ReadNamespace: r.readNamespace, IsRunning: func(types.UID) bool { return false },
 		Health: func(context.Context) api.Health {
 			volume := &api.Volume{OverShare: []string{"web"}}

@@ -26,11 +26,14 @@ type right struct {
 }
 
 var (
-	pods       = schema.GroupResource{Resource: "pods"}
-	listPods   = right{verb: "list", GroupResource: pods}
-	getPod     = right{verb: "get", GroupResource: pods}
-	getLog     = right{verb: "get", GroupResource: pods, subresource: "log"}
-	listEvents = right{verb: "list", GroupResource: schema.GroupResource{Resource: "events"}}
+	pods      = schema.GroupResource{Resource: "pods"}
+	listPods  = right{verb: "list", GroupResource: pods}
+	getPod    = right{verb: "get", GroupResource: pods}
+	getLog    = right{verb: "get", GroupResource: pods, subresource: "log"}
+	patchPods = right{verb: "patch", GroupResource: pods}
+	// No such kind exists. The right stands for erasing.
+	deleteArchives = right{verb: "delete", GroupResource: schema.GroupResource{Group: "podlapse.io", Resource: "archives"}}
+	listEvents     = right{verb: "list", GroupResource: schema.GroupResource{Resource: "events"}}
 )
 
 // clusterWide stands in a namespace's place.
@@ -50,7 +53,7 @@ func (g guard) held(ctx context.Context, namespace string, rights ...right) (rig
 			User: g.user, ResourceRequest: true, Namespace: namespace,
 			APIGroup: want.Group, APIVersion: "*", Resource: want.Resource, Verb: want.verb, Subresource: want.subresource,
 		}
-		if want.verb == "get" {
+		if want.verb == "get" || (want == patchPods && g.query.Kind == "") {
 			attributes.Name = g.query.Name
 		}
 		decision, _, err := g.config.Authorizer.Authorize(ctx, attributes)
@@ -91,18 +94,25 @@ func (g guard) allOf(rights ...right) check {
 // visible returns the query's namespaces in which the user passes a check.
 func (g guard) visible(ctx context.Context, allowed check) ([]archive.Namespace, error) {
 	if g.query.Namespace == clusterWide {
-		return g.visibleInCluster(ctx, allowed)
+		return g.visibleInCluster(ctx, allowed, g.allNamespaces)
 	}
 	return g.visibleInNamespace(ctx, allowed)
 }
 
-func (g guard) visibleInCluster(ctx context.Context, allowed check) ([]archive.Namespace, error) {
+func (g guard) allNamespaces(ctx context.Context) ([]archive.Namespace, error) {
+	return g.config.Store.Namespaces(ctx, "")
+}
+
+// visibleInCluster chooses among some candidates.
+func (g guard) visibleInCluster(
+	ctx context.Context, allowed check, candidates func(context.Context) ([]archive.Namespace, error),
+) ([]archive.Namespace, error) {
 	err := allowed(ctx, clusterWide)
 	refusal, forbidden := asForbidden(err)
 	if err != nil && !forbidden {
 		return nil, err
 	}
-	all, err := g.config.Store.Namespaces(ctx, "")
+	all, err := candidates(ctx)
 	if err != nil || !forbidden {
 		return all, err
 	}
@@ -146,4 +156,21 @@ func (g guard) visibleInNamespace(ctx context.Context, allowed check) ([]archive
 	all, err := g.config.Store.Namespaces(ctx, g.query.Namespace)
 	deleted := slices.DeleteFunc(all, func(namespace archive.Namespace) bool { return slices.Contains(present, namespace) })
 	return append(present, deleted...), err
+}
+
+// hasFormer reports whether a deleted namespace of the query's name has copies, which the user may read and did not get.
+func (g guard) hasFormer(ctx context.Context) (bool, error) {
+	if g.query.Namespace == clusterWide || g.query.UID != "" {
+		return false, nil
+	}
+	all, err := g.config.Store.Namespaces(ctx, g.query.Namespace)
+	if err != nil || len(all) == 0 {
+		return false, err
+	}
+	present, err := g.config.present(ctx, g.query.Namespace)
+	if err != nil || len(present) == 0 || slices.Equal(all, present) {
+		return false, err
+	}
+	_, err = g.held(ctx, clusterWide, listPods)
+	return err == nil, unlessForbidden(err)
 }

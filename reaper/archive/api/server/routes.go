@@ -35,11 +35,15 @@ func Handler(config *Config) *API {
 		run       = namespace + "/runs/{kind}/{name}"
 	)
 	route("/v1/health", a.limits.lookup, serveHealth)
+	route("/v1/retentions", a.limits.tending, serveRetentions)
+	mux.Handle("POST "+namespace+"/hold", a.handle(turnWait+a.limits.owned.timeout, serveHold))
 	for _, scope := range []string{"/v1", namespace} {
 		route(scope+"/pods", a.limits.listing, asJSON((*service).list))
 		route(scope+"/runs", a.limits.listing, asJSON((*service).SearchRuns))
 		route(scope+"/grep", a.limits.scan, serveGrep)
 		route(scope+"/report", a.limits.summary, asJSON((*service).Report))
+		route(scope+"/usage", a.limits.tending, asJSON((*service).Usage))
+		mux.Handle("POST "+scope+"/erase", a.handle(turnWait+a.limits.erasing.timeout, serveErase))
 	}
 	route(pod, a.limits.lookup, asJSON((*service).searchByName))
 	route(pod+"/{uid}/logs/{container}", a.limits.download, serveLog)
@@ -133,6 +137,15 @@ func serveHealth(w http.ResponseWriter, r *http.Request, s *service, q api.Query
 		return err
 	}
 	sendJSON(w, health)
+	return nil
+}
+
+func serveRetentions(w http.ResponseWriter, r *http.Request, s *service, _ api.Query) error {
+	retentions, err := s.Retentions(r.Context())
+	if err != nil {
+		return err
+	}
+	sendJSON(w, retentions)
 	return nil
 }
 

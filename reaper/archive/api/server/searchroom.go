@@ -34,6 +34,13 @@ func (s *service) searchInTurn(ctx context.Context, q api.Query, search searchFu
 		return nil, err
 	}
 	records := found.Records()
+	if q.WithExpiry {
+		err = s.addExpiries(t.ctx, q, found, records)
+	}
+	if err != nil {
+		t.end()
+		return nil, s.config.hide(err, s.path)
+	}
 	s.finish(t, found.Bytes)
 	return records, nil
 }

@@ -22,7 +22,10 @@ type service struct {
 	keptOfGrep int
 }
 
-var _ api.Reader = (*service)(nil)
+var (
+	_ api.Reader = (*service)(nil)
+	_ api.Keeper = (*service)(nil)
+)
 
 // guard takes a query that has been validated.
 func (s *service) guard(q api.Query) guard { return guard{config: s.config, user: s.user, query: q} }

@@ -1,0 +1,108 @@
+package hold
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	"podlapse.io/podlapse/cmd/internal/inspect/finder"
+	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// liveState is what the cluster has made of a hold or a release.
+type liveState uint8
+
+const (
+	// notForArchive is for what has no copy to hold, and for a cluster that did not answer.
+	notForArchive liveState = iota
+	applied
+	// refused is for a run that takes no hold, or what is already terminating.
+	refused
+	absent
+)
+
+// copiesAtOnce is how many requests the archiver gets at once.
+const copiesAtOnce = 8
+
+// copyHolder sets the holds on the archive's copies. For a live object the archiver would do that by itself, a moment later.
+type copyHolder struct {
+	connect func() (api.Keeper, error)
+	wanted  stamp.Hold
+	uid     types.UID
+}
+
+func newCopyHolder(connect func() (api.Keeper, error), wanted stamp.Hold, uid types.UID) copyHolder {
+	return copyHolder{connect: sync.OnceValues(connect), wanted: wanted, uid: uid}
+}
+
+func (h copyHolder) setAll(ctx context.Context, results []Result) {
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), copiesAtOnce, len(results), func(i int) {
+		if results[i].live != notForArchive {
+			h.set(ctx, &results[i])
+		}
+	})
+}
+
+func (h copyHolder) set(ctx context.Context, r *Result) {
+	var held *api.Held
+	keeper, err := h.connect()
+	if err == nil {
+		held, err = keeper.Hold(ctx, api.Query{Namespace: r.Namespace, Kind: r.Kind, Name: r.Name, UID: h.uid}, h.wanted)
+	}
+	switch {
+	case finder.IsOff(err):
+	case err != nil:
+		h.noteFailure(r, err)
+	case r.live == absent:
+		r.noteGone(held)
+	default:
+		h.noteLive(r, held)
+	}
+}
+
+func (h copyHolder) noteFailure(r *Result, err error) {
+	code := 0
+	text := err.Error()
+	if refusal, isRefusal := errors.AsType[*api.RefusalError](err); isRefusal {
+		code = refusal.Code
+		text = refusal.Text
+	}
+	switch {
+	case r.live == absent && code == http.StatusNotFound:
+		r.Error = fmt.Sprintf("no such %s in namespace %s, live or archived; check the name and -n", r.noun(), r.Namespace)
+	case r.live == absent:
+		r.Error = fmt.Sprintf("no such %s is live, and the archive did not take it: %s", r.noun(), text)
+	case r.live == refused, code == http.StatusForbidden, code == http.StatusNotFound:
+	case h.wanted == stamp.Hold{}:
+		r.Warnings = append(r.Warnings, "its copy in the archive may still be held: "+text)
+	default:
+		r.Warnings = append(r.Warnings, "its copy in the archive is held only once an archiver has seen it: "+text)
+	}
+}
+
+func (r *Result) noteGone(held *api.Held) {
+	hold, err := stamp.ParseHold(held.Hold)
+	r.Error = ""
+	r.Gone = true
+	r.Held = err == nil
+	r.Until = hold.Until.UTC()
+	r.Expiry = held.Expiry
+	if held.By.Exists() {
+		r.heldBy = held.By.String()
+	}
+}
+
+func (h copyHolder) noteLive(r *Result, held *api.Held) {
+	r.Expiry = held.Expiry
+	if held.CutBy != "" {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("its copy in the archive is held only until %s, because of %s", held.Hold, held.CutBy))
+	} else if r.live == refused && held.Hold != "" {
+		r.Warnings = append(r.Warnings, "what the archive has of it, or gets, is held all the same")
+	}
+}
