@@ -36,10 +36,11 @@ func Safe(text string) string {
 	return out.String()
 }
 
-// colorCodes are what programs colour their logs with.
+// colorCodes are what programs colour their messages with.
 var colorCodes = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
 
-// SafeText is Safe for a log's lines. It keeps tabs and newlines, and drops the codes for colours.
+// SafeText is Safe for a text of any number of lines, such as a page. It keeps tabs and newlines, and drops the codes for colours.
+// It takes no other code for one, since that could hide what follows a user's text.
 func SafeText(text string) string {
 	var out strings.Builder
 	for text = colorCodes.ReplaceAllLiteralString(text, ""); text != ""; {

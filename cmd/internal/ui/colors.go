@@ -24,36 +24,36 @@ type pen struct {
 	parser *ansi.Parser
 }
 
-// terminalCodes set a style, or move or erase. Any other sequence stays in the text, to be shown escaped.
-// The bound keeps a code's parameters within what the parser holds.
-var terminalCodes = regexp.MustCompile(`\x1b\[\??[0-9]{0,9}(?:[;:][0-9]{0,9}){0,24}[A-Za-z]|\x1b\(B`)
-
-// paint splits a line by its colours. What a terminal would have written over is shown on a line of its own.
-func (p *pen) paint(line string) (spans []span) {
-	line = strings.ReplaceAll(strings.Trim(line, "\r"), "\r", "\n")
+// paint splits a line by its colours.
+func (p *pen) paint(line string, colors []logtext.Color) (spans []span) {
 	at := 0
 	add := func(end int) {
+		end = min(end, len(line))
 		if end > at {
 			spans = append(spans, span{Class: p.classes(), Text: line[at:end]})
+			at = end
 		}
 	}
-	for _, code := range terminalCodes.FindAllStringIndex(line, -1) {
-		add(code[0])
-		p.apply(line[code[0]:code[1]])
-		at = code[1]
+	for _, color := range colors {
+		add(color.At)
+		p.apply(color.Parameters)
 	}
 	add(len(line))
 	return spans
 }
 
-func (p *pen) apply(code string) {
+// knownParameters are those that the parser has room for.
+var knownParameters = regexp.MustCompile(`^[0-9]{0,9}(?:[;:][0-9]{0,9}){0,24}$`)
+
+func (p *pen) apply(parameters string) {
+	if !knownParameters.MatchString(parameters) {
+		return
+	}
 	if p.parser == nil {
 		p.parser = ansi.NewParser()
 	}
-	ansi.DecodeSequence(code, ansi.NormalState, p.parser)
-	if p.parser.Command() == 'm' {
-		cellbuf.ReadStyle(p.parser.Params(), &p.style)
-	}
+	ansi.DecodeSequence("\x1b["+parameters+"m", ansi.NormalState, p.parser)
+	cellbuf.ReadStyle(p.parser.Params(), &p.style)
 }
 
 // classes use eight colours, which the style sheet keeps readable in both themes. So no style can hide text.
@@ -82,9 +82,8 @@ func (p *pen) classes() string {
 	return strings.Join(classes, " ")
 }
 
-// mark splits a line by the matches of a search, and drops its colours.
+// mark splits a line by the matches of a search.
 func mark(line string, expression *regexp.Regexp) (spans []span) {
-	line = terminalCodes.ReplaceAllLiteralString(strings.Trim(line, "\r"), "")
 	const mostMarks = 50
 	at := 0
 	for _, match := range expression.FindAllStringIndex(line, mostMarks) {
@@ -92,19 +91,4 @@ func mark(line string, expression *regexp.Regexp) (spans []span) {
 		at = match[1]
 	}
 	return append(spans, span{Text: line[at:]})
-}
-
-var wordOrSign = regexp.MustCompile(`\w+|\W`)
-
-// acrossColors finds a text as it is shown, also where the colour changes between its words.
-func acrossColors(text string) logtext.Grep {
-	parts := wordOrSign.FindAllString(text, -1)
-	for i := range parts {
-		parts[i] = regexp.QuoteMeta(parts[i])
-	}
-	pattern := strings.Join(parts, `(?:\x1b\[[0-9;]*[mK])*`)
-	if len(pattern) > logtext.MaxPatternBytes {
-		return logtext.Grep{Pattern: text, Fixed: true, IgnoreCase: true}
-	}
-	return logtext.Grep{Pattern: pattern, IgnoreCase: true}
 }

@@ -7,7 +7,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"podlapse.io/podlapse/reaper/archive/logtext"
 )
+
+// painted takes a line as it is stored.
+func painted(t *testing.T, p *pen, stored string) []span {
+	found, err := logtext.ExcerptOf(strings.NewReader(stored), logtext.Range{Count: 1})
+	require.NoError(t, err)
+	return p.paint(string(found.Lines[0].Text), found.Lines[0].Colors)
+}
 
 func TestPaint(t *testing.T) {
 	for line, want := range map[string][]span{
@@ -16,26 +25,17 @@ func TestPaint(t *testing.T) {
 		"\x1b[92;4ma\x1b[24;39mb":            {{Class: "fg2 underline", Text: "a"}, {Text: "b"}},
 		"\x1b[38;5;196ma\x1b[38;2;0;0;255mb": {{Class: "fg1", Text: "a"}, {Class: "fg4", Text: "b"}},
 		"\x1b[8mconcealed":                   {{Text: "concealed"}},
-		"10%\r\x1b[K\x1b[?25l20%":            {{Text: "10%\n"}, {Text: "20%"}},
-		"\x1b]0;title\a":                     {{Text: "\x1b]0;title\a"}},
+		"\x1b[32m10%\r\x1b[K\x1b[?25l20%":    {{Class: "fg2", Text: "20%"}},
+		"\x1b]0;title\a\x1b[>4;1ma":          {{Text: "a"}},
 	} {
-		assert.Equal(t, want, new(pen).paint(line), "%q", line)
-	}
-}
-
-func TestATextIsFoundAsItIsShown(t *testing.T) {
-	const line = "\x1b[31mFAIL\x1b[0m: \x1b[1mTestX\x1b[0m (a.b)"
-	for text, found := range map[string]bool{"fail: testx (a.b)": true, "FAIL TestX": false, "(a.c)": false, "a*": false} {
-		expression, err := acrossColors(text).Compile()
-		require.NoError(t, err)
-		assert.Equal(t, found, expression.MatchString(line), text)
+		assert.Equal(t, want, painted(t, new(pen), line), "%q", line)
 	}
 }
 
 func TestAColourLastsIntoTheNextLine(t *testing.T) {
 	var p pen
-	p.paint("\x1b[33mone")
-	assert.Equal(t, []span{{Class: "fg3", Text: "two"}}, p.paint("two"))
+	painted(t, &p, "\x1b[33mone")
+	assert.Equal(t, []span{{Class: "fg3", Text: "two"}}, painted(t, &p, "two"))
 }
 
 func TestNoCodeHidesText(t *testing.T) {
@@ -47,7 +47,7 @@ func TestNoCodeHidesText(t *testing.T) {
 		for range random.IntN(40) {
 			line += parameters[random.IntN(len(parameters))] + string(";:"[random.IntN(2)])
 		}
-		spans := p.paint(line + "mtext")
+		spans := painted(t, &p, line+"mtext")
 		assert.True(t, strings.HasSuffix(spans[len(spans)-1].Text, "text"), "%q", line)
 		assert.Regexp(t, `^(fg[0-7] ?|bg[0-7] ?|[a-z]+ ?)*$`, spans[len(spans)-1].Class)
 	}

@@ -16,7 +16,7 @@ import (
 // shownLines is how many a page loads at once, and linesAbove how many of them come before a line that is linked to.
 const (
 	shownLines = 500
-	linesAbove = logtext.SureLines / 2
+	linesAbove = min(32, logtext.SureLines-1)
 )
 
 // logPane is a part of one attempt's log, or the lines of it that match.
@@ -121,7 +121,8 @@ func (v *visit) addLines(pane *logPane, pod *finder.Pod, attempt finder.Attempt,
 	for _, line := range found.Lines {
 		pane.Lines = append(pane.Lines, logLine{
 			Number: line.Number, At: line.At, Link: pane.Link.With("line", strconv.Itoa(line.Number)),
-			Spans: later(func() []span { return pen.paint(string(line.Text)) }), Omitted: line.Omitted, Marked: line.Number == marked,
+			Spans:   later(func() []span { return pen.paint(string(line.Text), line.Colors) }),
+			Omitted: line.Omitted, Marked: line.Number == marked,
 		})
 	}
 	if len(pane.Lines) == 0 {
@@ -137,7 +138,7 @@ func (v *visit) addLines(pane *logPane, pod *finder.Pod, attempt finder.Attempt,
 }
 
 func (v *visit) addMatches(pane *logPane, pod *finder.Pod, attempt finder.Attempt) (*archive.Log, error) {
-	query := acrossColors(pane.Query)
+	query := logtext.Grep{Pattern: pane.Query, Fixed: true, IgnoreCase: true}
 	expression, err := query.Compile()
 	if err != nil {
 		return nil, mistakeError{err}

@@ -66,7 +66,7 @@ func (v *visit) run(ref stamp.Ref) (view, error) {
 		var pen pen
 		for i, text := range last.Lines {
 			number := last.From + i
-			spans := slices.Values(pen.paint(text))
+			spans := slices.Values(pen.paint(text, last.Colors[i]))
 			r.Tail = append(r.Tail, logLine{Number: number, Link: r.TailLog.With("line", strconv.Itoa(number)), Spans: spans})
 		}
 	}

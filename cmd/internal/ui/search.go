@@ -152,20 +152,13 @@ func resultOf(found logtext.Found, expression *regexp.Regexp) searchResult {
 	return result
 }
 
-// foundLines shows of a long line the part in which it matches.
+// foundLines shows of a long line its start, the part in which it matches, and its end.
 func foundLines(found []logtext.FoundLine, expression *regexp.Regexp, log link) (lines []logLine) {
 	for i, line := range found {
-		text := line.Text
-		cut := ""
-		if match := expression.FindIndex(text); len(text) > shownLineBytes && match != nil && match[0] > shownLineBytes/2 {
-			text = text[match[0]-shownLineBytes/8:]
-			cut = "…"
-		}
-		shown := text[:min(len(text), shownLineBytes)]
 		// The copy lets the rest of a long line go.
-		kept := cut + string(shown)
+		kept := string(logtext.Shorten(line.Text, shownLineBytes, expression.FindIndex(line.Text)))
 		lines = append(lines, logLine{
-			Number: line.Number, Link: log.With("line", strconv.Itoa(line.Number)), Omitted: int64(len(text) - len(shown)),
+			Number: line.Number, Link: log.With("line", strconv.Itoa(line.Number)),
 			Spans: later(func() []span { return mark(kept, expression) }), AfterGap: i > 0 && line.Number != found[i-1].Number+1,
 		})
 	}

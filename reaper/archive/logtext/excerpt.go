@@ -1,4 +1,5 @@
 // Package logtext is a log's lines as a person sees them: excerpts by number, search, and the gzip members of a stored one.
+// Escape codes are no part of a line's text, and of a line that was redrawn the last drawing counts.
 // It has no client, no I/O and no clock.
 package logtext
 
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"time"
+	"unicode/utf8"
 )
 
 // The bounds of an excerpt.
@@ -16,7 +18,7 @@ const (
 	MaxLineBytes = 16 << 10
 	maxBytes     = 1 << 20
 	// SureLines is how many lines fit, however long they are.
-	SureLines = maxBytes / MaxLineBytes
+	SureLines = maxBytes / (MaxLineBytes + maxColorBytes)
 )
 
 // Range asks for Count lines. They start at From, or end at To, or with neither end where the log does. Lines count from 1.
@@ -29,13 +31,41 @@ type Excerpt struct {
 	Total int `json:"total"`
 }
 
-// Line has no newline.
+// Line is as it is seen, and has no newline.
 type Line struct {
 	Number int       `json:"number"`
 	At     time.Time `json:"at,omitzero"`
 	Text   []byte    `json:"text"`
-	// Omitted is how many bytes were left off its end.
+	Colors []Color   `json:"colors,omitempty"`
+	// Omitted is how many bytes were left out of its middle. Text has a sign in their place.
 	Omitted int64 `json:"omitted,omitempty"`
+}
+
+// Bytes is the memory that its text and its colours take.
+func (l Line) Bytes() int {
+	bytes := len(l.Text)
+	for _, color := range l.Colors {
+		bytes += color.bytes()
+	}
+	return bytes
+}
+
+// Quote returns its start and its end in at most limit bytes of valid UTF-8, and the colours of that text.
+func (l Line) Quote(limit int) (string, []Color) {
+	valid := drawing{keepsColors: true}
+	at := 0
+	printUpTo := func(end int) {
+		valid.print(bytes.ToValidUTF8(l.Text[at:end], []byte(string(utf8.RuneError))))
+		at = end
+	}
+	for _, color := range l.Colors {
+		printUpTo(max(runeStart(l.Text, color.At), at))
+		valid.addColor([]byte(color.Parameters))
+	}
+	printUpTo(len(l.Text))
+	valid.fit(limit)
+	short := valid.line()
+	return string(short.Text), short.Colors
 }
 
 // ExcerptOf reads a log's text to its end. Each line starts with its time.
@@ -45,41 +75,55 @@ func ExcerptOf(text io.Reader, r Range) (*Excerpt, error) {
 	return c.excerpt(c.passed), err
 }
 
-// collector keeps lines with their times still in them, since most are dropped again.
+// collector keeps the lines of a range.
 type collector struct {
 	Range
 	// passed counts the lines so far.
-	passed int
-	lines  []Line
-	bytes  int
-	full   bool
+	passed   int
+	lines    []Line
+	bytes    int
+	full     bool
+	terminal terminal
 }
 
 func (c *collector) read(text io.Reader) error {
 	lines := bufio.NewReaderSize(text, MaxLineBytes)
+	c.terminal.keepsColors = true
 	for {
-		start, err := lines.ReadSlice('\n')
-		if len(start) == 0 {
+		part, err := lines.ReadSlice('\n')
+		if len(part) == 0 {
 			return unlessEOF(err)
 		}
 		c.passed++
-		line := Line{Number: c.passed}
-		wanted := !c.full && c.passed >= c.From
-		if wanted {
-			line.Text = bytes.Clone(start)
+		if !c.full && c.passed >= c.From {
+			err = c.draw(part, err, lines)
 		}
 		for errors.Is(err, bufio.ErrBufferFull) {
-			var rest []byte
-			rest, err = lines.ReadSlice('\n')
-			line.Omitted += int64(len(bytes.TrimSuffix(rest, []byte("\n"))))
-		}
-		if wanted {
-			c.add(line)
+			_, err = lines.ReadSlice('\n')
 		}
 		if err != nil {
 			return unlessEOF(err)
 		}
 	}
+}
+
+// draw takes a line's first slice with its error, and returns the error of its last.
+func (c *collector) draw(part []byte, err error, lines *bufio.Reader) error {
+	at, part := CutTime(part)
+	c.terminal.begin(c.terminal.text)
+	for {
+		c.terminal.write(bytes.TrimSuffix(part, []byte("\n")))
+		c.terminal.fit(MaxLineBytes)
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			break
+		}
+		part, err = lines.ReadSlice('\n')
+	}
+	line := c.terminal.line()
+	line.Number = c.passed
+	line.At = at
+	c.add(line)
+	return err
 }
 
 func unlessEOF(err error) error {
@@ -91,13 +135,13 @@ func unlessEOF(err error) error {
 
 func (c *collector) add(line Line) {
 	c.lines = append(c.lines, line)
-	c.bytes += len(line.Text)
+	c.bytes += line.Bytes()
 	if c.From > 0 {
 		c.full = len(c.lines) >= c.Count || c.bytes >= maxBytes
 		return
 	}
 	for len(c.lines) > c.Count || c.bytes > maxBytes {
-		c.bytes -= len(c.lines[0].Text)
+		c.bytes -= c.lines[0].Bytes()
 		c.lines[0] = Line{}
 		c.lines = c.lines[1:]
 	}
@@ -105,11 +149,5 @@ func (c *collector) add(line Line) {
 }
 
 func (c *collector) excerpt(total int) *Excerpt {
-	for i := range c.lines {
-		line := &c.lines[i]
-		timestamp, text, _ := CutTimestamp(line.Text)
-		line.At, _ = time.Parse(time.RFC3339, string(timestamp)) // A line may have no time.
-		line.Text = bytes.TrimSuffix(text, []byte("\n"))
-	}
 	return &Excerpt{Lines: c.lines, Total: total}
 }

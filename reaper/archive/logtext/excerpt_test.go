@@ -2,6 +2,7 @@ package logtext
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"fmt"
 	"io"
@@ -39,17 +40,58 @@ func TestRanges(t *testing.T) {
 	}
 }
 
-func TestLongLinesAreClippedAndFewerAreKept(t *testing.T) {
-	const length = 100_000
-	text := strings.Repeat(stampOfALine+strings.Repeat("x", length)+"\n", 200)
-	for r, first := range map[Range]int{{Count: 200}: 200 - SureLines + 1, {From: 7, Count: 200}: 7} {
+func TestLongLinesKeepTheirEndsAndFewerAreKept(t *testing.T) {
+	long := "start" + strings.Repeat("x", 100_000) + "end"
+	text := strings.Repeat(stampOfALine+long+"\n", 200)
+	for _, r := range []Range{{Count: 200}, {From: 7, Count: 200}} {
 		found, err := ExcerptOf(strings.NewReader(text), r)
 		require.NoError(t, err)
-		require.Len(t, found.Lines, SureLines)
+		assert.InDelta(t, maxBytes/MaxLineBytes, len(found.Lines), 1)
 		line := found.Lines[0]
-		assert.Equal(t, first, line.Number)
-		assert.Equal(t, length, len(line.Text)+int(line.Omitted))
+		assert.Equal(t, cmp.Or(r.From, 200-len(found.Lines)+1), line.Number)
+		assert.Equal(t, len(long), len(line.Text)-len(gap)+int(line.Omitted))
+		assert.LessOrEqual(t, len(line.Text), MaxLineBytes)
+		assert.Equal(t, "start"+gap+"end", strings.ReplaceAll(string(line.Text), "x", ""))
 		assert.Equal(t, 2030, line.At.Year())
+	}
+}
+
+func TestTheSureLinesFitWithAnyColours(t *testing.T) {
+	text := strings.Repeat(stampOfALine+strings.Repeat("\x1b[38;5;196mxxxxxxxx", 3000)+"\n", 100)
+	found, err := ExcerptOf(strings.NewReader(text), Range{Count: 100})
+	require.NoError(t, err)
+	assert.GreaterOrEqual(t, len(found.Lines), SureLines)
+	assert.LessOrEqual(t, len(found.Lines)*found.Lines[0].Bytes(), maxBytes)
+}
+
+func TestAColourStaysWithItsText(t *testing.T) {
+	for stored, want := range map[string][]Color{
+		"a\x1b[1;31mb\x1b[mc":          {{1, "1;31"}, {2, ""}},
+		"\x1b[1mold\x1b[32m\rnew":      {{0, "1"}, {0, "32"}},
+		"old\r\x1b[32mnew\x1b[0m\r":    {{0, "32"}, {3, "0"}},
+		"\x1b[2Ka\x1b]8;;m\a\x1b[?25l": nil,
+	} {
+		assert.Equal(t, want, onlyLine(t, stored).Colors, "%q", stored)
+	}
+
+	line := onlyLine(t, "\x1b[1mstart"+strings.Repeat("x", 50_000)+"\x1b[2m"+strings.Repeat("x", 50_000)+"\x1b[31mend")
+	quote, quoteColors := line.Quote(100)
+	for text, colors := range map[string][]Color{string(line.Text): line.Colors, quote: quoteColors} {
+		assert.Equal(t, []Color{{0, "1"}, {strings.Index(text, gap) + len(gap), "2"}, {len(text) - len("end"), "31"}}, colors)
+	}
+}
+
+func TestAQuoteIsShortValidAndHasBothEnds(t *testing.T) {
+	for stored, want := range map[string]string{
+		"":                                      "",
+		"a\xff\x1b[1m\xfeb":                     "a\ufffd\ufffdb",
+		strings.Repeat("a", 40):                 strings.Repeat("a", 40),
+		"<" + strings.Repeat("é", 20) + ">":     "<éééé" + gap + "éééé>",
+		"<" + strings.Repeat("é", 50_000) + ">": "<éééé" + gap + "éééé>",
+		strings.Repeat("\rtraining |##  | 50/100", 6000) + "Error: no memory": "training |##  | 50/100Error: no memory",
+	} {
+		quote, _ := onlyLine(t, stored).Quote(40)
+		assert.Equal(t, want, quote)
 	}
 }
 

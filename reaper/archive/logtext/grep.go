@@ -32,9 +32,11 @@ type Grep struct {
 	CountOnly bool
 	// Container is empty for all.
 	Container string
+	// AlsoHidden lets a line match by its stored bytes too, such as those in an escape code or drawn over. It is still shown as it is seen.
+	AlsoHidden bool
 }
 
-// Compile returns an expression that a line must match, without its time.
+// Compile returns an expression that a line must match, as it is seen and without its time.
 func (g Grep) Compile() (*regexp.Regexp, error) {
 	switch {
 	case len(g.Pattern) > MaxPatternBytes:
@@ -114,7 +116,7 @@ func FoundIn(record *archive.Record, log archive.Log) Found {
 	return found
 }
 
-// FoundLine has no time and no newline.
+// FoundLine is as it is seen, with no time and no newline. A very long one has its start, its first match and its end.
 type FoundLine struct {
 	// Number counts from 1.
 	Number  int    `json:"number"`

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 	"regexp/syntax"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -11,6 +12,8 @@ import (
 type Matcher struct {
 	query      Grep
 	expression *regexp.Regexp
+	// inWindow has the expression for a part of a line, by the sides on which that is cut. Each is compiled when it is needed.
+	inWindow map[cutSides]func() *regexp.Regexp
 	// literal is part of every match, so that most lines need no look. With folded it is in lower case, and matches any.
 	literal []byte
 	folded  bool
@@ -24,7 +27,7 @@ type Matcher struct {
 // Bytes is the most memory that the search in one log takes, beside the lines that it finds.
 func (m *Matcher) Bytes() int {
 	const unpackerBytes = 64 << 10
-	bytes := unpackerBytes + chunkBytes + m.expressionBytes + m.query.Context*maxContextBytes
+	bytes := unpackerBytes + chunkBytes + longLineBytes + m.expressionBytes + m.query.Context*maxContextBytes
 	if m.folded {
 		bytes += chunkBytes
 	}
@@ -51,6 +54,7 @@ func NewMatcher(query Grep) (*Matcher, error) {
 		return nil, err
 	}
 	m.expressionBytes = expressionBytes(tree)
+	m.inWindow = windowExpressions(expression, tree)
 	parts := []*syntax.Regexp{tree}
 	if tree.Op == syntax.OpConcat {
 		parts = tree.Sub
@@ -61,6 +65,22 @@ func NewMatcher(query Grep) (*Matcher, error) {
 		}
 	}
 	return m, nil
+}
+
+// windowExpressions ask for one more character on each side that is cut, so that ^, $ and \b do not take a cut for the line's end.
+func windowExpressions(whole *regexp.Regexp, tree *syntax.Regexp) map[cutSides]func() *regexp.Regexp {
+	between := func(before, after string) func() *regexp.Regexp {
+		return sync.OnceValue(func() *regexp.Regexp {
+			// A pattern that Compile takes is too short to reach any limit of the parser.
+			return regexp.MustCompile(before + "(?:" + tree.String() + ")" + after)
+		})
+	}
+	return map[cutSides]func() *regexp.Regexp{
+		{}:                          func() *regexp.Regexp { return whole },
+		{before: true}:              between(".", ""),
+		{after: true}:               between("", "."),
+		{before: true, after: true}: between(".", "."),
+	}
 }
 
 // consider takes the longest run of a literal that bytes can stand for. Under case folding

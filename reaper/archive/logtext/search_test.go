@@ -30,13 +30,15 @@ func find(t *testing.T, query Grep, packed []byte) (found Found, err error) {
 	return found, err
 }
 
-// plainSearch tries each line.
-func plainSearch(t *testing.T, query Grep, lines []string) (found Found) {
+// plainSearch draws each line byte by byte, and tries it.
+func plainSearch(t *testing.T, query Grep, stored []string) (found Found) {
 	expression, err := query.Compile()
 	require.NoError(t, err)
-	matches := make([]bool, len(lines))
-	for i, line := range lines {
-		matches[i] = expression.MatchString(line)
+	lines := make([]string, len(stored))
+	matches := make([]bool, len(stored))
+	for i, line := range stored {
+		lines[i] = string(drawnIn(1, line).Text)
+		matches[i] = expression.MatchString(lines[i]) || (query.AlsoHidden && expression.MatchString(line))
 	}
 	for i, line := range lines {
 		if matches[i] {
@@ -71,6 +73,40 @@ func TestItFindsWhatAPlainSearchDoes(t *testing.T) {
 				require.Equal(t, plainSearch(t, query, lines), found, "%+v in %d lines", query, n)
 			}
 		}
+	}
+}
+
+func TestItFindsWhatAPlainSearchDoesAmongCodes(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	from := slices.Concat(codes, moves, junk, texts, texts)
+	// In the longer logs, all lines have codes, or some, or only those of some chunks.
+	for _, oneIn := range []int{1, 10, 3000} {
+		lines := slices.Repeat([]string{"a line with no code, which was not killed"}, 8000)
+		for i := range lines {
+			if random.IntN(oneIn) == 0 {
+				lines[i] = randomLine(random, from)
+			}
+		}
+		packed := pack(t, lines)
+		for _, pattern := range []string{"refused", "^kill", "abc$", "é|✓", "31m", "^$"} {
+			for options := range 4 {
+				query := Grep{Pattern: pattern, IgnoreCase: options&1 > 0, AlsoHidden: options&2 > 0, Context: random.IntN(3)}
+				found, err := find(t, query, packed)
+				require.NoError(t, err)
+				require.Equal(t, plainSearch(t, query, lines), found, "%+v in one line of %d", query, oneIn)
+			}
+		}
+	}
+}
+
+func TestALastLineNeedsNoNewline(t *testing.T) {
+	matcher, err := NewMatcher(Grep{})
+	require.NoError(t, err)
+	for last, want := range map[string]string{"\x1b[0m": "", "a\rb": "b", "\ta": "\ta", stampOfALine + "a\r": "a"} {
+		var found Found
+		_, err := matcher.SearchText(t.Context(), strings.NewReader("\x1b[1mfirst\n"+last), &found)
+		require.NoError(t, err)
+		assert.Equal(t, []FoundLine{{1, []byte("first"), true}, {2, []byte(want), true}}, found.Lines)
 	}
 }
 

@@ -23,6 +23,9 @@ func NewCommand(conn *flags.Connection) *cobra.Command {
 		Long: `Print the lines of archived logs that match, each after its pod and container, the latest hour first.
 PATTERN is RE2, of at most 1000 bytes. It searches the logs that you could read one by one.
 
+A line is matched and printed as a terminal shows it: without colours or other escape codes, and only
+its last drawing if it was redrawn, as a progress bar is. "podlapse logs" prints the exact bytes.
+
 The archiver reads for up to two minutes or 10 GiB, and says so if it stops short.
 As grep does, it exits with 0 if a line matched, 1 if none did, and 2 on an error. A search that
 found nothing, and did not get through all the logs, is an error.`,

@@ -119,7 +119,7 @@ func (p *printer) print(found *logtext.Found) error {
 	return err
 }
 
-// textOf gives a program the bytes as they are, and a terminal only text.
+// textOf gives a program the line as it is seen. For a terminal it escapes the control characters that are left.
 func (p *printer) textOf(line logtext.FoundLine) string {
 	if !p.terminal {
 		return string(line.Text)

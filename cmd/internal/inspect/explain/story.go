@@ -43,6 +43,8 @@ type LastLines struct {
 	// From is the number of the first.
 	From  int      `json:"from"`
 	Lines []string `json:"lines"`
+	// Colors has those of each line, for the page.
+	Colors [][]logtext.Color `json:"-"`
 	// Caveats say why these may not be the last that it printed.
 	Caveats []string `json:"caveats,omitempty"`
 }
@@ -126,7 +128,9 @@ func (e *Explainer) addLastLines(ctx context.Context, story *Story, pod *finder.
 	}
 	story.LastLines = &LastLines{Pod: pod.Name, UID: pod.UID, Container: failed.Container, From: end.Lines[0].Number}
 	for _, line := range end.Lines {
-		story.LastLines.Lines = append(story.LastLines.Lines, fmt.Sprintf("%.*s", longestLine, line.Text))
+		text, colors := line.Quote(longestLine)
+		story.LastLines.Lines = append(story.LastLines.Lines, text)
+		story.LastLines.Colors = append(story.LastLines.Colors, colors)
 	}
 	if end.Stored != nil {
 		story.LastLines.Caveats = end.Stored.Caveats()

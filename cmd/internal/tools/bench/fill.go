@@ -41,6 +41,8 @@ type filling struct {
 	// The newest pod finished within every of age ago.
 	age, every time.Duration
 	withJobs   bool
+	// colored puts escape codes into each line of the logs.
+	colored bool
 }
 
 // unsynced is a folder whose writes do not wait for the disk.
@@ -97,7 +99,7 @@ func (a *archiveBench) fill(ctx context.Context, f filling) error {
 	if err != nil {
 		return err
 	}
-	log, packed, err := packedLog(f.logBytes)
+	log, packed, err := packedLog(f.text())
 	if err != nil {
 		return err
 	}
@@ -129,9 +131,17 @@ func (a *archiveBench) fill(ctx context.Context, f filling) error {
 	return a.fold(ctx)
 }
 
-func packedLog(size int) (archive.Log, []byte, error) {
+// text is that of each log.
+func (f filling) text() string {
+	if f.colored {
+		return coloredLog(f.logBytes)
+	}
+	return buildLog(f.logBytes)
+}
+
+func packedLog(text string) (archive.Log, []byte, error) {
 	var packed bytes.Buffer
-	text, compressor := buildLog(size), gzip.NewWriter(&packed)
+	compressor := gzip.NewWriter(&packed)
 	_, err := io.WriteString(compressor, text)
 	err = errors.Join(err, compressor.Close())
 	log := archive.Log{Container: "main", Attempt: 1, State: archive.Saved, Size: int64(len(text))}

@@ -14,7 +14,7 @@ func bytesOf(answer any) (bytes int) {
 	switch a := answer.(type) {
 	case *logtext.Excerpt:
 		for _, line := range a.Lines {
-			bytes += itemBytes + len(line.Text)
+			bytes += itemBytes + line.Bytes()
 		}
 	case []archive.Event:
 		for _, event := range a {
