@@ -43,14 +43,20 @@ func indexFrom(text []byte, from int, b byte) int {
 	return from + i
 }
 
+// A word holds eight bytes of text. A byte times eachByte is a word that has it in each place.
+const (
+	wordBytes = 8
+	eachByte  = 0x0101010101010101
+	topBits   = 0x80 * eachByte
+)
+
 // nextUnprintable returns the first byte below the space from an offset on, or the text's length. It tries eight at once.
 // Between the codes of one line, that is faster than a call for vector instructions.
 func nextUnprintable(text []byte, from int) int {
-	const wordBytes, eachByte = 8, 0x0101010101010101
 	for ; from+wordBytes <= len(text); from += wordBytes {
 		word := binary.LittleEndian.Uint64(text[from:])
 		// The subtraction sets the top bit of a byte that is too small, and may spoil only the bytes after that one.
-		below := (word - ' '*eachByte) &^ word & (0x80 * eachByte)
+		below := (word - ' '*eachByte) &^ word & topBits
 		if below != 0 {
 			return from + bits.TrailingZeros64(below)/8
 		}

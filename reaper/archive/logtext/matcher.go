@@ -2,6 +2,7 @@ package logtext
 
 import (
 	"bytes"
+	"encoding/binary"
 	"regexp"
 	"regexp/syntax"
 	"sync"
@@ -100,13 +101,23 @@ func (m *Matcher) consider(literal []rune, folded bool) {
 	}
 }
 
+// lower changes only ASCII letters, eight at once.
 func lower(into, text []byte) []byte {
 	into = into[:len(text)]
-	for i, b := range text {
-		if b-'A' <= 'Z'-'A' {
-			b += 'a' - 'A'
+	at := 0
+	for ; at+wordBytes <= len(text); at += wordBytes {
+		word := binary.LittleEndian.Uint64(text[at:])
+		// Each sum reaches a byte's top bit from some letter on.
+		fromA := word&^topBits + (0x80-'A')*eachByte
+		afterZ := word&^topBits + (0x7f-'Z')*eachByte
+		capitals := fromA &^ afterZ &^ word & topBits
+		binary.LittleEndian.PutUint64(into[at:], word|capitals>>2)
+	}
+	for ; at < len(text); at++ {
+		into[at] = text[at]
+		if text[at]-'A' <= 'Z'-'A' {
+			into[at] += 'a' - 'A'
 		}
-		into[i] = b
 	}
 	return into
 }

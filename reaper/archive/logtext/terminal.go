@@ -215,6 +215,9 @@ func (t *terminal) eraseInLine(mode int) {
 	}
 }
 
+// Seen returns any number of lines as they are seen, such as the end of a log in a termination message.
+func Seen(text string) string { return string(new(terminal).rewrite([]byte(text))) }
+
 // rewrite overwrites whole lines with what is seen of them. They keep their times and their newlines.
 func (t *terminal) rewrite(lines []byte) []byte {
 	controls := controlsOf(lines)

@@ -68,6 +68,7 @@ func TestALineIsAsATerminalShowsIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			assert.Equal(t, test.seen, string(onlyLine(t, test.stored).Text))
 			assert.Equal(t, test.seen, string(drawnIn(1, test.stored).Text))
+			assert.Equal(t, "first\n"+test.seen+"\n"+test.seen, Seen("first\n"+test.stored+"\n"+test.stored))
 			found, err := find(t, Grep{}, pack(t, []string{test.stored, "next"}))
 			require.NoError(t, err)
 			assert.Equal(t, []FoundLine{{1, []byte(test.seen), true}, {2, []byte("next"), true}}, found.Lines)
