@@ -15,7 +15,8 @@ var shapes = map[string]string{
 	"plain":    stampOfALine + "compiled example.com/shop/package%03d in %4d ms, output %016x\n",
 	"CRLF":     stampOfALine + "compiled example.com/shop/package%03d in %4d ms, output %016x\r\n",
 	"coloured": stampOfALine + "\x1b[1;32mcompiled\x1b[0m example.com/shop/\x1b[1mpackage%03d\x1b[0m in %4d ms, output %016x\n",
-	"dense":    stampOfALine + "\x1b[2m12:00\x1b[0m \x1b[38;5;10mINF\x1b[0m \x1b[36mat=\x1b[0mpackage%03d \x1b[36mms=\x1b[0m%d \x1b[36mid=\x1b[0m%016x\n",
+	"dense": stampOfALine + "\x1b[2m12:00\x1b[0m \x1b[38;5;10mINF\x1b[0m " +
+		"\x1b[36mat=\x1b[0mpackage%03d \x1b[36mms=\x1b[0m%d \x1b[36mid=\x1b[0m%016x\n",
 	"links":    stampOfALine + "compiled \x1b]8;;https://example.com/shop\x1b\\package%03d\x1b]8;;\x1b\\ in %4d ms, output %016x\n",
 	"one bar":  "\r\x1b[Kpackage%03d |#####     | %4d ms, output %016x",
 	"one line": "compiled example.com/shop/package%03d in %4d ms, output %016x; ",
