@@ -50,13 +50,15 @@ const (
 	topBits   = 0x80 * eachByte
 )
 
+// bytesBelow sets the top bit of the first byte of a word that is below a limit, and of no byte before that one.
+func bytesBelow(word, limit uint64) uint64 { return (word - limit*eachByte) &^ word & topBits }
+
 // nextUnprintable returns the first byte below the space from an offset on, or the text's length. It tries eight at once.
 // Between the codes of one line, that is faster than a call for vector instructions.
 func nextUnprintable(text []byte, from int) int {
 	for ; from+wordBytes <= len(text); from += wordBytes {
 		word := binary.LittleEndian.Uint64(text[from:])
-		// The subtraction sets the top bit of a byte that is too small, and may spoil only the bytes after that one.
-		below := (word - ' '*eachByte) &^ word & topBits
+		below := bytesBelow(word, ' ')
 		if below != 0 {
 			return from + bits.TrailingZeros64(below)/8
 		}

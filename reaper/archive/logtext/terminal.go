@@ -58,33 +58,17 @@ func (t *terminal) write(part []byte) {
 	}
 }
 
-// isParameter has the table's answer for the bytes that a colour may have.
-var isParameter = func() (is [256]bool) {
-	for b := range is {
-		_, action := parser.Table.Transition(parser.CsiParamState, byte(b))
-		is[b] = action == parser.ParamAction
-	}
-	return is
-}()
-
 // readColor is a shortcut for nearly all codes in logs. It returns the length of a whole colour at the start of a text, or zero.
 func (t *terminal) readColor(text []byte) int {
-	const introducer = "\x1b["
-	if len(text) <= len(introducer) || string(text[:len(introducer)]) != introducer {
+	length := colorLength(text)
+	if length == 0 {
 		return 0
 	}
-	end := len(introducer)
-	for end < len(text) && isParameter[text[end]] {
-		end++
-	}
-	if end == len(text) || text[end] != 'm' {
-		return 0
-	}
-	if t.keepsColors && end-len(introducer) <= maxParameterBytes {
-		t.addColor(text[len(introducer):end])
+	if parameters := text[len(introducer) : length-1]; t.keepsColors && len(parameters) <= maxParameterBytes {
+		t.addColor(parameters)
 	}
 	t.isAfterCode = true
-	return end + 1
+	return length
 }
 
 func (t *terminal) writeText(text []byte) {
@@ -220,6 +204,7 @@ func Seen(text string) string { return string(new(terminal).rewrite([]byte(text)
 
 // rewrite overwrites whole lines with what is seen of them. They keep their times and their newlines.
 func (t *terminal) rewrite(lines []byte) []byte {
+	lines = dropColors(lines)
 	controls := controlsOf(lines)
 	seen := lines[:0]
 	for at := 0; at < len(lines); {

@@ -109,8 +109,23 @@ func TestALineIsTheSameHoweverItIsSplit(t *testing.T) {
 		stored := randomLine(random, from)
 		want := drawnIn(1, stored)
 		require.Equal(t, want, drawnIn(1+random.IntN(60), stored), "%q", stored)
+		require.Equal(t, string(want.Text), Seen(stored), "%q", stored)
 		require.NotContains(t, string(want.Text), "\x1b")
 		require.True(t, slices.IsSortedFunc(want.Colors, func(a, b Color) int { return a.At - b.At }), "%q", stored)
+	}
+}
+
+func TestColoursAreDroppedFromManyLinesAsFromEach(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	mostlyColors := slices.Concat(slices.Repeat(slices.Concat(codes[:4], texts), 8), moves, junk)
+	for range 3000 {
+		var stored, seen []string
+		for range 6 {
+			line := randomLine(random, mostlyColors)
+			stored = append(stored, stampOfALine+line)
+			seen = append(seen, stampOfALine+string(drawnIn(1, line).Text))
+		}
+		require.Equal(t, strings.Join(seen, "\n"), Seen(strings.Join(stored, "\n")), "%q", stored)
 	}
 }
 
