@@ -22,7 +22,7 @@ type secretFinder struct {
 }
 
 func newSecretFinder(e api.Erasure) (*secretFinder, error) {
-	g := logtext.Grep{Pattern: e.Pattern, Fixed: e.Fixed, IgnoreCase: e.IgnoreCase, CountOnly: true}
+	g := logtext.Grep{Pattern: e.Pattern, Fixed: e.Fixed, IgnoreCase: e.IgnoreCase, CountOnly: true, AlsoHidden: true}
 	expression, err := g.Compile()
 	if err != nil {
 		return nil, err
