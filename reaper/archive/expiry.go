@@ -27,7 +27,11 @@ func (e *Expiry) When(now time.Time) string {
 	case !e.At.After(now):
 		return "due"
 	}
-	return "in " + duration.HumanDuration(max(e.At.Sub(now).Round(time.Second), time.Second))
+	text := "in " + duration.HumanDuration(max(e.At.Sub(now).Round(time.Second), time.Second))
+	if e.Held {
+		text += ", held"
+	}
+	return text
 }
 
 // Describe says when the copy expires, and why.

@@ -73,7 +73,6 @@ func GrepValues(q Query, g logtext.Grep) url.Values {
 	values.Set("ignoreCase", strconv.FormatBool(g.IgnoreCase))
 	values.Set("fixed", strconv.FormatBool(g.Fixed))
 	values.Set("count", strconv.FormatBool(g.CountOnly))
-	values.Set("alsoHidden", strconv.FormatBool(g.AlsoHidden))
 	return withoutEmpty(values)
 }
 
@@ -86,7 +85,6 @@ func ParseGrep(values url.Values) (logtext.Grep, error) {
 	return logtext.Grep{
 		Pattern: values.Get("pattern"), Container: values.Get("container"), Context: lines,
 		IgnoreCase: values.Get("ignoreCase") == "true", Fixed: values.Get("fixed") == "true", CountOnly: values.Get("count") == "true",
-		AlsoHidden: values.Get("alsoHidden") == "true",
 	}, nil
 }
 

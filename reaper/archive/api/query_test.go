@@ -17,7 +17,7 @@ func TestAQueryAndAGrepSurviveTheirURL(t *testing.T) {
 		Kind: "Job", Name: "a", UID: "b", Owner: "cronjob/c", Selector: "d in (e, f)", Outcomes: []string{"Failed", "Disrupted"},
 		Since: noon, Until: noon.Add(time.Hour), Limit: 1, Workload: "job/g-*", Periods: 2, Latest: 3, LatestFailed: true,
 	}
-	g := logtext.Grep{Pattern: "a+ & b", IgnoreCase: true, Fixed: true, Context: 2, CountOnly: true, Container: "main", AlsoHidden: true}
+	g := logtext.Grep{Pattern: "a+ & b", IgnoreCase: true, Fixed: true, Context: 2, CountOnly: true, Container: "main"}
 	values, err := url.ParseQuery(GrepValues(q, g).Encode())
 	require.NoError(t, err)
 	parsed, err := ParseQuery(values)

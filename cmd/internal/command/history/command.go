@@ -63,11 +63,15 @@ func (o *options) run(cmd *cobra.Command, conn *flags.Connection, args []string)
 		search = client.SearchRuns
 		noun = "run"
 	}
+	o.Query.WithExpiry = !o.manifest
 	found, err := search(cmd.Context(), o.Query)
 	if err != nil {
 		return err
 	}
 	flags.WarnOfUnreadable(cmd, found.Unreadable)
+	if found.HasFormer {
+		defer output.Linef(cmd.ErrOrStderr(), `a deleted namespace %s has copies of its own, which "podlapse history -A" lists`, o.Query.Namespace)
+	}
 	switch {
 	case o.manifest && len(found.Items) == 0:
 		return errors.New("the archive has no such " + noun)

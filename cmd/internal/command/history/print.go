@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -46,17 +47,19 @@ func printRecords(w io.Writer, records []*archive.Record, format output.Format, 
 		add(true, c.owner)
 		add(!ofRuns, c.logs)
 		add(format.Wide() && !ofRuns, c.node)
-		add(format.Wide(), c.uid)
+		add(true, c.expires)
+		add(format.Wide(), c.keptBy, c.uid)
 		return append(row, c.cause)
 	}
-	table := format.Table(row(cells{"NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TOOK", "OWNER", "LOGS", "NODE", "UID", "CAUSE"})...)
+	titles := cells{"NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TOOK", "OWNER", "LOGS", "NODE", "EXPIRES", "KEPT-BY", "UID", "CAUSE"}
+	table := format.Table(row(titles)...)
 	for _, i := range items {
 		table.Row(row(cellsOf(i.Record, now))...)
 	}
 	return table.Write(w)
 }
 
-type cells struct{ namespace, name, outcome, finished, took, owner, logs, node, uid, cause string }
+type cells struct{ namespace, name, outcome, finished, took, owner, logs, node, expires, keptBy, uid, cause string }
 
 func cellsOf(r *archive.Record, now time.Time) cells {
 	c := cells{
@@ -66,6 +69,14 @@ func cellsOf(r *archive.Record, now time.Time) cells {
 	}
 	if r.IsRun() {
 		c.name = r.Ref().String()
+	}
+	if r.Expiry != nil {
+		c.expires = r.Expiry.When(now)
+		c.keptBy = r.Expiry.Why
+	}
+	if r.Erased != nil {
+		c.logs = "erased"
+		c.cause = r.Erased.String()
 	}
 	if len(r.Owners) > 0 {
 		c.owner = r.Owners[0].String()
@@ -90,6 +101,9 @@ func statesOf(r *archive.Record) string {
 
 // printManifest writes YAML unless another structured format is asked for.
 func printManifest(ctx context.Context, w io.Writer, client api.Reader, record *archive.Record, format output.Format) error {
+	if record.Erased != nil {
+		return fmt.Errorf("%s was %s", record.Ref(), record.Erased)
+	}
 	manifest, err := client.Manifest(ctx, record)
 	if err != nil {
 		return err
