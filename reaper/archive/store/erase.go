@@ -132,7 +132,11 @@ func (e *eraser) check(ctx context.Context) (isClean bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	buried, err := Gather(ctx, e.lists(), e.buryRemains)
+	late, err := e.lateRows(ctx)
+	if err != nil {
+		return false, err
+	}
+	buried, err := Gather(ctx, e.lists(), func(ctx context.Context, list keyList) ([]*Copy, error) { return e.buryRemains(ctx, list, late) })
 	if err != nil {
 		return false, err
 	}
@@ -144,6 +148,20 @@ func (e *eraser) check(ctx context.Context) (isClean bool, err error) {
 		return []bool{changed}, err
 	})
 	return !moved && !slices.Contains(changed, true), err
+}
+
+// lateRows returns, by their prefixes, the IDs of the copies that the journal has gained since the fold. Their objects may have gone.
+func (e *eraser) lateRows(ctx context.Context) (map[string][]string, error) {
+	entries, _, err := e.tender.unfolded(ctx)
+	late := map[string][]string{}
+	for _, entry := range entries {
+		for _, r := range entry.rows {
+			if !r.key.IsTombstone() {
+				late[r.key.Prefix] = append(late[r.key.Prefix], r.key.ID)
+			}
+		}
+	}
+	return late, err
 }
 
 // keyList is one list that has all the keys of some pods and runs.
@@ -172,7 +190,7 @@ func (e *eraser) lists() (lists []keyList) {
 }
 
 // buryRemains finds what the index did not name, or what was written meanwhile. It returns the tombstones that had any.
-func (e *eraser) buryRemains(ctx context.Context, list keyList) (buried []*Copy, err error) {
+func (e *eraser) buryRemains(ctx context.Context, list keyList, late map[string][]string) (buried []*Copy, err error) {
 	byPrefix := map[string][]string{}
 	err = e.store.bucket.List(ctx, list.start, func(key string) {
 		if prefix := prefixOf(key); list.prefixes.Has(prefix) {
@@ -182,12 +200,12 @@ func (e *eraser) buryRemains(ctx context.Context, list keyList) (buried []*Copy,
 	if err != nil {
 		return nil, err
 	}
-	for _, keys := range byPrefix {
+	for prefix, keys := range byPrefix {
 		g := graveOf(keys)
-		if len(g.remains) == 0 {
+		if len(g.remains)+len(late[prefix]) == 0 {
 			continue
 		}
-		tombstone, err := e.store.bury(ctx, g, nil)
+		tombstone, err := e.store.bury(ctx, g, late[prefix])
 		if err != nil {
 			return nil, err
 		}
