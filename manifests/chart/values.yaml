@@ -131,6 +131,7 @@ archive:
   enabled: false
   # An s3://, gs:// or azblob:// URL, whose path is a prefix. It also turns the archive on. Empty uses the volume.
   bucket: ""
+  # The default of the settings retention and failed-retention. A shorter one waits for "podlapse archive erase --expired".
   retention: 30d
   # The cluster's identity in the bucket. Empty is the UID of kube-system. Set another's to take its archive over.
   cluster: ""

@@ -148,3 +148,24 @@ func TestFormat2CanBeReadWithPlainZipAndGzip(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, string(record), fields[len(fields)-1])
 }
+
+// The files in testdata/v2-tended have four failed pods, of which the first is erased and the next two are held, and a retention.
+func TestLedgersAndTombstonesAreStillRead(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(filepath.Join(dir, archive.Root), os.DirFS("testdata/v2-tended")))
+	r := newRig(t).onFolder(dir)
+	assert.Equal(t, stamp.Retention{Succeeded: stamp.After(retention), Failed: stamp.After(3 * retention)}, r.terms().Applied())
+	assert.Equal(t, stamp.Hold{Until: noon.Add(365 * day)}, r.terms().Ledger.HoldOn(podOf("ci", 2)).Hold)
+	assert.Equal(t, forever, r.terms().Ledger.HoldOn(podOf("ci", 3)).Hold)
+
+	tombstone, err := r.FindTombstone(t.Context(), podOf("ci", 1).Object(), noon)
+	require.NoError(t, err)
+	assert.Equal(t, &archive.Erasure{By: "ada", At: noon.Add(time.Hour + time.Minute)}, tombstone.Record.Erased)
+	sums, err := r.Sums(t.Context(), []archive.Namespace{ci})
+	require.NoError(t, err)
+	assert.Equal(t, Sum{Copies: 3, Bytes: r.storedBytes(), Oldest: podOf("ci", 2).FinishedAt}, sums[ci])
+
+	assert.Zero(t, r.expireAfter(2*retention))
+	r.expireAfter(2 * retention)
+	assert.Equal(t, []string{"pod-3", "pod-2"}, r.names())
+}
