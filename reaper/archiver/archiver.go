@@ -136,7 +136,8 @@ func New(config Config) *Archiver {
 		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
 	a.watch = newWatch(a.stages, a.notePod, a.noteGonePod)
-	a.upkeep = newUpkeep(config, a.retention, a.fleet, a.committer, failed)
+	watched := watchedCluster{Cluster: a.cluster, hasListed: func() bool { return a.Ready() == nil && a.runs.HasListed() }, holds: a.holds}
+	a.upkeep = newUpkeep(config, watched, a.retention, a.fleet, a.committer, failed)
 	a.health = health{
 		stages: a.stages, runs: a.runs, store: config.Store, writes: a.committer.Health(), importer: a.importer,
 		agentNamespace: config.AgentNamespace,

@@ -2,6 +2,7 @@ package archiver
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/commit"
+	"podlapse.io/podlapse/reaper/archiver/holds"
 	"podlapse.io/podlapse/reaper/archiver/metrics"
 )
 
@@ -26,9 +28,11 @@ type upkeep struct {
 	failed func(what string, err error)
 }
 
-func newUpkeep(config Config, settings store.Settings, f *fleet, committer *commit.Committer, failed func(string, error)) *upkeep {
+func newUpkeep(
+	config Config, watched watchedCluster, settings store.Settings, f *fleet, committer *commit.Committer, failed func(string, error),
+) *upkeep {
 	return &upkeep{store: config.Store, failed: failed, tender: store.NewTender(store.TenderConfig{
-		Store: config.Store, Cluster: cluster.Cluster{Client: config.Client}, Settings: settings, HasImports: len(config.ImportFrom) > 0,
+		Store: config.Store, Cluster: watched, Settings: settings, HasImports: len(config.ImportFrom) > 0,
 		IsChosen: func() bool { return !f.fallsToAnother(tenderKey) }, Join: committer.Join,
 		Clock: config.Clock, Log: config.Log, Failed: failed,
 	})}
@@ -43,6 +47,29 @@ func (u *upkeep) run(ctx context.Context) {
 		}
 	}, measurePeriod)
 	tasks.Wait()
+}
+
+// watchedCluster keeps an expiry from starting before the bucket has the holds that were set while no archiver ran.
+type watchedCluster struct {
+	cluster.Cluster
+	// hasListed reports whether the pods and the runs have been.
+	hasListed func() bool
+	holds     *holds.Recorder
+}
+
+// listPatience is how long an expiry waits for the first lists.
+const listPatience = 5 * time.Minute
+
+// Now implements store.Cluster. Each expiry calls it first.
+func (c watchedCluster) Now(ctx context.Context) (time.Time, error) {
+	isListed := func(context.Context) (bool, error) { return c.hasListed(), nil }
+	if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, listPatience, true, isListed); err != nil {
+		return time.Time{}, fmt.Errorf("the pods and runs have not been listed, and may have holds: %w", err)
+	}
+	if err := c.holds.Flush(ctx); err != nil {
+		return time.Time{}, fmt.Errorf("a hold has yet to be put on its copies: %w", err)
+	}
+	return c.Cluster.Now(ctx)
 }
 
 // failureReporter is for work that is tried again.

@@ -115,6 +115,13 @@ func (s *Saver) IsRunning(uid types.UID) bool {
 	})
 }
 
+// HasListed reports whether each kind of run has been listed, or has failed to be.
+func (s *Saver) HasListed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !slices.ContainsFunc(s.watches, func(w *watch) bool { return w.mirror.State() == kube.Syncing })
+}
+
 // Recheck has every run looked for again, in a bucket that may be a new one.
 func (s *Saver) Recheck() {
 	s.mu.Lock()
