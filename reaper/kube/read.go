@@ -37,8 +37,13 @@ func (c *Client) Get(ctx context.Context, q Query, name string) (Object, error) 
 	return asObject(r.get(ctx, name))
 }
 
+// Lister is a Client, or what stands in for one.
+type Lister interface {
+	List(ctx context.Context, q Query, visit func(Object) error) error
+}
+
 // Each is List for a caller who knows the type that the query's form gives, or an interface of it.
-func Each[T metav1.Object](ctx context.Context, c *Client, q Query, visit func(T) error) error {
+func Each[T metav1.Object](ctx context.Context, c Lister, q Query, visit func(T) error) error {
 	return c.List(ctx, q, func(object Object) error {
 		if typed, ok := object.(T); ok {
 			return visit(typed)

@@ -56,5 +56,5 @@ func (f *Archive) Finder(cmd *cobra.Command, t Target, install *Install) *finder
 			output.Linef(cmd.ErrOrStderr(), "%s", notice.Text)
 		}
 	}
-	return &finder.Finder{Client: t.Client, Archive: f.Connector(cmd, t, install), Namespace: t.Namespace, Tell: tell}
+	return &finder.Finder{Client: finder.Cluster{Client: t.Client}, Archive: f.Connector(cmd, t, install), Namespace: t.Namespace, Tell: tell}
 }

@@ -91,15 +91,21 @@ func (v *visit) verdicts() ([]*evaluate.Result, error) {
 	source := evaluate.NewCluster(client, v.namespace)
 	evaluator := source.Evaluator()
 	evaluator.NameRemovers = true
-	if err := source.EachPod(v.ctx, evaluator.Add); err != nil {
+	evaluator.NameStuck = true
+	if err := source.SurveyEachPod(v.ctx, evaluator.Add); err != nil {
 		return nil, err
 	}
-	if stampsRuns, _ := client.StampsRuns(v.ctx); stampsRuns {
+	stampsRuns, _ := client.StampsRuns(v.ctx)
+	if stampsRuns {
 		unread, err := source.EachRun(v.ctx, evaluator.Add)
 		if err != nil {
 			return nil, err
 		}
 		v.warnings.add(plan.MissingKinds(unread)...)
 	}
-	return evaluator.Decide(v.ctx, client.Now())
+	results, err := evaluator.Decide(v.ctx, client.Now())
+	if err == nil {
+		v.warnings.add(plan.Unlisted(evaluator, stampsRuns)...)
+	}
+	return results, err
 }

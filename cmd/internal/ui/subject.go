@@ -31,6 +31,7 @@ func (v *visit) subjectOf(record *archive.Record, story explain.Story, live kube
 	s := subject{Record: record, Story: story, Why: diagnose.Why(record), above: v.above(record)}
 	argument := argumentFor(record.Ref())
 	logs := []string{"logs", argument}
+	explains := []string{"explain", argument}
 	switch {
 	case live == nil && !isGone:
 		s.Place = "From the archive"
@@ -53,10 +54,11 @@ func (v *visit) subjectOf(record *archive.Record, story explain.Story, live kube
 	if live == nil {
 		// A later one may have taken its name.
 		logs = append(logs, "--uid", string(record.UID))
+		explains = append(explains, "--uid", string(record.UID))
 	} else if record.Outcome == "" {
 		logs = append(logs, "-f")
 	}
-	s.Commands = append(s.Commands, v.command("explain", argument), v.command(logs...))
+	s.Commands = append(s.Commands, v.command(explains...), v.command(logs...))
 	return s
 }
 

@@ -46,13 +46,19 @@ func (p *Pages) newVisit(r *http.Request, templates *template.Template) *visit {
 	connect := sync.OnceValues(func() (api.Reader, error) { return p.Archive(r) })
 	v.finder = &finder.Finder{Archive: connect, Namespace: v.namespace, Tell: v.warnings.addNotice}
 	if p.Cluster != nil {
-		v.finder.Client = p.Cluster.Client
+		v.finder.Client = finder.Cluster{Client: p.Cluster.Client}
 		v.now = p.Cluster.Client.Now()
 	}
 	return v
 }
 
-func (v *visit) explainer() *explain.Explainer { return &explain.Explainer{Finder: v.finder} }
+func (v *visit) explainer() *explain.Explainer {
+	explainer := &explain.Explainer{Finder: v.finder}
+	if v.Cluster != nil {
+		explainer.Source = explain.NewCluster(v.Cluster.Client, v.namespace)
+	}
+	return explainer
+}
 
 func (v *visit) checkNamespace() error {
 	if v.namespace != "" && len(validation.IsDNS1123Label(v.namespace)) > 0 {

@@ -1,43 +1,42 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
-	"io"
 	"strings"
-	"time"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/explain"
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
 )
 
-// printGone writes how it ended, the cause first.
-func printGone(w io.Writer, g *explain.Gone, wide bool, now time.Time) error {
-	line := lineWriter(w)
-	line(g.Ref().Kind.GroupKind().Kind, fmt.Sprintf("%s/%s has gone; this is from the archive", g.Namespace, g.Name))
-	line("Outcome", g.Outcome)
-	line("Cause", diagnose.Why(g.Record))
-	line("Ended by", string(g.EndedBy))
-	line("Reason", strings.Trim(g.Reason+": "+g.Message, ": "))
-	line("Finished", output.Moment(g.FinishedAt, now))
-	for _, owner := range g.Owners {
-		line("Owner", owner.String())
-	}
-	line("Node", g.Node)
-	line("Logs", fmt.Sprintf("podlapse logs %s -n %s", strings.TrimPrefix(strings.ToLower(g.Ref().String()), "pod/"), g.Namespace))
-	for _, unread := range g.Unread {
-		line("Note", unread)
-	}
-	if err := printLogs(w, g); err != nil {
+func (p printer) printGone(g *explain.Gone) error {
+	p.printAnswer(endOf(g.Record, diagnose.Why(g.Record), p.now), &g.Story)
+	if err := cmp.Or(p.printStory(&g.Story), p.printLogs(g)); err != nil {
 		return err
 	}
-	return printStory(w, &g.Story, wide, now)
+	fmt.Fprintln(p.w)
+	p.line("Verdict", "none: it has gone, and this is from the archive")
+	p.line("Finished", output.Moment(g.FinishedAt, p.now))
+	p.line("Ended by", string(g.EndedBy))
+	if p.isWide {
+		p.line("Reason", strings.Trim(g.Reason+": "+g.Message, ": "))
+	}
+	for _, owner := range g.Owners {
+		p.line("Owner", owner.String())
+	}
+	p.line("Node", g.Node)
+	// A later one may have taken its name.
+	argument := strings.TrimPrefix(strings.ToLower(g.Ref().String()), "pod/")
+	p.line("Logs", fmt.Sprintf("podlapse logs %s -n %s --uid %s", argument, g.Namespace, g.UID))
+	return nil
 }
 
-func printLogs(w io.Writer, g *explain.Gone) error {
-	if len(g.Logs) > 0 {
-		fmt.Fprintln(w)
+func (p printer) printLogs(g *explain.Gone) error {
+	if len(g.Logs) == 0 {
+		return nil
 	}
+	fmt.Fprintln(p.w, "\nContainers:")
 	table := output.NewTable("CONTAINER", "EXIT", "REASON", "LOG", "BYTES", "CAUSE")
 	for _, log := range g.AllLogs() {
 		name := log.Container
@@ -56,5 +55,5 @@ func printLogs(w io.Writer, g *explain.Gone) error {
 		}
 		table.Row(name, exit, log.Reason, string(log.State), fmt.Sprint(log.Size), cause)
 	}
-	return table.Write(w)
+	return table.Write(p.w)
 }

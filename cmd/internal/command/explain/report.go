@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -25,39 +24,45 @@ var alwaysShown = []stamp.Key{
 	stamp.KeyRunFailedDelay,
 }
 
-// printReport writes the report, the verdict first.
-func printReport(w io.Writer, r *explain.Report, wide bool, now time.Time) error {
-	line := lineWriter(w)
-	line(cmp.Or(r.Kind, "Pod"), r.Namespace+"/"+r.Name)
-	line("Verdict", fmt.Sprintf("%s (%s)", r.Action, r.Reason))
-	line("Why", r.Message)
-	line("Deadline", deadlineOf(r, now))
-	line("Outcome", cmp.Or(r.Outcome, strings.TrimSuffix("none yet; the pod is "+string(r.Phase), "; the pod is ")))
-	line("Cause", r.Cause)
-	line("Finished", finishOf(r, now))
-	line("Hold", cmp.Or(r.Hold, "none"))
-	line("Owner", cmp.Or(describeOwner(r.Owner, now), "none"))
-	line("Run", describeOwner(r.Run, now))
-	if r.Rank != nil {
-		line("Rank", fmt.Sprintf("%s in its group, %d of them past the delay and under the same keep count",
-			output.Count(r.Rank.NewerFinished, "newer finished "+strings.ToLower(cmp.Or(r.Kind, "pod"))), r.Rank.NewerExpired))
+func (p printer) printReport(r *explain.Report) error {
+	p.printAnswer(headlineOf(r, p.now), &r.Story)
+	if err := p.printStory(&r.Story); err != nil {
+		return err
 	}
-	if !r.StampedAt.IsZero() {
-		line("Stamped", output.Moment(r.StampedAt, now)+"; no clock starts before that")
-	}
-	line("Today", todayOf(r))
-	line("Caveat", r.Today.Caveat)
-	for _, note := range slices.Concat(r.Notes, r.Unread) {
-		line("Note", note)
+	p.printVerdict(r)
+	if hasFailed(r.Record) && !p.isWide {
+		return nil
 	}
 	title := "Settings in its stamp"
 	if !r.Stamped {
 		title = "Settings that a stamp would have"
 	}
-	if err := printSettings(w, title, r.Settings, wide); err != nil {
-		return err
+	return p.printSettings(title, r.Settings)
+}
+
+func (p printer) printVerdict(r *explain.Report) {
+	fmt.Fprintln(p.w)
+	p.line("Verdict", fmt.Sprintf("%s (%s)", r.Action, r.Reason))
+	p.line("Why", r.Message)
+	p.line("Deadline", deadlineOf(r, p.now))
+	p.line("Finished", finishOf(r, p.now))
+	p.line("Hold", cmp.Or(r.Hold, "none"))
+	p.line("Owner", cmp.Or(describeOwner(r.Owner, p.now), "none"))
+	p.line("Run", describeOwner(r.Run, p.now))
+	if r.Rank != nil {
+		p.line("Rank", fmt.Sprintf("%s in its group, %d of them past the delay and under the same keep count",
+			output.Count(r.Rank.NewerFinished, "newer finished "+strings.ToLower(cmp.Or(r.Kind, "pod"))), r.Rank.NewerExpired))
 	}
-	return printStory(w, &r.Story, wide, now)
+	if !r.StampedAt.IsZero() {
+		p.line("Stamped", output.Moment(r.StampedAt, p.now)+"; no clock starts before that")
+	}
+	if !p.isPreview {
+		p.line("Today", todayOf(r))
+		p.line("Caveat", r.Today.Caveat)
+	}
+	for _, note := range r.Notes {
+		p.line("Note", note)
+	}
 }
 
 func deadlineOf(r *explain.Report, now time.Time) string {
@@ -111,14 +116,14 @@ func todayOf(r *explain.Report) string {
 	return fmt.Sprintf("it would get no stamp (%s)", by)
 }
 
-func printSettings(w io.Writer, title string, settings []policy.Setting, all bool) error {
+func (p printer) printSettings(title string, settings []policy.Setting) error {
 	if len(settings) == 0 {
 		return nil
 	}
 	table := output.NewTable("SETTING", "VALUE", "FROM", "LIMIT")
 	hidden := 0
 	for _, s := range settings {
-		if all || s.Source != stamp.SourceBuiltIn || len(s.Limits) > 0 || slices.Contains(alwaysShown, s.Key) {
+		if p.isWide || s.Source != stamp.SourceBuiltIn || len(s.Limits) > 0 || slices.Contains(alwaysShown, s.Key) {
 			table.Row(string(s.Key), s.Value, string(s.Source), strings.Join(s.Limits, "; "))
 		} else {
 			hidden++
@@ -127,15 +132,6 @@ func printSettings(w io.Writer, title string, settings []policy.Setting, all boo
 	if hidden > 0 {
 		title += fmt.Sprintf(" (-o wide adds %d at their built-in defaults)", hidden)
 	}
-	fmt.Fprintf(w, "\n%s:\n", title)
-	return table.Write(w)
-}
-
-// lineWriter leaves out a line that has no text.
-func lineWriter(w io.Writer) func(label, text string) {
-	return func(label, text string) {
-		if text != "" {
-			output.Linef(w, "%-10s %s", label+":", text)
-		}
-	}
+	fmt.Fprintf(p.w, "\n%s:\n", title)
+	return table.Write(p.w)
 }

@@ -1,32 +1,23 @@
 package explain
 
 import (
-	"io"
-	"time"
+	"fmt"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/explain"
+	"podlapse.io/podlapse/cmd/internal/output"
 )
 
-// printScheduler writes its settings, and then its runs.
-func printScheduler(w io.Writer, s *explain.Scheduler, wide bool, now time.Time) error {
-	line := lineWriter(w)
-	name := s.Namespace + "/" + s.Name
-	switch {
-	case s.Gone:
-		name += " has gone"
-	case s.Suspended:
-		name += " is suspended"
-	}
-	line(s.Kind, name)
-	line("Schedule", s.Schedule)
-	for _, note := range s.Notes {
-		line("Note", note)
-	}
-	if len(s.Runs) == 0 {
-		line("Runs", "none")
-	}
-	if err := printSettings(w, "Settings that its next pod would get", s.Settings, wide); err != nil {
+func (p printer) printScheduler(s *explain.Scheduler) error {
+	output.Linef(p.w, "%s", headlineOfScheduler(s, p.now))
+	if err := p.printOutlines("Latest runs", s.Runs); err != nil {
 		return err
 	}
-	return printOutlines(w, "Latest runs", s.Runs, now)
+	if s.Schedule != "" || len(s.Notes) > 0 {
+		fmt.Fprintln(p.w)
+	}
+	p.line("Schedule", s.Schedule)
+	for _, note := range s.Notes {
+		p.line("Note", note)
+	}
+	return p.printSettings("Settings that its next pod would get", s.Settings)
 }

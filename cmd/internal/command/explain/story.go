@@ -3,7 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"io"
+	"strconv"
 	"time"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/explain"
@@ -13,52 +13,60 @@ import (
 // shownPods bounds a run's table, unless it is wide.
 const shownPods = 20
 
-func printStory(w io.Writer, s *explain.Story, all bool, now time.Time) error {
-	if err := printTimeline(w, s.Timeline); err != nil {
-		return err
+// printAnswer writes the headline and the last lines, and says what they may lack.
+func (p printer) printAnswer(headline string, s *explain.Story) {
+	output.Linef(p.w, "%s", headline)
+	if s.LastLines != nil {
+		p.printLastLines(s.LastLines)
+	}
+	if len(s.Unread) > 0 {
+		fmt.Fprintln(p.w)
+	}
+	for _, unread := range s.Unread {
+		p.line("Note", unread)
+	}
+}
+
+func (p printer) printLastLines(last *explain.LastLines) {
+	fmt.Fprintln(p.w)
+	output.Linef(p.w, "The last lines of pod/%s/%s:", last.Pod, last.Container)
+	width := len(strconv.Itoa(last.From + len(last.Lines) - 1))
+	for i, line := range last.Lines {
+		fmt.Fprintf(p.w, "  %*d  %s\n", width, last.From+i, output.SafeText(line))
+	}
+	for _, caveat := range last.Caveats {
+		output.Linef(p.w, "  (%s)", caveat)
+	}
+}
+
+func (p printer) printStory(s *explain.Story) error {
+	if len(s.Timeline) > 0 {
+		fmt.Fprintln(p.w, "\nTimeline:")
+	}
+	for _, h := range s.Timeline {
+		output.Linef(p.w, "  %s  %s", h.At.Format(time.RFC3339), h.What)
 	}
 	pods := s.Pods
 	title := "Pods"
-	if len(pods) > shownPods && !all {
+	if len(pods) > shownPods && !p.isWide {
 		pods = s.LatestUnsuccessful(shownPods)
 		title = fmt.Sprintf("The latest pods that have not succeeded (-o wide shows all %d)", len(s.Pods))
 	}
-	if err := printOutlines(w, title, pods, now); err != nil {
-		return err
-	}
-	if s.LastLines != nil {
-		fmt.Fprintln(w)
-		output.Linef(w, "The last lines of pod/%s/%s:", s.LastLines.Pod, s.LastLines.Container)
-		for _, line := range s.LastLines.Lines {
-			fmt.Fprintln(w, "  "+output.SafeText(line))
-		}
-	}
-	return nil
+	return p.printOutlines(title, pods)
 }
 
-func printTimeline(w io.Writer, timeline []explain.Happening) error {
-	if len(timeline) == 0 {
-		return nil
-	}
-	_, err := fmt.Fprintln(w, "\nTimeline:")
-	for _, h := range timeline {
-		output.Linef(w, "  %s  %s", h.At.Format(time.RFC3339), h.What)
-	}
-	return err
-}
-
-func printOutlines(w io.Writer, title string, outlines []explain.Outline, now time.Time) error {
+func (p printer) printOutlines(title string, outlines []explain.Outline) error {
 	if len(outlines) == 0 {
 		return nil
 	}
-	fmt.Fprintf(w, "\n%s:\n", title)
+	fmt.Fprintf(p.w, "\n%s:\n", title)
 	table := output.NewTable("NAME", "OUTCOME", "FINISHED", "CAUSE")
 	for _, o := range outlines {
 		finished := ""
 		if !o.FinishedAt.IsZero() {
-			finished = output.Relative(o.FinishedAt, now)
+			finished = output.Relative(o.FinishedAt, p.now)
 		}
 		table.Row(o.Name, cmp.Or(o.Outcome, "none yet"), finished, o.Cause)
 	}
-	return table.Write(w)
+	return table.Write(p.w)
 }

@@ -8,12 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"podlapse.io/podlapse/cmd/internal/exit"
 	"podlapse.io/podlapse/cmd/internal/flags"
 	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
 	"podlapse.io/podlapse/cmd/internal/inspect/plan"
 	"podlapse.io/podlapse/cmd/internal/output"
-	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/webhook"
 )
 
@@ -21,10 +19,7 @@ type options struct {
 	scope   flags.Scope
 	install flags.Install
 	format  output.Format
-	files   []string
-	now     string
-	resolve bool
-	set     []string
+	preview flags.Preview
 }
 
 // loaded is an evaluator that has been loaded.
@@ -42,6 +37,7 @@ func NewCommand(conn *flags.Connection) *cobra.Command {
 		Use:   "plan",
 		Short: "Show what will happen to each pod, when and why",
 		Long: `Show what will happen to each pod, when and why. It changes nothing.
+For a pod or run that is stuck, it gives the cause.
 It reads the install's cluster defaults, excluded namespaces and owner rules. The flags add to those.
 
 With -f it needs no cluster, and works on the flags and on the namespaces, owners and pods in the files.
@@ -65,21 +61,17 @@ With --runs, the files must have all the pods, or a run that waits for one shows
 	o.install.BindAll(cmd)
 	o.install.BindRuns(cmd, "List the runs, such as Jobs and PipelineRuns, in place of the pods")
 	flags.BindListing(cmd, &o.format)
-	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "File or folder to read in place of a cluster, or - for stdin; repeatable")
-	cmd.Flags().StringVar(&o.now, "now", "", "Decide as of this RFC 3339 time")
-	cmd.Flags().BoolVar(&o.resolve, "resolve", false, "Ignore existing stamps and the opt-in label, and resolve each pod as at its creation")
-	cmd.Flags().StringArrayVar(&o.set, "set", nil, "Try a namespace setting, as KEY=VALUE; implies --resolve; repeatable")
-	flags.Complete(cmd, "set", flags.CompleteKeys)
+	o.preview.Bind(cmd)
 	return cmd
 }
 
 func (o *options) run(cmd *cobra.Command, conn *flags.Connection) error {
-	at, err := parseNow(o.now)
+	at, err := o.preview.Now()
 	if err != nil {
 		return err
 	}
 	load := o.loadCluster
-	if len(o.files) > 0 {
+	if len(o.preview.Files) > 0 {
 		load = o.loadFiles
 	}
 	source, err := load(cmd, conn)
@@ -90,7 +82,7 @@ func (o *options) run(cmd *cobra.Command, conn *flags.Connection) error {
 	if err != nil {
 		return err
 	}
-	o.format.Warnings = slices.Concat(source.warnings, plan.Gaps(entries, source.Resolve))
+	o.format.Warnings = slices.Concat(source.warnings, plan.Gaps(entries, source.Resolve), plan.Unlisted(source.Evaluator, source.Runs))
 	output.Warn(cmd.ErrOrStderr(), o.format.Warnings...)
 	if err := printEntries(cmd.OutOrStdout(), entries, o.format, o.scope.AllNamespaces); err != nil {
 		return err
@@ -101,28 +93,15 @@ func (o *options) run(cmd *cobra.Command, conn *flags.Connection) error {
 	return nil
 }
 
-// parseNow gives the zero time for no text.
-func parseNow(text string) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	now, err := flags.ParseTime(text)
-	if err != nil {
-		return now, exit.Usagef("--now: %q is not an RFC 3339 time; write it with a time zone, as in 2030-01-31T12:00:00Z", text)
-	}
-	return now, nil
-}
-
 func (o *options) evaluator(stamper *webhook.Stamper) (*evaluate.Evaluator, error) {
 	selector, err := o.scope.Labels()
 	if err != nil {
 		return nil, err
 	}
-	evaluator := &evaluate.Evaluator{Rules: stamper.Resolver.Rules(), Selector: selector, Runs: o.install.Runs, NameRemovers: true}
-	set, err := flags.ParseSettings("--set", o.set, evaluator.Rules)
-	if o.resolve || len(set) > 0 {
-		evaluator.Resolve = &evaluate.Resolve{Stamper: stamper, Set: set}
+	evaluator := &evaluate.Evaluator{
+		Rules: stamper.Resolver.Rules(), Selector: selector, Runs: o.install.Runs, NameRemovers: true, NameStuck: true,
 	}
+	evaluator.Resolve, err = o.preview.Resolve(stamper)
 	return evaluator, err
 }
 
@@ -142,7 +121,7 @@ func (o *options) loadFiles(cmd *cobra.Command, conn *flags.Connection) (*loaded
 	}
 	evaluator.Source = source
 	stamper.Lookup = source
-	err = source.Load(cmd.Context(), evaluator, o.files, cmd.InOrStdin(), output.NewProgress(cmd.ErrOrStderr()))
+	err = source.Load(cmd.Context(), evaluator, o.preview.Files, cmd.InOrStdin(), output.NewProgress(cmd.ErrOrStderr()))
 	return &loaded{Evaluator: evaluator, now: time.Now, warnings: source.Skipped()}, err
 }
 
@@ -150,8 +129,7 @@ func (o *options) loadCluster(cmd *cobra.Command, conn *flags.Connection) (*load
 	t, err := o.scope.InstalledTarget(cmd, conn, &o.install)
 	if err != nil {
 		// A mistake in the flags is reported before one in the connection.
-		_, mistake := flags.ParseSettings("--set", o.set, owners.Builtin())
-		return nil, cmp.Or(mistake, err)
+		return nil, cmp.Or(o.preview.Check(), err)
 	}
 	evaluator, err := o.evaluator(t.Stamper)
 	if err != nil {
@@ -162,7 +140,7 @@ func (o *options) loadCluster(cmd *cobra.Command, conn *flags.Connection) (*load
 	t.Stamper.Lookup = cluster
 	source := &loaded{Evaluator: evaluator, now: t.Client.Now, warnings: t.Warnings(cmd.Context(), evaluator.Resolve != nil)}
 	if !evaluator.Runs {
-		return source, cluster.EachPod(cmd.Context(), evaluator.Add)
+		return source, cluster.SurveyEachPod(cmd.Context(), evaluator.Add)
 	}
 	unread, err := cluster.EachRun(cmd.Context(), evaluator.Add)
 	source.warnings = append(source.warnings, plan.MissingKinds(unread)...)

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"podlapse.io/podlapse/cmd/internal/inspect/stuck"
 	"podlapse.io/podlapse/reaper/facts"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
@@ -40,6 +41,8 @@ type Cluster struct {
 	resources                    map[stamp.Kind]schema.GroupResource
 	// webhookReads remembers the answers of webhookMayRead.
 	webhookReads map[stamp.Kind]bool
+	// survey is nil until it has the pods.
+	survey *stuck.Survey
 }
 
 type ownerID struct {
@@ -57,10 +60,17 @@ type ownerFacts struct {
 	settings *webhook.Owner
 	status   facts.OwnerStatus
 	cleanup  *cleanup
+	// ongoing is nil but for a scheduler, or a run that has not finished.
+	ongoing *stuck.Owner
 }
 
 func factsOf(rule *owners.Rule, owner kube.Object) ownerFacts {
-	return ownerFacts{settings: lookup.TrimOwner(owner), status: facts.StatusOf(rule, owner), cleanup: cleanupOf(owner)}
+	known := ownerFacts{settings: lookup.TrimOwner(owner), status: facts.StatusOf(rule, owner), cleanup: cleanupOf(owner)}
+	isUnfinishedRun := rule.IsRun() && !known.status.State.Finished()
+	if isUnfinishedRun || rule.Schedules() {
+		known.ongoing = stuck.OwnerOf(owner, !rule.IsRun())
+	}
+	return known
 }
 
 // NewCluster reads within namespace, or within all if that is empty.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"podlapse.io/podlapse/cmd/internal/inspect/stuck"
 	"podlapse.io/podlapse/reaper/facts"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
@@ -47,6 +48,10 @@ type Source interface {
 	// Blocker and Scheduler are as in a facts.Live.
 	Blocker(ctx context.Context, object *verdict.Object, now time.Time) (verdict.Blocker, error)
 	Scheduler(ctx context.Context, run *verdict.Object) (verdict.SchedulerState, error)
+	// Learn takes an owner that the caller has at hand.
+	Learn(kind stamp.Kind, owner kube.Object)
+	// FindStuck reads the Events in scope. ofRuns says that the caller will ask about a run, which takes the pods too.
+	FindStuck(ctx context.Context, ofRuns bool) *stuck.Findings
 }
 
 // Evaluator collects pods or runs, and then decides on them together.
@@ -61,13 +66,17 @@ type Evaluator struct {
 	Runs bool
 	// NameRemovers has each pod's result say what else will remove it first.
 	NameRemovers bool
+	// NameStuck has each result say what holds it up. Decide then sets Stuck.
+	NameStuck bool
+	Stuck     *stuck.Findings
 	// Deleting is for a caller who deletes by the verdicts. It needs no opt-in, and what it cannot read keeps.
 	// Any other predicts the reaper, which has rights of its own, so what it cannot read only qualifies the verdict.
 	Deleting bool
 	// IgnoreUnreadNamespaces lets a caller who is Deleting pass a brake that it cannot see.
 	IgnoreUnreadNamespaces bool
 
-	results map[objectKey]*Result
+	results          map[objectKey]*Result
+	hasUnfinishedRun bool
 }
 
 type objectKey struct {
@@ -93,6 +102,10 @@ func (e *Evaluator) Add(ctx context.Context, kind stamp.Kind, object kube.Object
 	result.selected = e.Selector == nil || e.Selector.Matches(labels.Set(object.GetLabels()))
 	result.bare = len(object.GetManagedFields()) == 0
 	result.unresolved = unresolved
+	if e.NameStuck && result.Object.IsRun() && !result.Object.Finished() {
+		e.hasUnfinishedRun = true
+		e.Source.Learn(kind, object)
+	}
 	return nil
 }
 
@@ -139,6 +152,9 @@ func (e *Evaluator) Decide(ctx context.Context, now time.Time) ([]*Result, error
 		if err := e.decide(ctx, result); err != nil {
 			return nil, err
 		}
+	}
+	if e.NameStuck {
+		e.nameStuck(ctx, selected)
 	}
 	slices.SortFunc(selected, func(a, b *Result) int {
 		return cmp.Or(

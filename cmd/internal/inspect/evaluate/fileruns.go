@@ -57,7 +57,7 @@ func (r *fileRuns) note(id ownerName, text *files.Object, object kube.Object) (e
 	rule := r.evaluator.Rules.Rule(id.kind)
 	hold, held := holdOn(stamp.Ref{Kind: id.kind, Name: id.name, UID: object.GetUID()}, object)
 	if held && rule.IsRun() {
-		for _, uid := range []types.UID{cmp.Or(object.GetUID(), noUID), uidByName(text.Kind, id.name)} {
+		for _, uid := range []types.UID{cmp.Or(object.GetUID(), files.NoUID), files.UIDByName(text.Kind, id.name)} {
 			r.in(id.namespace).held[uid] = hold
 		}
 	}
@@ -90,7 +90,7 @@ func (f *Files) addRuns(ctx context.Context) error {
 		}
 		run.SetNamespace(waiting.namespace)
 		run.SetName(cmp.Or(run.GetName(), run.GetGenerateName()))
-		run.SetUID(cmp.Or(run.GetUID(), uidByName(waiting.object.Kind, run.GetName())))
+		run.SetUID(cmp.Or(run.GetUID(), files.UIDByName(waiting.object.Kind, run.GetName())))
 		runs := f.runs.in(waiting.namespace)
 		if child := verdict.ObserveChildRun(waiting.kind, run, f.runs.evaluator.Rules); child != nil {
 			runs.children = append(runs.children, child)
@@ -125,7 +125,7 @@ func (f *Files) dependents(namespace string, now time.Time) *verdict.Dependents 
 		if _, err := f.facts(namespace, ref); err != nil {
 			return ref.UID, nil, err
 		}
-		return cmp.Or(f.owners[id].uid, uidByName(ref.Kind.GroupKind().Kind, ref.Name)), f.runs.parents[id], nil
+		return cmp.Or(f.owners[id].uid, files.UIDByName(ref.Kind.GroupKind().Kind, ref.Name)), f.runs.parents[id], nil
 	})
 	return &runs.dependents
 }
@@ -133,7 +133,7 @@ func (f *Files) dependents(namespace string, now time.Time) *verdict.Dependents 
 // Blocker implements Source. It knows the pods and runs in the files alone, where a reference may lack its UID.
 func (f *Files) Blocker(_ context.Context, object *verdict.Object, now time.Time) (verdict.Blocker, error) {
 	dependents := f.dependents(object.Namespace(), now)
-	byName := dependents.PodOf(uidByName(object.Kind().GroupKind().Kind, object.Name()))
+	byName := dependents.PodOf(files.UIDByName(object.Kind().GroupKind().Kind, object.Name()))
 	return cmp.Or(dependents.Under(object, verdict.AllDependents), byName), nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"podlapse.io/podlapse/cmd/internal/files"
+	"podlapse.io/podlapse/cmd/internal/inspect/stuck"
 	"podlapse.io/podlapse/reaper/facts"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
@@ -26,19 +27,26 @@ import (
 // Only a live read shows that an owner is gone.
 var errNotInFiles = errors.New("it is not in the files")
 
-// noUID stands in for the UID that a hand-written owner reference lacks.
-const noUID types.UID = "name:"
-
 // Files is a Source that needs no cluster.
 type Files struct {
 	// Only, if set, is the one namespace to plan. Objects that name none are in
 	// it, or else in "default".
 	Only string
+	// Keeper, if set, gets the objects as they are read.
+	Keeper Keeper
 
 	namespaces map[string]*metav1.ObjectMeta
 	owners     map[ownerName]namedOwner
 	runs       fileRuns
 	strangers  strangers
+	survey     stuck.Survey
+}
+
+// Keeper is for a caller who needs more of the files than the verdicts do, since stdin can be read only once.
+type Keeper interface {
+	// Keep takes a pod as a *corev1.Pod, and any other object unstructured.
+	Keep(kind stamp.Kind, object kube.Object, text *files.Object) error
+	KeepEvent(event *corev1.Event)
 }
 
 type ownerName struct {
@@ -69,6 +77,7 @@ func (f *Files) Load(ctx context.Context, evaluator *Evaluator, paths []string, 
 			return cmp.Or(err, ctx.Err())
 		}
 		f.runs.notePod(pod)
+		f.survey.AddPod(pod)
 		switch {
 		case evaluator.Runs:
 			return ctx.Err()
@@ -102,6 +111,9 @@ func (f *Files) add(object *files.Object, rules *owners.Table) (pod *corev1.Pod,
 	} else if kind != kube.Namespace && f.Only != "" && namespace != f.Only {
 		return nil, nil
 	}
+	if isEvent(kind) {
+		return nil, f.addEvent(object, kind, namespace)
+	}
 	var owner kube.Object
 	if kind == owners.Pod {
 		pod = &corev1.Pod{}
@@ -133,6 +145,12 @@ func (f *Files) add(object *files.Object, rules *owners.Table) (pod *corev1.Pod,
 	id := ownerName{kindIn{namespace, kind}, object.Name}
 	f.owners[id] = namedOwner{factsOf(rules.Rule(kind), owner), owner.GetUID()}
 	f.strangers.note(id, object, owner, func(kind stamp.Kind) bool { return rules.Rule(kind) != nil })
+	if f.Keeper != nil {
+		owner.SetNamespace(namespace)
+		if err := f.Keeper.Keep(kind, owner, object); err != nil {
+			return nil, err
+		}
+	}
 	return pod, f.runs.note(id, object, owner)
 }
 
@@ -142,7 +160,7 @@ func checkSpelling(object *files.Object, rules *owners.Table) error {
 	if rules.Rule(typed) != nil {
 		return nil
 	}
-	for _, kind := range append([]stamp.Kind{kube.Namespace, owners.Pod}, rules.Kinds()...) {
+	for _, kind := range append([]stamp.Kind{kube.Namespace, owners.Pod, kube.Event}, rules.Kinds()...) {
 		if typed != kind && strings.EqualFold(string(typed), string(kind)) {
 			const advice = "%s: %s: Kubernetes minds the case of kind and apiVersion; write the kind %s"
 			return fmt.Errorf(advice, object.Position, object, kind.GroupKind().Kind)
@@ -178,11 +196,9 @@ func checkedUnstructured(object *files.Object) (kube.Object, error) {
 	return whole, nil
 }
 
-func uidByName(kind, name string) types.UID { return noUID + types.UID(kind+"/"+name) }
-
 func fillUIDs(references []metav1.OwnerReference) {
 	for i := range references {
-		references[i].UID = cmp.Or(references[i].UID, uidByName(references[i].Kind, references[i].Name))
+		references[i].UID = cmp.Or(references[i].UID, files.UIDByName(references[i].Kind, references[i].Name))
 	}
 }
 
@@ -238,12 +254,20 @@ func (f *Files) Status(_ context.Context, namespace string, ref stamp.Ref) (fact
 	return known.status, err
 }
 
+// Learn implements Source.
+func (f *Files) Learn(kind stamp.Kind, owner kube.Object) {
+	id := ownerName{kindIn{owner.GetNamespace(), kind}, owner.GetName()}
+	if _, isKnown := f.owners[id]; !isKnown {
+		f.owners[id] = namedOwner{factsOf(f.runs.evaluator.Rules.Rule(kind), owner), owner.GetUID()}
+	}
+}
+
 func (f *Files) facts(namespace string, ref stamp.Ref) (ownerFacts, error) {
 	if ref.Kind == lookup.ClusterWorkflowTemplate {
 		namespace = ""
 	}
 	owner, ok := f.owners[ownerName{kindIn{namespace, ref.Kind}, ref.Name}]
-	if !ok || owner.uid != "" && ref.UID != "" && owner.uid != ref.UID && !strings.HasPrefix(string(ref.UID), string(noUID)) {
+	if !ok || !files.MayBeSame(owner.uid, ref.UID) {
 		return ownerFacts{}, errNotInFiles
 	}
 	return owner.ownerFacts, nil

@@ -31,7 +31,7 @@ type obstacle struct {
 }
 
 func (r *Resolve) restamp(ctx context.Context, kind stamp.Kind, object metav1.Object) (*obstacle, error) {
-	namespace, err := r.namespace(ctx, object.GetNamespace())
+	namespace, err := r.Namespace(ctx, object.GetNamespace())
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,8 @@ func unstamp(kind stamp.Kind, object metav1.Object) {
 	object.SetAnnotations(annotations)
 }
 
-func (r *Resolve) namespace(ctx context.Context, name string) (*metav1.ObjectMeta, error) {
+// Namespace returns one that has opted in, with Set on top of its own settings.
+func (r *Resolve) Namespace(ctx context.Context, name string) (*metav1.ObjectMeta, error) {
 	own, unread := ReadNamespace(ctx, r.Stamper.Lookup, name)
 	if unread != nil && !errors.Is(unread, ErrNamespaceUnread) {
 		return nil, unread

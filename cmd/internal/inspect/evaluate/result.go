@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"podlapse.io/podlapse/cmd/internal/inspect/stuck"
 	"podlapse.io/podlapse/reaper/verdict"
 )
 
@@ -14,6 +15,8 @@ type Result struct {
 	Verdict verdict.Verdict
 	// Remover is nil unless the Evaluator names them, and there is one.
 	Remover *Remover
+	// Stuck is nil unless the Evaluator names what is stuck, and something holds this up.
+	Stuck *stuck.State
 	// Outdated says that Object has the stamp that it is about to get, as far as that can be foreseen.
 	Outdated bool
 
@@ -71,6 +74,9 @@ func (r *Result) Message() string {
 	if r.mayGo() {
 		message += r.proviso
 	}
+	if r.Stuck != nil {
+		message += "; " + r.Stuck.String()
+	}
 	return message + r.Remover.describe(r.Now)
 }
 
@@ -93,6 +99,19 @@ type Item struct {
 	FinishedAt   time.Time      `json:"finishedAt,omitzero"`
 	DeleteAt     time.Time      `json:"deleteAt,omitzero"`
 	RemovedFirst *Remover       `json:"removedFirst,omitempty"`
+	// Cause says what holds it up and, in an explanation, why it has not succeeded.
+	Cause  string `json:"cause,omitempty"`
+	Stuck  bool   `json:"stuck,omitempty"`
+	Blocks string `json:"blocks,omitempty"`
+}
+
+// SetStuck takes nil for what nothing holds up.
+func (i *Item) SetStuck(state *stuck.State) {
+	if state != nil {
+		i.Cause = state.Cause
+		i.Stuck = state.Stuck
+		i.Blocks = state.Blocks
+	}
 }
 
 // ObjectName implements output.Named.
@@ -118,5 +137,6 @@ func (r *Result) Item() Item {
 	if r.Object.Finished() {
 		item.Outcome = r.Object.Outcome().String()
 	}
+	item.SetStuck(r.Stuck)
 	return item
 }

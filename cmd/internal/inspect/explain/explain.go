@@ -5,12 +5,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
 	"podlapse.io/podlapse/cmd/internal/inspect/finder"
+	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
@@ -23,17 +26,22 @@ import (
 // Explainer reads with the caller's rights, and says what they do not reach.
 type Explainer struct {
 	*finder.Finder
+	// Source is nil for a caller who has only the archive.
+	Source Source
 	// Stamper needs no Lookup.
 	Stamper *webhook.Stamper
 	// DefaultsUnknown has a warning if Stamper lacks the install's cluster defaults.
 	DefaultsUnknown  []string
 	InstallNamespace string
+	// Skipped has a warning for each object of the files whose settings reach nothing.
+	Skipped []string
 }
 
 // Explanation is a *Report, a *Gone or a *Scheduler.
 type Explanation interface {
 	// Warned returns what the explanation may lack, to be said above it.
 	Warned() []string
+	warn(warnings ...string)
 }
 
 // gaps is the part of an explanation that says what it may lack.
@@ -42,11 +50,14 @@ type gaps struct {
 }
 
 // Warned implements Explanation.
-func (g gaps) Warned() []string { return g.Warnings }
+func (g *gaps) Warned() []string { return g.Warnings }
+
+func (g *gaps) warn(warnings ...string) { g.Warnings = slices.Concat(g.Warnings, warnings) }
 
 // Report is a plan's item for one pod, with its grounds.
 type Report struct {
 	evaluate.Item
+	UID          types.UID       `json:"uid"`
 	Phase        corev1.PodPhase `json:"phase,omitempty"`
 	FinishSource string          `json:"finishSource,omitempty"`
 	// Hold is the annotation, or else the label, as written.
@@ -60,8 +71,8 @@ type Report struct {
 	Settings []policy.Setting `json:"settings,omitempty"`
 	Today    Today            `json:"today"`
 	Notes    []string         `json:"notes,omitempty"`
-	// Cause says why it has not succeeded, or does not start.
-	Cause string `json:"cause,omitempty"`
+	// Record is its diagnosis, whose outcome can say more than the verdict's.
+	Record *archive.Record `json:"-"`
 	Story
 	gaps
 }
@@ -83,63 +94,90 @@ type Rank struct {
 // subject is the pod or run under study. stamp is nil without a readable one.
 type subject struct {
 	*Explainer
-	source *evaluate.Cluster
 	kind   stamp.Kind
 	object kube.Object
 	stamp  *stamp.Stamp
 }
 
-// Explain fails only if it cannot read the pod or run, or the others that bear on its verdict.
+// Explain takes the newest of a name, unless ref has a UID.
+// It fails only if it cannot read the pod or run, or the others that bear on its verdict.
 func (e *Explainer) Explain(ctx context.Context, ref stamp.Ref) (Explanation, error) {
-	source := evaluate.NewCluster(e.Client, e.Namespace)
-	if ref.Kind != owners.Pod && !e.Client.Rules().Rule(ref.Kind).IsRun() {
-		return e.explainScheduler(ctx, source, ref)
-	}
-	object, err := source.Get(ctx, ref.Kind, ref.Name)
-	if kube.Classify(err) == kube.Absent {
-		return e.explainGone(ctx, ref)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", nameOf(ref), err)
-	}
-	s := &subject{Explainer: e, source: source, kind: ref.Kind, object: object}
-	s.stamp, _ = stamp.Read(ref.Kind, object) // The verdict says why not.
-	result, err := s.decide(ctx)
+	explanation, err := e.explain(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
+	explanation.warn(e.Skipped...)
+	if resolve := e.Source.resolve(); resolve != nil && len(resolve.Unread) > 0 {
+		explanation.warn("this leaves out the settings of namespace " + e.Namespace + ", which you may not read")
+	}
+	return explanation, nil
+}
+
+func (e *Explainer) explain(ctx context.Context, ref stamp.Ref) (Explanation, error) {
+	if ref.Kind != owners.Pod && !e.Client.Rules().Rule(ref.Kind).IsRun() {
+		return e.explainScheduler(ctx, ref)
+	}
+	object, err := e.Source.find(ctx, ref)
+	switch {
+	case kube.Classify(err) == kube.Absent:
+		return e.explainGone(ctx, ref, "")
+	case err != nil:
+		return nil, fmt.Errorf("read %s: %w", nameOf(ref), err)
+	case ref.UID != "" && ref.UID != object.GetUID():
+		return e.explainGone(ctx, ref, object.GetUID())
+	}
+	return e.explainLive(ctx, ref.Kind, object)
+}
+
+func (e *Explainer) explainLive(ctx context.Context, kind stamp.Kind, object kube.Object) (*Report, error) {
+	decided := object.DeepCopyObject().(kube.Object)
+	result, err := e.Source.decide(ctx, kind, decided)
+	if err != nil {
+		return nil, err
+	}
+	s := &subject{Explainer: e, kind: kind, object: object}
+	s.stamp, _ = stamp.Read(kind, decided) // The verdict says why not.
 	report := s.report(ctx, result)
 	today := s.resolve(ctx)
 	report.Today = s.compare(today)
 	report.Settings = s.settings(today)
 	isResolvedLocally := today.served == nil && today.localErr == nil
 	showsLocalResult := today.serveErr != nil || s.stamp == nil
-	if isResolvedLocally && showsLocalResult {
+	if (isResolvedLocally && showsLocalResult) || e.Source.resolve() != nil {
 		report.Warnings = e.DefaultsUnknown
 	}
-	if result.Verdict.Reason == verdict.ReasonUnstamped && ref.Kind == owners.Pod {
+	isUnstampedPod := result.Verdict.Reason == verdict.ReasonUnstamped && kind == owners.Pod
+	if isUnstampedPod && !e.IsPreview() {
 		report.Message = s.whyUnstamped(today)
 	}
 	s.addStory(ctx, report)
+	s.addStuck(ctx, report)
 	return report, ctx.Err()
 }
 
 // Verdict is the part of Explain that says when a live pod or run will go.
 func (e *Explainer) Verdict(ctx context.Context, kind stamp.Kind, object kube.Object) (*evaluate.Result, error) {
-	s := &subject{Explainer: e, source: evaluate.NewCluster(e.Client, e.Namespace), kind: kind, object: object}
-	return s.decide(ctx)
+	return e.Source.decide(ctx, kind, object)
+}
+
+// IsPreview reports whether the verdict is not that of a cluster as it stands. Then no webhook is asked.
+func (e *Explainer) IsPreview() bool {
+	_, isFiles := e.Source.(*Files)
+	return isFiles || e.Source.resolve() != nil
 }
 
 func (s *subject) addStory(ctx context.Context, report *Report) {
 	if pod, isPod := s.object.(*corev1.Pod); isPod {
 		record, story := s.storyOfPod(ctx, finder.LivePod(pod))
 		report.Cause = diagnose.Why(record)
+		report.Record = record
 		report.Story = story
 		return
 	}
 	record, events, err := s.DescribeRun(ctx, s.kind, s.object)
 	report.Cause = record.Cause
 	report.Story = s.storyOfRun(ctx, record, events, err)
+	report.Record = record
 }
 
 func nameOf(ref stamp.Ref) string {
@@ -149,28 +187,13 @@ func nameOf(ref stamp.Ref) string {
 	return ref.String()
 }
 
-// decide reads the namespace's others of the kind only if a rank can matter.
-func (s *subject) decide(ctx context.Context) (*evaluate.Result, error) {
-	evaluator := s.source.Evaluator()
-	evaluator.NameRemovers = true
-	observed := verdict.Observe(s.kind, s.object, evaluator.Rules)
-	if observed.Counted() {
-		_, label := stamp.MarksOf(s.kind)
-		others := kube.Query{Kind: s.kind, Form: kube.Whole, Namespace: observed.Namespace(), LabelSelector: label}
-		err := s.Client.List(ctx, others, func(other kube.Object) error { return evaluator.Add(ctx, s.kind, other) })
-		if err != nil {
-			return nil, fmt.Errorf("the %s's verdict depends on its rank among the others: %w", observed.Noun(), err)
-		}
-	}
-	return evaluator.One(ctx, s.kind, s.object, s.Client.Now())
-}
-
 func (s *subject) report(ctx context.Context, result *evaluate.Result) *Report {
 	r := &Report{
 		Item:    result.Item(),
+		UID:     s.object.GetUID(),
 		Hold:    cmp.Or(s.object.GetAnnotations()[stamp.HoldAnnotation], s.object.GetLabels()[stamp.HoldAnnotation]),
 		Owner:   s.describeOwner(ctx, result.Object.Owner()),
-		Stamped: s.stamp != nil,
+		Stamped: s.stamp != nil && s.Source.resolve() == nil,
 	}
 	if _, source := result.Object.FinishTime(time.Time{}); result.Object.Finished() {
 		r.FinishSource = source.String()
@@ -181,8 +204,10 @@ func (s *subject) report(ctx context.Context, result *evaluate.Result) *Report {
 	} else {
 		r.Notes = s.blockerNotes(ctx, result)
 	}
-	if s.stamp != nil {
+	if r.Stamped {
 		r.StampedAt = s.stamp.StampedAt
+	}
+	if s.stamp != nil {
 		r.Run = s.describeOwner(ctx, s.stamp.Run)
 		r.Rank = rankOf(result)
 	}
@@ -200,7 +225,7 @@ func (s *subject) describeOwner(ctx context.Context, ref stamp.Ref) *Owner {
 	if !ref.Exists() {
 		return nil
 	}
-	status, err := s.source.Status(ctx, s.object.GetNamespace(), ref)
+	status, err := s.Source.Status(ctx, s.object.GetNamespace(), ref)
 	owner := &Owner{Ref: ref, State: status.State.String(), FinishedAt: status.FinishedAt.UTC()}
 	if err != nil {
 		owner.Error = err.Error()

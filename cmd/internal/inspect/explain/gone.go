@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/finder"
 	"podlapse.io/podlapse/reaper/archive"
@@ -20,9 +23,12 @@ type Gone struct {
 	gaps
 }
 
-// explainGone is for what is not live.
-func (e *Explainer) explainGone(ctx context.Context, ref stamp.Ref) (Explanation, error) {
+// explainGone is for what is not live. successor is the UID of what has its name now, if anything.
+func (e *Explainer) explainGone(ctx context.Context, ref stamp.Ref, successor types.UID) (Explanation, error) {
 	record, err := e.Saved(ctx, ref)
+	if record == nil && ref.UID != "" {
+		return nil, e.uidNotFound(ref, successor, err)
+	}
 	if finder.IsOff(err) {
 		err = nil
 	}
@@ -37,6 +43,22 @@ func (e *Explainer) explainGone(ctx context.Context, ref stamp.Ref) (Explanation
 		_, gone.Story = e.storyOfPod(ctx, finder.SavedPod(record))
 	}
 	return gone, ctx.Err()
+}
+
+func (e *Explainer) uidNotFound(ref stamp.Ref, successor types.UID, archiveErr error) error {
+	missing := fmt.Sprintf("no %s in namespace %s has the UID %s", nameOf(ref), e.Namespace, stamp.Quote(string(ref.UID)))
+	if successor != "" {
+		missing += fmt.Sprintf(" (the live one has %s)", successor)
+	}
+	switch {
+	case finder.IsOff(archiveErr):
+		return errors.New(missing + ", and the cluster has no archive of earlier ones")
+	case archiveErr != nil:
+		return fmt.Errorf("%s, unless it is in the archive, which cannot be read: %w", missing, archiveErr)
+	case ref.Kind == owners.Pod:
+		return fmt.Errorf(`%s; "podlapse history %s -o wide" shows the archived ones`, missing, ref.Name)
+	}
+	return fmt.Errorf(`%s; "podlapse history --runs %s -o wide" shows the archived ones`, missing, strings.ToLower(ref.String()))
 }
 
 func (e *Explainer) notFound(ctx context.Context, ref stamp.Ref) error {

@@ -12,7 +12,7 @@ import (
 
 func (s *subject) podNotes(ctx context.Context, pod *corev1.Pod, result *evaluate.Result) (notes []string) {
 	if hold := result.Object.Hold(); hold.Active(result.Now) {
-		notes = s.source.PodHoldWarnings(ctx, pod, hold, result.Now)
+		notes = s.Source.PodHoldWarnings(ctx, pod, hold, result.Now)
 	}
 	for _, finding := range verdict.Findings(result.Object, result.Facts(), result.Now) {
 		notes = append(notes, finding.Text)
@@ -28,7 +28,7 @@ func (s *subject) podNotes(ctx context.Context, pod *corev1.Pod, result *evaluat
 
 // blockerNotes names what is under a run whose verdict does not rest on that yet.
 func (s *subject) blockerNotes(ctx context.Context, result *evaluate.Result) []string {
-	blocker, err := s.source.Blocker(ctx, result.Object, result.Now)
+	blocker, err := s.Source.Blocker(ctx, result.Object, result.Now)
 	if err != nil || result.Facts().Blocker.Exists() && result.Verdict.Action == verdict.Wait {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
+	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -24,18 +26,23 @@ type Scheduler struct {
 	Gone      bool   `json:"gone,omitempty"`
 	Schedule  string `json:"schedule,omitempty"`
 	Suspended bool   `json:"suspended,omitempty"`
+	// Stuck says that it starts no run. Cause says why, or else what holds up its newest run that is stuck.
+	Stuck bool   `json:"stuck,omitempty"`
+	Cause string `json:"cause,omitempty"`
 	// Settings are those that its next pod would get.
 	Settings []policy.Setting `json:"settings,omitempty"`
 	Notes    []string         `json:"notes,omitempty"`
 	// Runs has the newest first.
 	Runs []Outline `json:"runs"`
+	// Latest is the record of the first of Runs, or nil.
+	Latest *archive.Record `json:"-"`
 	gaps
 }
 
 const latestRuns = 10
 
-func (e *Explainer) explainScheduler(ctx context.Context, source *evaluate.Cluster, ref stamp.Ref) (Explanation, error) {
-	object, err := source.Get(ctx, ref.Kind, ref.Name)
+func (e *Explainer) explainScheduler(ctx context.Context, ref stamp.Ref) (Explanation, error) {
+	object, err := e.Source.find(ctx, ref)
 	gone := kube.Classify(err) == kube.Absent
 	if err != nil && !gone {
 		return nil, fmt.Errorf("read %s: %w", ref, err)
@@ -50,21 +57,24 @@ func (e *Explainer) explainScheduler(ctx context.Context, source *evaluate.Clust
 	report := &Scheduler{Kind: ref.Kind.GroupKind().Kind, Namespace: e.Namespace, Name: ref.Name, Gone: gone, Runs: []Outline{}}
 	for _, run := range runs {
 		report.Runs = append(report.Runs, outlineOf(run))
+		report.Latest = cmp.Or(report.Latest, run)
 	}
+	if !gone {
+		e.Source.Learn(ref.Kind, object)
+		ref.UID = object.GetUID()
+	}
+	e.addStuckRuns(ctx, report, ref, runs)
 	if gone {
-		return report, nil
+		return report, ctx.Err()
 	}
-	if err := e.addSettings(ctx, report, source, ref.Kind, object); err != nil {
+	if err := e.addSettings(ctx, report, ref.Kind, object); err != nil {
 		report.Notes = append(report.Notes, "its settings cannot be known: "+err.Error())
 	}
 	return report, ctx.Err()
 }
 
 // addSettings resolves a pod that stands for the next one.
-func (e *Explainer) addSettings(
-	ctx context.Context, report *Scheduler, source *evaluate.Cluster, kind stamp.Kind, object kube.Object,
-) error {
-	source.Learn(kind, object)
+func (e *Explainer) addSettings(ctx context.Context, report *Scheduler, kind stamp.Kind, object kube.Object) error {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever}}
 	pod.OwnerReferences = ownedBy(kind, object)
 	if kind == owners.CronJob {
@@ -78,27 +88,35 @@ func (e *Explainer) addSettings(
 		job.Name = cronJob.Name + "-next"
 		job.UID = "next"
 		job.OwnerReferences = pod.OwnerReferences
-		source.Learn(owners.Job, job)
+		e.Source.Learn(owners.Job, job)
 		pod = &corev1.Pod{ObjectMeta: job.Spec.Template.ObjectMeta, Spec: job.Spec.Template.Spec}
 		pod.OwnerReferences = ownedBy(owners.Job, job)
 	}
 	pod.Namespace = e.Namespace
-	namespace, err := evaluate.ReadNamespace(ctx, source, e.Namespace)
+	namespace, err := e.namespace(ctx)
 	if err != nil {
 		return err
 	}
 	stamper := *e.Stamper
-	stamper.Lookup = source
+	stamper.Lookup = e.Source
 	resolved, err := stamper.Resolve(ctx, owners.Pod, pod, namespace)
 	if err != nil {
 		return err
 	}
 	report.Settings = resolved.Settings()
-	if stamper.Mode(namespace) == stamp.ModeOff {
+	if stamper.Mode(namespace) == stamp.ModeOff && !e.IsPreview() {
 		report.Notes = append(report.Notes, "its namespace has not opted in, so podlapse leaves its pods alone")
 	}
 	report.Warnings = e.DefaultsUnknown
 	return nil
+}
+
+// namespace has the settings that are being tried, if any.
+func (e *Explainer) namespace(ctx context.Context) (*metav1.ObjectMeta, error) {
+	if resolve := e.Source.resolve(); resolve != nil {
+		return resolve.Namespace(ctx, e.Namespace)
+	}
+	return evaluate.ReadNamespace(ctx, e.Source, e.Namespace)
 }
 
 func ownedBy(kind stamp.Kind, owner kube.Object) []metav1.OwnerReference {

@@ -15,35 +15,46 @@ type Happening struct {
 	What string    `json:"what"`
 }
 
-// timelineOf keeps, within one second, the order in which these things come.
-func timelineOf(r *archive.Record, events []archive.Event) (timeline []Happening) {
-	add := func(at time.Time, format string, args ...any) {
-		if !at.IsZero() {
-			timeline = append(timeline, Happening{at.UTC().Truncate(time.Second), strings.TrimRight(fmt.Sprintf(format, args...), ": \n")})
-		}
+type timeline []Happening
+
+func (t *timeline) addf(at time.Time, format string, args ...any) {
+	if !at.IsZero() {
+		*t = append(*t, Happening{at.UTC().Truncate(time.Second), strings.TrimRight(fmt.Sprintf(format, args...), ": \n")})
 	}
-	add(r.CreatedAt, "created")
-	for _, e := range events {
-		if e.Count > 1 {
-			add(e.FirstAt, "%s (%d times, until %s): %s", e.Reason, e.Count, e.LastAt.UTC().Format(time.TimeOnly), e.Message)
-		} else {
-			add(e.FirstAt, "%s: %s", e.Reason, e.Message)
+}
+
+// timelineOf has each fact once, though a status and its Events tell many twice.
+// It keeps, within one second, the order in which these things come.
+func timelineOf(r *archive.Record, events []archive.Event) []Happening {
+	var t timeline
+	t.addf(r.CreatedAt, "created")
+	events = withoutStarts(mergeRepeats(withoutEchoes(events)), r.AllLogs())
+	remarks, last := cutLastWord(remarksOf(events, r.Conditions), r)
+	for _, remark := range remarks {
+		if !remark.isCondition {
+			t.addf(remark.FirstAt, "%s", remark)
 		}
 	}
 	for _, log := range r.AllLogs() {
-		name := "container " + log.Container
-		if log.Attempt > 1 || log.Previous || log.Earlier {
-			name += fmt.Sprintf(", attempt %d,", max(log.Attempt, 1))
-		}
-		add(log.StartedAt, "%s started", name)
-		if log.ExitCode != nil && log.State != archive.NeverStarted {
-			add(log.FinishedAt, "%s ended with %s (exit %d)", name, log.Reason, *log.ExitCode)
+		t.addAttempt(log)
+	}
+	for _, remark := range remarks {
+		if remark.isCondition {
+			t.addf(remark.FirstAt, "%s", remark)
 		}
 	}
-	for _, c := range r.Conditions {
-		add(c.At, "%s is %s: %s", c.Type, c.Status, strings.Trim(c.Reason+": "+c.Message, ": "))
+	t.addf(r.FinishedAt, "%s", strings.TrimSuffix("finished: "+r.Outcome+"; "+last, "; "))
+	slices.SortStableFunc(t, func(a, b Happening) int { return a.At.Compare(b.At) })
+	return t
+}
+
+func (t *timeline) addAttempt(log archive.Log) {
+	name := "container " + log.Container
+	if log.Attempt > 1 || log.Previous || log.Earlier {
+		name += fmt.Sprintf(", attempt %d,", max(log.Attempt, 1))
 	}
-	add(r.FinishedAt, "finished: %s", r.Outcome)
-	slices.SortStableFunc(timeline, func(a, b Happening) int { return a.At.Compare(b.At) })
-	return timeline
+	t.addf(log.StartedAt, "%s started", name)
+	if log.ExitCode != nil && log.State != archive.NeverStarted {
+		t.addf(log.FinishedAt, "%s ended with %s (exit %d)", name, log.Reason, *log.ExitCode)
+	}
 }

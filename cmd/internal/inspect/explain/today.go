@@ -53,25 +53,31 @@ func (s *subject) resolve(ctx context.Context) (r resolved) {
 		r.localErr = errors.New("only the webhook knows whether runs are stamped at all")
 		return r
 	}
-	namespace, unread := evaluate.ReadNamespace(ctx, s.source, s.object.GetNamespace())
+	namespace, unread := s.namespace(ctx)
 	if unread != nil {
 		r.localErr = unread
 		return r
 	}
 	stamper := *s.Stamper
-	stamper.Lookup = s.source
+	stamper.Lookup = s.Source
 	r.namespace = namespace
 	r.local, r.localErr = stamper.Resolve(ctx, s.kind, s.object, namespace)
 	return r
 }
 
+var errPreview = errors.New("a preview asks no webhook")
+
 // askWebhook returns the stamp that the webhook would give, by a dry run. It is nil for none.
 func (s *subject) askWebhook(ctx context.Context) (*stamp.Stamp, error) {
+	cluster, isCluster := s.Source.(*Cluster)
+	if !isCluster || s.IsPreview() {
+		return nil, errPreview
+	}
 	before := kube.StampedOf(s.kind, s.object)
 	if before.Label == stamp.ReapRefresh {
 		return nil, errors.New("an earlier request for a new stamp is still unanswered")
 	}
-	after, err := s.Client.Restamp(ctx, before, true)
+	after, err := cluster.client.Restamp(ctx, before, true)
 	switch noun := strings.ToLower(s.kind.GroupKind().Kind); {
 	case kube.Classify(err) == kube.Forbidden:
 		return nil, fmt.Errorf("you may not patch the %s, even in a dry run", noun)
@@ -90,6 +96,9 @@ func (s *subject) askWebhook(ctx context.Context) (*stamp.Stamp, error) {
 }
 
 func (s *subject) compare(r resolved) Today {
+	if s.IsPreview() {
+		return Today{State: Unknown, Caveat: errPreview.Error()}
+	}
 	if s.kind == owners.Pod && s.stamp != nil && s.stamp.Owner.Exists() && stamp.OwnerOf(s.object.GetOwnerReferences()) == nil {
 		const caveat = "its owner has gone, so it keeps the settings that came from there, also in a restamp"
 		return Today{State: Same, ResolvedBy: "local", Caveat: caveat}

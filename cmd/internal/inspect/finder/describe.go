@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -81,11 +80,9 @@ func (f *Finder) Outlines(ctx context.Context, pods []*Pod) (records []*archive.
 }
 
 func (f *Finder) liveEvents(ctx context.Context, uid types.UID) (events []archive.Event, err error) {
-	var list corev1.EventList
-	selector := fields.OneTermEqualSelector("involvedObject.uid", string(uid)).String()
-	err = f.Client.Core.Get().Namespace(f.Namespace).Resource("events").Param("fieldSelector", selector).Do(ctx).Into(&list)
-	for i := range list.Items {
-		events = append(events, archive.EventOf(&list.Items[i]))
+	found, err := f.Client.Events(ctx, f.Namespace, uid)
+	for i := range found {
+		events = append(events, archive.EventOf(&found[i]))
 	}
 	slices.SortStableFunc(events, func(a, b archive.Event) int { return a.FirstAt.Compare(b.FirstAt) })
 	return events, err

@@ -16,7 +16,7 @@ import (
 // Finder reads one namespace, with the caller's rights.
 type Finder struct {
 	// Client is nil for a caller who has only the archive. Then nothing is live.
-	Client *kube.Client
+	Client Live
 	// Archive connects at its first call, so a live pod needs no archiver.
 	Archive   func() (api.Reader, error)
 	Namespace string

@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"podlapse.io/podlapse/reaper/archive/logtext"
 	"podlapse.io/podlapse/reaper/archive/podstate"
@@ -65,7 +63,7 @@ func (f *Finder) openLive(ctx context.Context, pod *Pod, container string, r Log
 	if !r.Since.IsZero() {
 		options.SinceTime = new(metav1.NewTime(r.Since))
 	}
-	body, err := f.stream(ctx, pod.Name, options)
+	body, err := f.Client.Log(ctx, f.Namespace, pod.Name, options)
 	if kube.LogNotServed(err) {
 		return nil, err
 	}
@@ -105,20 +103,4 @@ func startOf(pod *corev1.Pod, container string, previous bool) time.Time {
 		return served[0].StartedAt
 	}
 	return served[len(served)-1].StartedAt
-}
-
-// stream gives a log that is followed no timeout.
-func (f *Finder) stream(ctx context.Context, pod string, options *corev1.PodLogOptions) (io.ReadCloser, error) {
-	client := f.Client
-	if options.Follow {
-		config := client.Config()
-		config.Timeout = 0
-		patient, err := kube.New(config, client.Rules())
-		if err != nil {
-			return nil, err
-		}
-		client = patient
-	}
-	request := client.Core.Get().Namespace(f.Namespace).Resource("pods").Name(pod).SubResource("log")
-	return request.VersionedParams(options, scheme.ParameterCodec).Stream(ctx)
 }

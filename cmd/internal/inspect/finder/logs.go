@@ -61,6 +61,9 @@ type logReaders struct {
 
 // readLog prefers the copy of a pod that has been saved, since a kubelet serves only the newest file of a log.
 func (f *Finder) readLog(ctx context.Context, pod *Pod, container string, r LogRequest, read logReaders) error {
+	if _, isDump := f.Client.(*Dump); isDump {
+		return errNoLogs
+	}
 	if r.Attempt == 0 && pod.ShowsPrevious(container) {
 		r.Previous = true
 	}

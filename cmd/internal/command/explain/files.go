@@ -1,0 +1,69 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"podlapse.io/podlapse/cmd/internal/exit"
+	"podlapse.io/podlapse/cmd/internal/flags"
+	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
+	"podlapse.io/podlapse/cmd/internal/inspect/explain"
+	"podlapse.io/podlapse/cmd/internal/inspect/finder"
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+// loadFiles looks in every namespace of the files, unless -n names one.
+func (o *options) loadFiles(cmd *cobra.Command, conn *flags.Connection, argument string, at time.Time) (*request, error) {
+	subject, err := o.subject(argument)
+	if err != nil {
+		return nil, err
+	}
+	stamper, err := o.install.Stamper()
+	if err != nil {
+		return nil, err
+	}
+	resolve, err := o.preview.Resolve(stamper)
+	if err != nil {
+		return nil, err
+	}
+	rules := stamper.Resolver.Rules()
+	dump := finder.NewDump(rules)
+	files := &evaluate.Files{Only: conn.NamespaceFlag(), Keeper: dump}
+	stamper.Lookup = files
+	evaluator := &evaluate.Evaluator{Rules: rules, Source: files, Resolve: resolve, Runs: subject.Kind != owners.Pod, NameRemovers: true}
+	err = files.Load(cmd.Context(), evaluator, o.preview.Files, cmd.InOrStdin(), output.NewProgress(cmd.ErrOrStderr()))
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := namespaceOf(subject, dump, files.Only)
+	if err != nil {
+		return nil, err
+	}
+	source := &explain.Files{Files: files, Dump: dump, Evaluator: evaluator, In: namespace, At: cmp.Or(at, time.Now())}
+	explainer := &explain.Explainer{Finder: dump.Finder(namespace), Source: source, Stamper: stamper, Skipped: files.Skipped()}
+	return &request{Explainer: explainer, subject: subject}, nil
+}
+
+func namespaceOf(subject stamp.Ref, dump *finder.Dump, only string) (string, error) {
+	namespaces := dump.NamespacesOf(subject)
+	if len(namespaces) == 1 {
+		return namespaces[0], nil
+	}
+	if len(namespaces) > 1 {
+		return "", exit.Usagef("the files have %s in the namespaces %s; pick one with -n", subject, strings.Join(namespaces, ", "))
+	}
+	missing := "the files have no " + subject.String()
+	if subject.UID != "" {
+		missing += " with the UID " + stamp.Quote(string(subject.UID))
+	}
+	if only != "" {
+		missing += " in namespace " + only
+	}
+	return "", fmt.Errorf("%s; dump it with its pods and Events, as by \"kubectl get cronjobs,jobs,pods,events -o yaml\"", missing)
+}

@@ -1,0 +1,88 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podlapse.io/podlapse/cmd/internal/inspect/explain"
+	"podlapse.io/podlapse/cmd/internal/inspect/stuck"
+	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
+)
+
+// endings has the verb for each outcome.
+var endings = map[string]string{
+	archive.Succeeded: "succeeded",
+	archive.Failed:    "failed",
+	archive.Disrupted: "was disrupted",
+	archive.Ended:     "ended",
+}
+
+// endOf is the headline of what has an outcome, such as "Job/nightly failed 6h ago: container main exited with 1".
+func endOf(r *archive.Record, cause string, now time.Time) string {
+	text := fmt.Sprintf("%s %s", r.Ref(), cmp.Or(endings[r.Outcome], "was "+strings.ToLower(r.Outcome)))
+	if !r.FinishedAt.IsZero() {
+		text += " " + output.Relative(r.FinishedAt, now)
+	}
+	return withCause(text, cause)
+}
+
+func withCause(text, cause string) string {
+	if cause == "" {
+		return text
+	}
+	return text + ": " + cause
+}
+
+func headlineOf(r *explain.Report, now time.Time) string {
+	ref := r.Record.Ref()
+	switch {
+	case r.Record.Outcome != "":
+		return endOf(r.Record, r.Cause, now)
+	case r.Stuck:
+		return fmt.Sprintf("%s %s", ref, stuck.State{Cause: r.Cause, Stuck: true, Blocks: r.Blocks})
+	}
+	// A run that has not finished may be queued or suspended.
+	state := "has not finished"
+	switch r.Phase {
+	case corev1.PodRunning:
+		state = "is still running"
+	case corev1.PodPending:
+		state = "is pending"
+	}
+	if !r.Record.CreatedAt.IsZero() {
+		state += " (created " + output.Relative(r.Record.CreatedAt, now) + ")"
+	}
+	return withCause(fmt.Sprintf("%s %s", ref, state), r.Cause)
+}
+
+func headlineOfScheduler(s *explain.Scheduler, now time.Time) string {
+	name := s.Kind + "/" + s.Name
+	switch {
+	case s.Gone:
+		name += " has gone"
+	case s.Suspended:
+		name += " is suspended"
+	case s.Stuck:
+		name += " starts no runs"
+	}
+	switch {
+	case s.Cause != "":
+		return withCause(name, s.Cause)
+	case s.Latest == nil:
+		return withCause(name, "no run of it was found")
+	case s.Latest.Outcome == "":
+		return withCause(name, fmt.Sprintf("its latest run %s has not finished", s.Latest.Ref()))
+	}
+	return withCause(name, "its latest run "+endOf(s.Latest, diagnose.Why(s.Latest), now))
+}
+
+// hasFailed says that the reader is after the cause, and not the settings.
+func hasFailed(r *archive.Record) bool {
+	return r.Outcome == archive.Failed || r.Outcome == archive.Disrupted
+}

@@ -1,0 +1,83 @@
+package explain
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"podlapse.io/podlapse/cmd/internal/inspect/stuck"
+	"podlapse.io/podlapse/reaper/archive"
+)
+
+// sameMoment is how far apart a status and an Event may date one thing.
+const sameMoment = 2 * time.Second
+
+func isSameMoment(a, b time.Time) bool { return a.Sub(b).Abs() <= sameMoment }
+
+// withoutEchoes drops the Events by which a kubelet repeats a failed pull without the reason, if another has that.
+func withoutEchoes(events []archive.Event) []archive.Event {
+	isEcho := func(e archive.Event) bool {
+		return e.Message == "Error: ErrImagePull" || e.Message == "Error: ImagePullBackOff"
+	}
+	hasReason := func(e archive.Event) bool { return strings.HasPrefix(e.Message, "Failed to pull image") }
+	if !slices.ContainsFunc(events, hasReason) {
+		return events
+	}
+	return slices.DeleteFunc(slices.Clone(events), isEcho)
+}
+
+// mergeRepeats counts equal Events as one. Each refusal names another generated pod, so only its reason is kept.
+func mergeRepeats(events []archive.Event) (merged []archive.Event) {
+	type words struct{ reason, message string }
+	places := map[words]int{}
+	for _, e := range events {
+		if stuck.IsRefusal(e.Reason) {
+			e.Message = stuck.WhyRefused(e.Message)
+		}
+		e.Count = max(e.Count, 1)
+		e.LastAt = latest(e.FirstAt, e.LastAt)
+		i, isRepeat := places[words{e.Reason, e.Message}]
+		if !isRepeat {
+			places[words{e.Reason, e.Message}] = len(merged)
+			merged = append(merged, e)
+			continue
+		}
+		merged[i].Count += e.Count
+		merged[i].LastAt = latest(merged[i].LastAt, e.LastAt)
+	}
+	return merged
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+// withoutStarts leaves the containers' starts to their attempts. Of a crash loop, it keeps the count of those that a status forgets.
+func withoutStarts(events []archive.Event, attempts []archive.Log) (kept []archive.Event) {
+	for _, e := range events {
+		starts := startsIn(e, attempts)
+		switch {
+		case len(starts) == 0:
+			kept = append(kept, e)
+		case int(e.Count) > len(starts) && e.FirstAt.Before(starts[0].Add(-sameMoment)):
+			e.Count -= int32(len(starts))
+			e.LastAt = time.Time{}
+			kept = append(kept, e)
+		}
+	}
+	return kept
+}
+
+// startsIn returns the times of the attempts that an Event stands for. A later kubelet does not name the container.
+func startsIn(e archive.Event, attempts []archive.Log) (starts []time.Time) {
+	if e.Reason != "Started" {
+		return nil
+	}
+	for _, attempt := range attempts {
+		isMeant := e.Message == "Started container "+attempt.Container || e.Message == "Container started"
+		isWithin := !attempt.StartedAt.Before(e.FirstAt.Add(-time.Minute)) && !attempt.StartedAt.After(e.LastAt.Add(sameMoment))
+		if isMeant && isWithin {
+			starts = append(starts, attempt.StartedAt)
+		}
+	}
+	slices.SortFunc(starts, time.Time.Compare)
+	return starts
+}
