@@ -50,6 +50,8 @@ type Record struct {
 	// Cause is one line on why it did not succeed. Earlier releases wrote none.
 	Cause   string  `json:"cause,omitempty"`
 	EndedBy EndedBy `json:"endedBy,omitempty"`
+	// Cancelled says that it was told to stop. It then has no culprit.
+	Cancelled bool `json:"cancelled,omitempty"`
 	// Restarts counts those of all of a pod's containers.
 	Restarts   int32       `json:"restarts,omitempty"`
 	Waiting    []Waiting   `json:"waiting,omitempty"`

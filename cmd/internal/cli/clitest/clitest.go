@@ -33,6 +33,8 @@ const NowFlag = "--now=2026-03-01T12:00:00Z"
 
 // PlanItem spells out the JSON output, which is a promise.
 type PlanItem struct {
+	Kind       string `json:"kind"`
+	Group      string `json:"group"`
 	Namespace  string `json:"namespace"`
 	Name       string `json:"name"`
 	Action     string `json:"action"`
@@ -41,6 +43,9 @@ type PlanItem struct {
 	Outcome    string `json:"outcome"`
 	FinishedAt string `json:"finishedAt"`
 	DeleteAt   string `json:"deleteAt"`
+	Cause      string `json:"cause"`
+	IsStuck    bool   `json:"isStuck"`
+	Blocks     string `json:"blocks"`
 }
 
 // PlanItems returns a plan by its pods' names.

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +19,6 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// loadFiles looks in every namespace of the files, unless -n names one.
 func (o *options) loadFiles(cmd *cobra.Command, conn *flags.Connection, argument string, at time.Time) (*request, error) {
 	subject, err := o.subject(argument)
 	if err != nil {
@@ -34,24 +34,33 @@ func (o *options) loadFiles(cmd *cobra.Command, conn *flags.Connection, argument
 	}
 	rules := stamper.Resolver.Rules()
 	dump := finder.NewDump(rules)
-	files := &evaluate.Files{Only: conn.NamespaceFlag(), Keeper: dump}
+	files := &evaluate.Files{Default: conn.NamespaceFlag(), Keeper: dump}
 	stamper.Lookup = files
 	evaluator := &evaluate.Evaluator{Rules: rules, Source: files, Resolve: resolve, Runs: subject.Kind != owners.Pod, NameRemovers: true}
 	err = files.Load(cmd.Context(), evaluator, o.preview.Files, cmd.InOrStdin(), output.NewProgress(cmd.ErrOrStderr()))
 	if err != nil {
 		return nil, err
 	}
-	namespace, err := namespaceOf(subject, dump, files.Only)
+	namespace, err := namespaceOf(subject, dump, files.Default)
 	if err != nil {
 		return nil, err
 	}
+	warnings := files.Skipped()
+	if files.Default != "" && files.Default != namespace {
+		const elsewhere = "the files have nothing in namespace %s; this is the %s of namespace %s"
+		warnings = append(warnings, fmt.Sprintf(elsewhere, files.Default, subject, namespace))
+	}
 	source := &explain.Files{Files: files, Dump: dump, Evaluator: evaluator, In: namespace, At: cmp.Or(at, time.Now())}
-	explainer := &explain.Explainer{Finder: dump.Finder(namespace), Source: source, Stamper: stamper, Skipped: files.Skipped()}
+	explainer := &explain.Explainer{Finder: dump.Finder(namespace), Source: source, Stamper: stamper, Warnings: warnings}
 	return &request{Explainer: explainer, subject: subject}, nil
 }
 
-func namespaceOf(subject stamp.Ref, dump *finder.Dump, only string) (string, error) {
+// namespaceOf looks in every namespace, unless -n names one that the files cover.
+func namespaceOf(subject stamp.Ref, dump *finder.Dump, asked string) (string, error) {
 	namespaces := dump.NamespacesOf(subject)
+	if dump.Covers(asked) {
+		namespaces = slices.DeleteFunc(namespaces, func(namespace string) bool { return namespace != asked })
+	}
 	if len(namespaces) == 1 {
 		return namespaces[0], nil
 	}
@@ -62,8 +71,8 @@ func namespaceOf(subject stamp.Ref, dump *finder.Dump, only string) (string, err
 	if subject.UID != "" {
 		missing += " with the UID " + stamp.Quote(string(subject.UID))
 	}
-	if only != "" {
-		missing += " in namespace " + only
+	if asked != "" {
+		missing += " in namespace " + asked
 	}
-	return "", fmt.Errorf("%s; dump it with its pods and Events, as by \"kubectl get cronjobs,jobs,pods,events -o yaml\"", missing)
+	return "", fmt.Errorf("%s; dump it with its owners, its pods and their Events", missing)
 }

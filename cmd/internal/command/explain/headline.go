@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,17 +14,20 @@ import (
 	"podlapse.io/podlapse/reaper/archive/diagnose"
 )
 
-// endings has the verb for each outcome.
+// endings has the verb for each outcome that says how it went.
 var endings = map[string]string{
 	archive.Succeeded: "succeeded",
 	archive.Failed:    "failed",
 	archive.Disrupted: "was disrupted",
-	archive.Ended:     "ended",
 }
 
 // endOf is the headline of what has an outcome, such as "Job/nightly failed 6h ago: container main exited with 1".
 func endOf(r *archive.Record, cause string, now time.Time) string {
-	text := fmt.Sprintf("%s %s", r.Ref(), cmp.Or(endings[r.Outcome], "was "+strings.ToLower(r.Outcome)))
+	ending := cmp.Or(endings[r.Outcome], "ended")
+	if r.Cancelled {
+		ending = "was cancelled"
+	}
+	text := fmt.Sprintf("%s %s", r.Ref(), ending)
 	if !r.FinishedAt.IsZero() {
 		text += " " + output.Relative(r.FinishedAt, now)
 	}

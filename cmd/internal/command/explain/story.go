@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -19,11 +20,12 @@ func (p printer) printAnswer(headline string, s *explain.Story) {
 	if s.LastLines != nil {
 		p.printLastLines(s.LastLines)
 	}
-	if len(s.Unread) > 0 {
+	notes := slices.Concat(s.Remarks, s.Unread)
+	if len(notes) > 0 {
 		fmt.Fprintln(p.w)
 	}
-	for _, unread := range s.Unread {
-		p.line("Note", unread)
+	for _, note := range notes {
+		p.line("Note", note)
 	}
 }
 

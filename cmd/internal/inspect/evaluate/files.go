@@ -30,8 +30,8 @@ var errNotInFiles = errors.New("it is not in the files")
 // Files is a Source that needs no cluster.
 type Files struct {
 	// Only, if set, is the one namespace to plan. Objects that name none are in
-	// it, or else in "default".
-	Only string
+	// it, or else in Default, or else in "default".
+	Only, Default string
 	// Keeper, if set, gets the objects as they are read.
 	Keeper Keeper
 
@@ -105,7 +105,7 @@ func (f *Files) add(object *files.Object, rules *owners.Table) (pod *corev1.Pod,
 	if err := checkSpelling(object, rules); err != nil {
 		return nil, err
 	}
-	namespace := cmp.Or(object.Namespace, f.Only, metav1.NamespaceDefault)
+	namespace := cmp.Or(object.Namespace, f.Only, f.Default, metav1.NamespaceDefault)
 	if kind == lookup.ClusterWorkflowTemplate {
 		namespace = ""
 	} else if kind != kube.Namespace && f.Only != "" && namespace != f.Only {

@@ -101,7 +101,7 @@ type Item struct {
 	RemovedFirst *Remover       `json:"removedFirst,omitempty"`
 	// Cause says what holds it up and, in an explanation, why it has not succeeded.
 	Cause  string `json:"cause,omitempty"`
-	Stuck  bool   `json:"stuck,omitempty"`
+	Stuck  bool   `json:"isStuck,omitempty"`
 	Blocks string `json:"blocks,omitempty"`
 }
 

@@ -33,8 +33,8 @@ type Explainer struct {
 	// DefaultsUnknown has a warning if Stamper lacks the install's cluster defaults.
 	DefaultsUnknown  []string
 	InstallNamespace string
-	// Skipped has a warning for each object of the files whose settings reach nothing.
-	Skipped []string
+	// Warnings go with every explanation.
+	Warnings []string
 }
 
 // Explanation is a *Report, a *Gone or a *Scheduler.
@@ -106,7 +106,7 @@ func (e *Explainer) Explain(ctx context.Context, ref stamp.Ref) (Explanation, er
 	if err != nil {
 		return nil, err
 	}
-	explanation.warn(e.Skipped...)
+	explanation.warn(e.Warnings...)
 	if resolve := e.Source.resolve(); resolve != nil && len(resolve.Unread) > 0 {
 		explanation.warn("this leaves out the settings of namespace " + e.Namespace + ", which you may not read")
 	}

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,33 @@ func withoutEchoes(events []archive.Event) []archive.Event {
 		return events
 	}
 	return slices.DeleteFunc(slices.Clone(events), isEcho)
+}
+
+// nodeEvent matches what Argo says of a node, and gives the node's name and message.
+var nodeEvent = regexp.MustCompile(`^(?:Running|Succeeded|Failed|Error) node (.*?)(?:: (.*))?$`)
+
+// groupMessage is that of a node which only passes on the end of one below it.
+var groupMessage = regexp.MustCompile(`^(?:child '[^']*' failed)?$`)
+
+// withoutGroups drops the Events by which Argo tells a step's end again for its group, and the Workflow's end for its top node.
+func withoutGroups(events []archive.Event, run *archive.Record) []archive.Event {
+	var lastWord string
+	for _, e := range events {
+		if e.Reason == "WorkflowFailed" {
+			lastWord = e.Message
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(events), func(e archive.Event) bool {
+		parts := nodeEvent.FindStringSubmatch(e.Message)
+		if parts == nil || !strings.HasPrefix(e.Reason, "WorkflowNode") {
+			return false
+		}
+		node := parts[1]
+		message := parts[2]
+		isGroup := strings.HasSuffix(node, "]") && groupMessage.MatchString(message)
+		isTop := node == run.Name && run.Outcome != "" && (message == "" || message == lastWord)
+		return isGroup || isTop
+	})
 }
 
 // mergeRepeats counts equal Events as one. Each refusal names another generated pod, so only its reason is kept.

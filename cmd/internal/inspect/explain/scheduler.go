@@ -27,7 +27,7 @@ type Scheduler struct {
 	Schedule  string `json:"schedule,omitempty"`
 	Suspended bool   `json:"suspended,omitempty"`
 	// Stuck says that it starts no run. Cause says why, or else what holds up its newest run that is stuck.
-	Stuck bool   `json:"stuck,omitempty"`
+	Stuck bool   `json:"isStuck,omitempty"`
 	Cause string `json:"cause,omitempty"`
 	// Settings are those that its next pod would get.
 	Settings []policy.Setting `json:"settings,omitempty"`

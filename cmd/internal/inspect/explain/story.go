@@ -17,6 +17,8 @@ import (
 
 // Story is what happened to a pod or a run.
 type Story struct {
+	// Remarks say what went wrong without making it fail.
+	Remarks  []string    `json:"remarks,omitempty"`
 	Timeline []Happening `json:"timeline,omitempty"`
 	// Pods are a run's, oldest first.
 	Pods      []Outline  `json:"pods,omitempty"`

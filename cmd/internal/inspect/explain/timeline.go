@@ -28,19 +28,22 @@ func (t *timeline) addf(at time.Time, format string, args ...any) {
 func timelineOf(r *archive.Record, events []archive.Event) []Happening {
 	var t timeline
 	t.addf(r.CreatedAt, "created")
-	events = withoutStarts(mergeRepeats(withoutEchoes(events)), r.AllLogs())
-	remarks, last := cutLastWord(remarksOf(events, r.Conditions), r)
-	for _, remark := range remarks {
-		if !remark.isCondition {
-			t.addf(remark.FirstAt, "%s", remark)
+	events = withoutEchoes(events)
+	events = withoutGroups(events, r)
+	events = mergeRepeats(events)
+	events = withoutStarts(events, r.AllLogs())
+	statements, last := cutLastWord(statementsOf(events, r.Conditions), r)
+	for _, s := range statements {
+		if !s.isCondition {
+			t.addf(s.FirstAt, "%s", s)
 		}
 	}
 	for _, log := range r.AllLogs() {
 		t.addAttempt(log)
 	}
-	for _, remark := range remarks {
-		if remark.isCondition {
-			t.addf(remark.FirstAt, "%s", remark)
+	for _, s := range statements {
+		if s.isCondition {
+			t.addf(s.FirstAt, "%s", s)
 		}
 	}
 	t.addf(r.FinishedAt, "%s", strings.TrimSuffix("finished: "+r.Outcome+"; "+last, "; "))

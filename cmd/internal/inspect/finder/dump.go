@@ -66,6 +66,16 @@ func (d *Dump) NamespacesOf(ref stamp.Ref) (namespaces []string) {
 	return slices.Compact(namespaces)
 }
 
+// Covers reports whether a namespace has some pod or owner.
+func (d *Dump) Covers(namespace string) bool {
+	for name := range d.named {
+		if name.namespace == namespace {
+			return true
+		}
+	}
+	return false
+}
+
 // Find returns the object that has ref's UID or, if that is empty, the newest of its name.
 func (d *Dump) Find(namespace string, ref stamp.Ref) (kube.Object, error) {
 	var newest *dumped

@@ -123,11 +123,11 @@ func TestWhatFailedLastNight(t *testing.T) {
 	t.Run("explain", func(t *testing.T) {
 		said := r.typed(s, "explain job/nightly-2").Stdout
 		t.Log(said)
-		assert.Regexp(t, `(?s)has gone.*Cause: +DeadlineExceeded.*too \\x1b\[2Jlong.*npqrs +Failed .*exited with 7.*last lines.*giving up`, said)
+		assert.Regexp(t, `(?s)^Job/nightly-2 failed [^\n]*DeadlineExceeded.*last lines.*\d  giving up.*too \\x1b\[2Jlong.*npqrs +Failed .*exited with 7.*has gone`, said)
 		assert.NotContains(t, said, "\x1b")
 		said = r.typed(s, "explain cronjob/nightly").Stdout
 		t.Log(said)
-		assert.Regexp(t, `(?s)failed-delay +1s +CronJob/nightly.*Job/nightly-2 +Failed.*Job/nightly-1 +Succeeded`, said)
+		assert.Regexp(t, `(?s)Job/nightly-2 +Failed.*Job/nightly-1 +Succeeded.*failed-delay +1s +CronJob/nightly`, said)
 	})
 	t.Run("report", func(t *testing.T) {
 		assert.Regexp(t, `CronJob/nightly +2 +1 +1 +\S+ +▄ +container main exited with 7`, r.typed(s, "report").Stdout)
@@ -224,7 +224,7 @@ func testReaders(t *testing.T, r *rig, s *harness.Space) {
 	assert.Equal(t, http.StatusBadRequest, code)
 	assert.Empty(t, records(t, as(noLogs, "history --runs -o json")), "a listing takes the right to list Jobs")
 	said := as(noLogs, "explain job/nightly-2").Stdout
-	assert.Regexp(t, `(?s)Cause: +DeadlineExceeded.*may not list events.*may not get pods/log`, said)
+	assert.Regexp(t, `(?s)^Job/nightly-2 failed [^\n]*DeadlineExceeded.*may not list events.*may not get pods/log`, said)
 	assert.NotRegexp(t, "2Jlong|giving up", said)
 }
 
@@ -239,7 +239,7 @@ func TestWhyAPodNeverStarted(t *testing.T) {
 	causes := map[string]string{pod.Name: "could not be pulled", volume.Name: `secret "db-password" not found`}
 	check := func(when string) {
 		for name, want := range causes {
-			assert.Regexp(t, "Cause: .*"+want, r.admin(s, "explain", name).Stdout, when)
+			assert.Regexp(t, "^Pod/"+name+" .*"+want, r.admin(s, "explain", name).Stdout, when)
 			result := r.admin(s, "logs", name)
 			assert.Equal(t, 1, result.Code, when)
 			assert.Contains(t, result.Stderr, want, when)
@@ -338,7 +338,7 @@ func TestARunGoesOnlyOnceItIsSaved(t *testing.T) {
 	require.NoError(t, s.Configure("archive=finished"))
 	finish(t, s, later, "")
 	awaitLeft("failed later Unarchived Unarchived")
-	assert.Regexp(t, "Cause: +BackoffLimitExceeded", r.Podlapse("explain", "job/failed", "-n", s.Name).Stdout)
+	assert.Regexp(t, "^Job/failed failed .*BackoffLimitExceeded", r.Podlapse("explain", "job/failed", "-n", s.Name).Stdout)
 	r.start()
 	awaitLeft("")
 	assert.Equal(t, "job.batch/failed\njob.batch/later\n", r.typed(s, "history --runs -o name --sort-by .name").Stdout)

@@ -16,7 +16,8 @@ func TestExplainGivesSourcesLimitsAndTheDeadline(t *testing.T) {
 	s := shared.Space(t, "true", "max-delay=2h", "locked=strategy", "disrupted-delay=30m")
 	pod := runJob(t, s, harness.Job(s.Name, "build", "failed-delay=3h", "strategy=Never"), s.Fail)
 
-	text := admin(t, 0, s, "explain", "pod/"+pod.Name).Stdout
+	text := admin(t, 0, s, "explain", "pod/"+pod.Name, "-o", "wide").Stdout
+	assert.Regexp(t, `^Pod/build-\w+ failed .* ago: container main exited with 1\n`, text)
 	assert.Regexp(t, `Verdict: +wait \(MaxDelay\)`, text)
 	assert.Contains(t, text, harness.FinishedAt(pod).Add(2*time.Hour).UTC().Format(time.RFC3339))
 	assert.Contains(t, text, "from the last container's end")
@@ -68,7 +69,7 @@ func TestAUserWhoMayOnlyListPodsGetsAPlanAndAnExplanation(t *testing.T) {
 	s.Fail(s.Pod("bare"))
 	lister := user(t, s, "list")
 
-	text := exits(t, 0, lister, "explain", pod.Name, "-n", s.Name).Stdout
+	text := exits(t, 0, lister, "explain", pod.Name, "-n", s.Name, "-o", "wide").Stdout
 	assert.Regexp(t, `Verdict: +wait \(Delay\)`, text)
 	assert.Regexp(t, `failed-delay +5h +Namespace/`+s.Name, text)
 	assert.Contains(t, text, "Job/build, unreadable: you may not read it")

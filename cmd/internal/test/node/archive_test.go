@@ -106,7 +106,7 @@ func TestTheArchiveAndRuns(t *testing.T) {
 
 	assert.Regexp(t, `Job/overdue +Failed .*DeadlineExceeded`, read(t, s, "history", "--runs"))
 	assert.Regexp(t, `overdue-\S+ .*Job/overdue ran past its activeDeadlineSeconds`, read(t, s, "history"))
-	assert.Regexp(t, `(?s)BackoffLimitExceeded.*SuccessfulCreate.*exited with 3.*The last lines.*first`, read(t, s, "explain", "job/nightly"))
+	assert.Regexp(t, `(?s)BackoffLimitExceeded.*The last lines.*first.*SuccessfulCreate.*exited with 3`, read(t, s, "explain", "job/nightly"))
 	t.Log(read(t, s, "explain", "job/overdue"), read(t, s, "report"))
 	t.Run("a developer with view needs no more", func(t *testing.T) { testViewer(t, s) })
 
@@ -117,7 +117,7 @@ func TestTheArchiveAndRuns(t *testing.T) {
 	typed(t, "kubectl delete pod -n podlapse-system -l app.kubernetes.io/component=archiver")
 	awaitRollout(t)
 	assert.Contains(t, pageAt(t, page, "/ns/"+s.Name+"/pod/broken"), "no luck", "through a new port-forward")
-	assert.Regexp(t, `Failed[\s\S]*prepare`, read(t, s, "explain", "broken"), "from the volume, after a restart")
+	assert.Regexp(t, `failed[\s\S]*prepare`, read(t, s, "explain", "broken"), "from the volume, after a restart")
 	assert.Regexp(t, `agents +warning +1 node with no working agent`, read(t, s, "status"), "its namespace refuses the agent's pod")
 
 	t.Run("with the agent", testAgent)
