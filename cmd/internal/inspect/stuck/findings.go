@@ -146,7 +146,7 @@ func (f *Findings) addRefusal(key name) {
 
 func (o *Owner) describeRefusal(message string) string {
 	if o.isScheduler {
-		return "its next run cannot be created: " + WhyRefused(message)
+		return "its last try to create a run was refused: " + WhyRefused(message)
 	}
 	return "its pod cannot be created: " + WhyRefused(message)
 }

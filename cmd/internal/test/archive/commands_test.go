@@ -94,6 +94,12 @@ func TestWhatAUserDoes(t *testing.T) {
 		s.AwaitGone(s.Fail(s.Create(archiving.Pod(s.Name, "try-1"))))
 		assert.Equal(t, "again\n", r.admin(s, "logs", "try-1").Stdout)
 		assert.Contains(t, r.admin(s, "logs", "try-1", "--uid", string(first.UID)).Stdout, "this is try-1")
+
+		assert.Contains(t, r.admin(s, "explain", "try-1").Stdout, "1  again")
+		live := s.Create(archiving.Pod(s.Name, "try-1"))
+		assert.Regexp(t, `(?s)^Pod/try-1 failed .*\d  this is try-1.*has gone`, r.admin(s, "explain", "try-1", "--uid", string(first.UID)).Stdout)
+		assert.Regexp(t, `^Pod/try-1 is pending`, r.admin(s, "explain", "try-1", "--uid", string(live.UID)).Stdout)
+		assert.Regexp(t, `has the UID "other" .*history try-1 -o wide`, r.admin(s, "explain", "try-1", "--uid", "other").Stderr)
 	})
 	t.Run("a copy can be read with zip and gzip alone", func(t *testing.T) { testReadingWithNoPodlapse(t, r, s) })
 	t.Run("a dry run is saved too, and a pod's text stays text", func(t *testing.T) {

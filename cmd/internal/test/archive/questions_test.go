@@ -381,5 +381,7 @@ func TestWhichRunsAreSavedAndReported(t *testing.T) {
 		finish(t, s, next, "BackoffLimitExceeded")
 	}
 	r.awaitRuns(s, 2)
+	assert.Regexp(t, `^Job/migrate failed`, r.typed(s, "explain job/migrate").Stdout)
+	assert.Regexp(t, `(?s)^Job/migrate succeeded.*has gone`, r.typed(s, "explain job/migrate --uid "+string(job.UID)).Stdout)
 	assert.Equal(t, "canary", r.typed(s, "history --runs --outcome failed -o jsonpath={.items[*].name}").Stdout)
 }

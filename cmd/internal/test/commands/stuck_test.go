@@ -2,6 +2,8 @@ package commands
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -73,6 +75,23 @@ func dump(t *testing.T, s *harness.Space) (folder string) {
 	return folder
 }
 
+func namespacePage(t *testing.T, s *harness.Space) string {
+	t.Helper()
+	page, err := harness.StartPage(harness.Command(shared.Kubeconfig, "ui", "--port=0"))
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, page.Stop()) }()
+	client, err := page.Client()
+	require.NoError(t, err)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, page.Base+"/ns/"+s.Name, nil)
+	require.NoError(t, err)
+	response, err := client.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	return string(body)
+}
+
 func headline(text string) string {
 	first, _, _ := strings.Cut(text, "\n")
 	return first
@@ -95,6 +114,8 @@ func TestAQuotaBlocksAForbidCronJob(t *testing.T) {
 	fields := admin(t, 0, s, "plan", "--runs", "-o", "jsonpath={.items[0]['isStuck','blocks']}").Stdout
 	assert.Equal(t, "true CronJob/nightly", strings.TrimSpace(fields))
 
+	assert.Regexp(t, job+" "+stuck, namespacePage(t, s))
+
 	files := dump(t, s)
 	assert.Equal(t, headline(said), headline(exits(t, 0, os.DevNull, "explain", "cronjob/nightly", "-f", files).Stdout))
 	assert.Regexp(t, stuck, exits(t, 0, os.DevNull, "plan", "--runs", "-f", files).Stdout)
@@ -109,7 +130,7 @@ func TestACronJobThatCannotCreateItsJob(t *testing.T) {
 	s := shared.Space(t, "true")
 	forbid(t, s, "count/jobs.batch")
 	startCronJob(t, s)
-	const cause = "its next run cannot be created: exceeded quota: tight"
+	const cause = "its last try to create a run was refused: exceeded quota: tight"
 	awaitExplanation(s, "cronjob/nightly", "^CronJob/nightly starts no runs: "+cause)
 	assert.Contains(t, admin(t, 0, s, "plan").Stderr, "CronJob/nightly is stuck: "+cause)
 	assert.Contains(t, admin(t, 0, s, "plan", "--runs").Stderr, "CronJob/nightly is stuck: "+cause)
@@ -154,6 +175,7 @@ func TestPlanAndExplainAgreeOnWhyPodsAreStuck(t *testing.T) {
 	const ofJob = `is stuck: pod image-\w+: image .* could not be pulled`
 	assert.Regexp(t, ofJob, admin(t, 0, s, "plan", "--runs").Stdout)
 	assert.Regexp(t, "^Job/image "+ofJob, admin(t, 0, s, "explain", "job/image").Stdout)
+	assert.Regexp(t, "is stuck: image .* could not be pulled", namespacePage(t, s))
 
 	limited := exits(t, 0, user(t, s, "list"), "plan", "-n", s.Name)
 	assert.Contains(t, limited.Stdout, "could not be pulled")
