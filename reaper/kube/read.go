@@ -58,7 +58,8 @@ func (c *Client) List(ctx context.Context, q Query, visit func(Object) error) er
 	if err != nil {
 		return err
 	}
-	if c.Progress != nil {
+	showsProgress := c.Progress != nil && !q.InBackground
+	if showsProgress {
 		defer c.Progress.Clear()
 	}
 	var visitErr error
@@ -66,7 +67,7 @@ func (c *Client) List(ctx context.Context, q Query, visit func(Object) error) er
 	plural := strings.ToLower(q.Kind.GroupKind().Kind) + "s"
 	_, err = eachPage(ctx, r, q.options(), func(object Object) error {
 		read++
-		if c.Progress != nil {
+		if showsProgress {
 			c.Progress.Show("Reading "+plural, read, 0)
 		}
 		visitErr = visit(object)

@@ -55,6 +55,8 @@ type Query struct {
 	FieldSelector string
 	// Optional is for one of many kinds, most of which the cluster will not have.
 	Optional bool
+	// InBackground is for a list that runs beside another, and so shows no progress.
+	InBackground bool
 	// PageSize is pageSize if zero.
 	PageSize int64
 }

@@ -92,7 +92,8 @@ func (v *visit) verdicts() ([]*evaluate.Result, error) {
 	evaluator := source.Evaluator()
 	evaluator.NameRemovers = true
 	evaluator.NameStuck = true
-	if err := source.SurveyEachPod(v.ctx, evaluator.Add); err != nil {
+	source.StartSurvey(v.ctx)
+	if err := source.EachPod(v.ctx, evaluator.Add); err != nil {
 		return nil, err
 	}
 	stampsRuns, _ := client.StampsRuns(v.ctx)

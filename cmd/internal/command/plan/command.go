@@ -136,11 +136,12 @@ func (o *options) loadCluster(cmd *cobra.Command, conn *flags.Connection) (*load
 		return nil, err
 	}
 	cluster := evaluate.NewCluster(t.Client, t.Namespace)
+	cluster.StartSurvey(cmd.Context())
 	evaluator.Source = cluster
 	t.Stamper.Lookup = cluster
 	source := &loaded{Evaluator: evaluator, now: t.Client.Now, warnings: t.Warnings(cmd.Context(), evaluator.Resolve != nil)}
 	if !evaluator.Runs {
-		return source, cluster.SurveyEachPod(cmd.Context(), evaluator.Add)
+		return source, cluster.EachPod(cmd.Context(), evaluator.Add)
 	}
 	unread, err := cluster.EachRun(cmd.Context(), evaluator.Add)
 	source.warnings = append(source.warnings, plan.MissingKinds(unread)...)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -41,8 +42,8 @@ type Cluster struct {
 	resources                    map[stamp.Kind]schema.GroupResource
 	// webhookReads remembers the answers of webhookMayRead.
 	webhookReads map[stamp.Kind]bool
-	// survey is nil until it has the pods.
-	survey *stuck.Survey
+	// survey is nil until it is started.
+	survey *clusterSurvey
 }
 
 type ownerID struct {
@@ -123,8 +124,20 @@ type Visitor func(context.Context, stamp.Kind, kube.Object) error
 
 // EachPod visits the pods in scope, page by page. Each is a *corev1.Pod.
 func (c *Cluster) EachPod(ctx context.Context, visit Visitor) error {
-	q := kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: c.namespace}
-	return c.client.List(ctx, q, func(pod kube.Object) error { return visit(ctx, owners.Pod, pod) })
+	return c.eachPod(ctx, "", visit)
+}
+
+func (c *Cluster) eachPod(ctx context.Context, fieldSelector string, visit Visitor) error {
+	if c.survey != nil {
+		c.survey.hasPods = true
+	}
+	q := kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: c.namespace, FieldSelector: fieldSelector}
+	return kube.Each(ctx, c.client, q, func(pod *corev1.Pod) error {
+		if c.survey != nil {
+			c.survey.AddPod(pod)
+		}
+		return visit(ctx, owners.Pod, pod)
+	})
 }
 
 // Get reads one pod or run, for a caller who may get its kind or may only list it.

@@ -1,9 +1,9 @@
 package evaluate
 
 import (
-	"cmp"
 	"context"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/stuck"
@@ -31,44 +31,49 @@ func ongoingIn(ctx context.Context, source Source, rules *owners.Table) stuck.Lo
 	}
 }
 
-// SurveyEachPod is EachPod for a caller who will also ask what is stuck. It saves FindStuck a list.
-func (c *Cluster) SurveyEachPod(ctx context.Context, visit Visitor) error {
-	c.survey = &stuck.Survey{}
-	return c.EachPod(ctx, func(ctx context.Context, kind stamp.Kind, object kube.Object) error {
-		if pod, isPod := object.(*corev1.Pod); isPod {
-			c.survey.AddPod(pod)
+// clusterSurvey is what a Cluster has read of what is stuck.
+type clusterSurvey struct {
+	stuck.Survey
+	hasPods bool
+	// awaitEvents returns once the Events have been added.
+	awaitEvents func() error
+}
+
+// StartSurvey is for a caller who will ask what is stuck. The Events are read meanwhile, and EachPod saves FindStuck a list.
+func (c *Cluster) StartSurvey(ctx context.Context) {
+	if c.survey != nil {
+		return
+	}
+	var events errgroup.Group
+	c.survey = &clusterSurvey{awaitEvents: events.Wait}
+	events.Go(func() error {
+		err := c.surveyEvents(ctx, stuck.Warnings)
+		if err != nil || !c.survey.HasRefusals() {
+			return err
 		}
-		return visit(ctx, kind, object)
+		return c.surveyEvents(ctx, stuck.Creations)
+	})
+}
+
+func (c *Cluster) surveyEvents(ctx context.Context, selector string) error {
+	q := kube.Query{Kind: kube.Event, Form: kube.Whole, Namespace: c.namespace, FieldSelector: selector, InBackground: true}
+	return kube.Each(ctx, c.client, q, func(event *corev1.Event) error {
+		c.survey.AddEvent(event)
+		return nil
 	})
 }
 
 // FindStuck implements Source. It lists, and makes no request for any one pod.
 func (c *Cluster) FindStuck(ctx context.Context, ofRuns bool) *stuck.Findings {
-	survey := cmp.Or(c.survey, &stuck.Survey{})
-	if c.survey == nil && ofRuns {
-		unfinished := kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: c.namespace, FieldSelector: kube.UnfinishedPhases}
-		err := kube.Each(ctx, c.client, unfinished, func(pod *corev1.Pod) error {
-			survey.AddPod(pod)
-			return nil
-		})
+	c.StartSurvey(ctx)
+	if ofRuns && !c.survey.hasPods {
+		err := c.eachPod(ctx, kube.UnfinishedPhases, func(context.Context, stamp.Kind, kube.Object) error { return nil })
 		if err != nil {
 			return stuck.Unknown(err) // Any pod that was missed may be making progress.
 		}
 	}
-	survey.HasAllPods()
-	err := c.surveyEvents(ctx, survey, stuck.Warnings)
-	if err == nil && survey.HasRefusals() {
-		err = c.surveyEvents(ctx, survey, stuck.Creations)
-	}
-	return survey.Conclude(ongoingIn(ctx, c, c.client.Rules()), err)
-}
-
-func (c *Cluster) surveyEvents(ctx context.Context, survey *stuck.Survey, selector string) error {
-	q := kube.Query{Kind: kube.Event, Form: kube.Whole, Namespace: c.namespace, FieldSelector: selector}
-	return kube.Each(ctx, c.client, q, func(event *corev1.Event) error {
-		survey.AddEvent(event)
-		return nil
-	})
+	unread := c.survey.awaitEvents()
+	return c.survey.Conclude(ongoingIn(ctx, c, c.client.Rules()), unread)
 }
 
 // FindStuck implements Source.

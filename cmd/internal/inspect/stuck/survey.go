@@ -8,6 +8,7 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/cmd/internal/files"
@@ -19,6 +20,7 @@ import (
 )
 
 // Survey takes pods and Events in any order, and keeps little of them. The zero Survey is empty.
+// One goroutine may add the pods while another adds the Events.
 type Survey struct {
 	// suspects are the pods that wait for something, and busy counts each owner's other unfinished pods.
 	suspects map[name]*suspect
@@ -28,8 +30,6 @@ type Survey struct {
 	// refused and created have an owner's latest Event of each sort.
 	refused map[name]event
 	created map[name]event
-	// hasAllPods lets the warnings of other pods than the suspects be dropped.
-	hasAllPods bool
 }
 
 // name is the key of an object, since one in a hand-written file has no UID.
@@ -48,9 +48,10 @@ func (o owner) name() name { return name{o.namespace, o.Kind, o.Name} }
 
 type suspect struct {
 	owner stamp.Ref
-	// cause is set if the status has it. Else the pod waits for its Events as protobuf, in a fifth of the memory.
+	// cause is set if the status has it. Else the pod waits for its Events as protobuf, which takes less memory.
 	cause   unique.Handle[string]
 	encoded []byte
+	uid     types.UID
 }
 
 type event struct {
@@ -80,7 +81,7 @@ func (s *Survey) AddPod(pod *corev1.Pod) {
 		put(&s.busy, its, s.busy[its]+1)
 		return
 	}
-	found := &suspect{owner: its.Ref}
+	found := &suspect{owner: its.Ref, uid: pod.UID}
 	if isUnschedulable(pod) {
 		found.cause = unique.Make(causeOf(pod, nil))
 	} else {
@@ -104,30 +105,29 @@ func isUnschedulable(pod *corev1.Pod) bool {
 	})
 }
 
-// slim returns a copy without the bulk that no cause reads.
+// slim returns what a cause reads of a pod that waits. It shares that with the whole.
 func slim(whole *corev1.Pod) *corev1.Pod {
-	pod := podstate.Slim(whole.DeepCopy())
-	pod.ManagedFields = nil
-	pod.Spec.Volumes = nil
-	pod.Spec.Affinity = nil
-	pod.Spec.Tolerations = nil
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			containers[i].Env = nil
-			containers[i].Command = nil
-			containers[i].Args = nil
-			containers[i].VolumeMounts = nil
+	outline := func(containers []corev1.Container) (outlines []corev1.Container) {
+		for _, c := range containers {
+			limits := corev1.ResourceRequirements{Limits: c.Resources.Limits}
+			outlines = append(outlines, corev1.Container{Name: c.Name, Image: c.Image, Resources: limits, RestartPolicy: c.RestartPolicy})
 		}
+		return outlines
 	}
-	return pod
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Labels: whole.Labels},
+		Spec: corev1.PodSpec{
+			InitContainers: outline(whole.Spec.InitContainers), Containers: outline(whole.Spec.Containers), RestartPolicy: whole.Spec.RestartPolicy,
+		},
+		Status: corev1.PodStatus{
+			Phase: whole.Status.Phase, InitContainerStatuses: whole.Status.InitContainerStatuses, ContainerStatuses: whole.Status.ContainerStatuses,
+		},
+	}
 }
 
 func causeOf(pod *corev1.Pod, events []archive.Event) string {
 	return diagnose.PodRecord(diagnose.Pod{Ending: podstate.Ending{Pod: pod}, Events: events}).Cause
 }
-
-// HasAllPods says that no further pod will be added.
-func (s *Survey) HasAllPods() { s.hasAllPods = true }
 
 // The field selectors of the Events that a Survey needs. It needs the second only if it HasRefusals.
 const (
@@ -148,13 +148,12 @@ func (s *Survey) AddEvent(e *corev1.Event) {
 			put(latest, key, added)
 		}
 	}
-	mayBeSuspect := !s.hasAllPods || s.suspects[key] != nil
 	switch {
 	case IsRefusal(e.Reason):
 		keepLatest(&s.refused)
 	case e.Reason == reasonCreated:
 		keepLatest(&s.created)
-	case key.kind == owners.Pod && e.Type == corev1.EventTypeWarning && mayBeSuspect:
+	case key.kind == owners.Pod && e.Type == corev1.EventTypeWarning && e.Reason != "FailedScheduling": // The status has that.
 		put(&s.warnings, key, append(s.warnings[key], added))
 	}
 }
@@ -171,18 +170,20 @@ func (s *Survey) causeOfSuspect(key name) string {
 	// The Events on starts are not read, so the status tells what has been overcome.
 	since := lastStart(&pod)
 	for _, warning := range s.warnings[key] {
-		if warning.isOf(pod.UID) && !warning.LastAt.Before(since) {
+		if warning.isOf(found.uid) && !warning.LastAt.Before(since) {
 			events = append(events, warning.Event)
 		}
 	}
 	slices.SortStableFunc(events, func(a, b archive.Event) int { return a.FirstAt.Compare(b.FirstAt) })
-	return causeOf(&pod, events)
+	return unique.Make(causeOf(&pod, events)).Value() // Many pods have one cause.
 }
 
 func lastStart(pod *corev1.Pod) (last time.Time) {
-	for _, log := range diagnose.PodRecord(diagnose.Pod{Ending: podstate.Ending{Pod: pod}}).Logs {
-		if log.StartedAt.After(last) {
-			last = log.StartedAt
+	for _, status := range podstate.Statuses(pod) {
+		for _, attempt := range podstate.Attempts(&status) {
+			if attempt.StartedAt.After(last) {
+				last = attempt.StartedAt
+			}
 		}
 	}
 	return last

@@ -42,7 +42,7 @@ func TestTheCommandsKnowWhatTheInstallKnows(t *testing.T) {
 	assert.Regexp(t, `build .* in (19|20)m`, asTenant("plan", "--set=archive=never").Stdout)
 	assert.Regexp(t, `build .* in (119|120)m`, asTenant("plan", "--set=archive=never", "--default=failed-delay=2h").Stdout)
 	assert.Regexp(t, `failed-delay +20m`, asTenant("explain", "cronjob/nightly").Stdout)
-	assert.Regexp(t, `failed-delay +20m`, asTenant("explain", "build").Stdout)
+	assert.Regexp(t, `failed-delay +20m`, asTenant("explain", "build", "-o=wide").Stdout)
 	assert.Contains(t, excluded.cli("plan", "--resolve").Stdout, "always leaves namespace")
 	assert.Contains(t, s.cli("hold", "gadget/g").Stdout, "gadget/g held")
 	pruned := s.cli("prune", "pods", "--orphans", "--keep-younger-than=0")
