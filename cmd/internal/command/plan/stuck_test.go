@@ -63,11 +63,11 @@ func TestWhatHoldsUpARun(t *testing.T) {
 		want  clitest.PlanItem
 	}{
 		"a missing Secret": {
-			[]string{job, object("Pod/a", "Job/run", noSecret)}, clitest.PlanItem{Cause: `pod a: secret "db" not found`, IsStuck: true},
+			[]string{job, object("Pod/a", "Job/run", noSecret)}, clitest.PlanItem{Cause: `secret "db" not found`, IsStuck: true},
 		},
 		"a volume, which only an Event shows": {
 			[]string{job, object("Pod/a", "Job/run", creating), event("Pod/a", "FailedMount", noVolume, 1)},
-			clitest.PlanItem{Cause: `pod a: configmap "c" not found, for volume "v"`, IsStuck: true},
+			clitest.PlanItem{Cause: `configmap "c" not found, for volume "v"`, IsStuck: true},
 		},
 		"two pods with no node": {
 			[]string{job, object("Pod/a", "Job/run", noRoom), object("Pod/b", "Job/run", noRoom)},

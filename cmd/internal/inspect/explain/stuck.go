@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,10 +24,19 @@ func (s *subject) addStuck(ctx context.Context, report *Report) {
 	}
 	s.Source.Learn(s.kind, s.object)
 	findings := s.Source.FindStuck(ctx, true)
-	report.SetStuck(findings.Of(s.Namespace, report.Record.Ref()))
+	report.SetStuck(stateOf(report.Record, findings))
 	if err := findings.Doubt(); err != nil {
 		report.Unread = append(report.Unread, mayBeStuck(err))
 	}
+}
+
+// stateOf keeps the cause of a run's own diagnosis, which is the one that the page and history show.
+func stateOf(run *archive.Record, findings *stuck.Findings) *stuck.State {
+	state := findings.Of(run.Namespace, run.Ref())
+	if state != nil {
+		state.Cause = cmp.Or(run.Cause, state.Cause)
+	}
+	return state
 }
 
 func mayBeStuck(unread error) string {
@@ -41,7 +51,7 @@ func (e *Explainer) addStuckRuns(ctx context.Context, report *Scheduler, schedul
 		if !isUnfinished(run) {
 			continue
 		}
-		state := findings.Of(e.Namespace, run.Ref())
+		state := stateOf(run, findings)
 		if state == nil {
 			continue
 		}

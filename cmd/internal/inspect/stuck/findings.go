@@ -196,6 +196,9 @@ func (t *tally) describe(cause string) string {
 	if t.first.kind == owners.Pod {
 		subject = "pod " + t.first.name
 	}
+	if t.first.kind == owners.Pod && t.stuck == 1 && !t.isBusy {
+		return cause
+	}
 	if t.isBusy {
 		subject += " is stuck"
 	}

@@ -175,7 +175,9 @@ func (s *Survey) causeOfSuspect(key name) string {
 		}
 	}
 	slices.SortStableFunc(events, func(a, b archive.Event) int { return a.FirstAt.Compare(b.FirstAt) })
-	return unique.Make(causeOf(&pod, events)).Value() // Many pods have one cause.
+	found.cause = unique.Make(causeOf(&pod, events))
+	found.encoded = nil
+	return found.cause.Value()
 }
 
 func lastStart(pod *corev1.Pod) (last time.Time) {

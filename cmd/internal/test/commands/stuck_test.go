@@ -102,7 +102,7 @@ func TestAQuotaBlocksAForbidCronJob(t *testing.T) {
 	s := shared.Space(t, "true")
 	forbid(t, s, corev1.ResourcePods)
 	startCronJob(t, s)
-	const stuck = `is stuck: its pod cannot be created: exceeded quota: tight, .*; it blocks later runs of CronJob/nightly`
+	const stuck = `is stuck: .*exceeded quota: tight, .*; it blocks later runs of CronJob/nightly`
 	said := awaitExplanation(s, "cronjob/nightly", `^CronJob/nightly starts no runs: its run Job/nightly-\d+ `+stuck)
 	job := regexp.MustCompile(`Job/nightly-\d+`).FindString(said)
 
@@ -172,7 +172,7 @@ func TestPlanAndExplainAgreeOnWhyPodsAreStuck(t *testing.T) {
 		assert.Equal(t, "Pod/"+pod.Name+" is stuck: "+pod.Cause, said)
 		assert.Equal(t, said, headline(exits(t, 0, os.DevNull, "explain", pod.Name, "-f", files).Stdout))
 	}
-	const ofJob = `is stuck: pod image-\w+: image .* could not be pulled`
+	const ofJob = `is stuck: image .* could not be pulled`
 	assert.Regexp(t, ofJob, admin(t, 0, s, "plan", "--runs").Stdout)
 	assert.Regexp(t, "^Job/image "+ofJob, admin(t, 0, s, "explain", "job/image").Stdout)
 	assert.Regexp(t, "is stuck: image .* could not be pulled", namespacePage(t, s))
