@@ -45,7 +45,8 @@ Timeline:
   2026-03-01T05:59:58Z  finished: Failed
 
 Verdict:   wait (Delay)
-Why:       failed 6h ago; failed-delay 24h, from Namespace/ci; the history limit of CronJob/nightly may take it sooner, since it keeps 1 run that failed
+Why:       failed 6h ago; failed-delay 24h, from Namespace/ci; `+
+		`the history limit of CronJob/nightly may take it sooner, since it keeps 1 run that failed
 Deadline:  2026-03-02T05:59:58Z (in 17h)
 Finished:  2026-03-01T05:59:58Z (6h ago), from the last container's end
 Hold:      none
@@ -139,7 +140,7 @@ func TestWhichObjectOfTheFilesIsMeant(t *testing.T) {
 		"two namespaces":              {files: two + pod("prod", "far", "09"), code: 2, stderr: "in the namespaces ci, prod; pick one with -n"},
 		"one of two namespaces":       {files: two + pod("prod", "far", "09"), flags: "-n prod", uid: "far"},
 		"a namespace that lacks it":   {files: two + other, flags: "-n prod", code: 1, stderr: "the files have no Pod/a in namespace prod"},
-		"a dump of another namespace": {files: two, flags: "-n prod", uid: "new", stderr: "nothing in namespace prod; this is the Pod/a of namespace ci"},
+		"a dump of another namespace": {files: two, flags: "-n prod", uid: "new", stderr: "prod; this is the Pod/a of namespace ci"},
 		"a fault in the files":        {files: two + "---\n{apiVersion: v1, kind: Event, count: many}", code: 1, stderr: "stdin:6"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -46,8 +46,10 @@ const (
 		`{reason: CreateContainerConfigError, message: 'secret "db" not found'}}}]}`
 	creating = containers + "status: {phase: Pending, containerStatuses: [{name: main, state: {waiting: {reason: ContainerCreating}}}]}"
 	running  = containers + "status: {phase: Running}"
-	noRoom   = containers + "status: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable, message: no room}]}"
-	gated    = "spec: {schedulingGates: [{name: queue}]}, status: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: SchedulingGated}]}"
+	noRoom   = containers + "status: {phase: Pending, " +
+		"conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable, message: no room}]}"
+	gated = "spec: {schedulingGates: [{name: queue}]}, " +
+		"status: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: SchedulingGated}]}"
 	forbids  = "spec: {concurrencyPolicy: Forbid}, status: {active: [{name: run}]}"
 	noQuota  = `Error creating: pods "run-bcdfg" is forbidden: exceeded quota: q`
 	noVolume = `MountVolume.SetUp failed for volume "v" : configmap "c" not found`
@@ -96,11 +98,15 @@ func TestWhatHoldsUpARun(t *testing.T) {
 		"a quota under Allow":        {[]string{object("CronJob/nightly", "", "status: {active: [{name: run}]}"), scheduled, refusal}, refused},
 		"a Job that was run by hand": {[]string{object("CronJob/nightly", "", "spec: {concurrencyPolicy: Forbid}"), scheduled, refusal}, refused},
 		"a pipeline's task": {
-			[]string{object("PipelineRun/run", "", ""), object("TaskRun/t", "PipelineRun/run", ""), event("TaskRun/t", "ExceededResourceQuota", noQuota, 1)},
+			[]string{
+				object("PipelineRun/run", "", ""), object("TaskRun/t", "PipelineRun/run", ""),
+				event("TaskRun/t", "ExceededResourceQuota", noQuota, 1),
+			},
 			clitest.PlanItem{Cause: "TaskRun/t: " + refused.Cause, IsStuck: true},
 		},
 		"a Workflow's step": {
-			[]string{object("Workflow/run", "", fmt.Sprintf("status: {phase: Running, nodes: {a: {phase: Pending, message: %q}}}", noQuota))}, refused,
+			[]string{object("Workflow/run", "", fmt.Sprintf("status: {phase: Running, nodes: {a: {phase: Pending, message: %q}}}", noQuota))},
+			refused,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -92,7 +92,8 @@ func TestATimelineHasEachFactOnce(t *testing.T) {
 			archive.Record{},
 			[]archive.Event{
 				said(1, "FailedCreate", `Error creating: pods "a-bcdfg" is forbidden: exceeded quota: q`),
-				repeated(said(5, "FailedCreate", `(combined from similar events): Error creating: pods "a-hjklm" is forbidden: exceeded quota: q`), 3, 9),
+				repeated(said(5, "FailedCreate",
+					`(combined from similar events): Error creating: pods "a-hjklm" is forbidden: exceeded quota: q`), 3, 9),
 			},
 			[]string{"1 FailedCreate (4 times, until 12:00:09): exceeded quota: q"},
 		},

@@ -149,7 +149,8 @@ func TestPlanAndExplainAgreeOnWhyPodsAreStuck(t *testing.T) {
 	s.Apply(&corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: s.Name, Name: "volume.1"},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: s.Name, Name: volume.Name, UID: volume.UID},
-		Type:           corev1.EventTypeWarning, Reason: "FailedMount", Message: `MountVolume.SetUp failed for volume "db" : secret "db" not found`,
+		Type:           corev1.EventTypeWarning, Reason: "FailedMount",
+		Message: `MountVolume.SetUp failed for volume "db" : secret "db" not found`,
 	})
 	s.Run(s.Pod("well"))
 
@@ -195,7 +196,8 @@ func TestExplainTellsTheSameOfAClusterAndOfItsDump(t *testing.T) {
 		assert.Equal(t, admin(t, 0, s, args...).Stdout, exits(t, 0, os.DevNull, append(args, "-f", files)...).Stdout)
 	}
 
-	assert.Regexp(t, `Verdict: +delete`, admin(t, 0, s, "explain", pod.Name, "--set", "failed-delay=1h", "--now", "2100-01-01T00:00:00Z").Stdout)
+	tried := admin(t, 0, s, "explain", pod.Name, "--set", "failed-delay=1h", "--now", "2100-01-01T00:00:00Z")
+	assert.Regexp(t, `Verdict: +delete`, tried.Stdout)
 	assert.Contains(t, admin(t, 0, s, "explain", pod.Name, "--uid", string(pod.UID)).Stdout, "Verdict:")
 	refused := admin(t, 1, s, "explain", pod.Name, "--uid", "other").Stderr
 	assert.Contains(t, refused, fmt.Sprintf(`has the UID "other" (the live one has %s)`, pod.UID))
