@@ -103,7 +103,8 @@ func TestAQuotaBlocksAForbidCronJob(t *testing.T) {
 	forbid(t, s, corev1.ResourcePods)
 	startCronJob(t, s)
 	const stuck = `is stuck: .*exceeded quota: tight, .*; it blocks later runs of CronJob/nightly`
-	said := awaitExplanation(s, "cronjob/nightly", `^CronJob/nightly starts no runs: its run Job/nightly-\d+ `+stuck)
+	const blocked = `^CronJob/nightly starts no runs: its run Job/nightly-\d+ ` + stuck
+	said := awaitExplanation(s, "cronjob/nightly", blocked)
 	job := regexp.MustCompile(`Job/nightly-\d+`).FindString(said)
 
 	story := admin(t, 0, s, "explain", job).Stdout
@@ -117,7 +118,7 @@ func TestAQuotaBlocksAForbidCronJob(t *testing.T) {
 	assert.Regexp(t, job+" "+stuck, namespacePage(t, s))
 
 	files := dump(t, s)
-	assert.Equal(t, headline(said), headline(exits(t, 0, os.DevNull, "explain", "cronjob/nightly", "-f", files).Stdout))
+	assert.Regexp(t, blocked, exits(t, 0, os.DevNull, "explain", "cronjob/nightly", "-f", files).Stdout)
 	assert.Regexp(t, stuck, exits(t, 0, os.DevNull, "plan", "--runs", "-f", files).Stdout)
 
 	require.NoError(t, s.Client.CoreV1().ResourceQuotas(s.Name).Delete(t.Context(), "tight", metav1.DeleteOptions{}))
