@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"podlapse.io/podlapse/cmd/internal/inspect/stuck"
 	"podlapse.io/podlapse/reaper/facts"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
@@ -40,6 +42,8 @@ type Cluster struct {
 	resources                    map[stamp.Kind]schema.GroupResource
 	// webhookReads remembers the answers of webhookMayRead.
 	webhookReads map[stamp.Kind]bool
+	// survey is nil until it is started.
+	survey *clusterSurvey
 }
 
 type ownerID struct {
@@ -57,10 +61,17 @@ type ownerFacts struct {
 	settings *webhook.Owner
 	status   facts.OwnerStatus
 	cleanup  *cleanup
+	// ongoing is nil but for a scheduler, or a run that has not finished.
+	ongoing *stuck.Owner
 }
 
 func factsOf(rule *owners.Rule, owner kube.Object) ownerFacts {
-	return ownerFacts{settings: lookup.TrimOwner(owner), status: facts.StatusOf(rule, owner), cleanup: cleanupOf(owner)}
+	known := ownerFacts{settings: lookup.TrimOwner(owner), status: facts.StatusOf(rule, owner), cleanup: cleanupOf(owner)}
+	isUnfinishedRun := rule.IsRun() && !known.status.State.Finished()
+	if isUnfinishedRun || rule.Schedules() {
+		known.ongoing = stuck.OwnerOf(owner, !rule.IsRun())
+	}
+	return known
 }
 
 // NewCluster reads within namespace, or within all if that is empty.
@@ -113,8 +124,20 @@ type Visitor func(context.Context, stamp.Kind, kube.Object) error
 
 // EachPod visits the pods in scope, page by page. Each is a *corev1.Pod.
 func (c *Cluster) EachPod(ctx context.Context, visit Visitor) error {
-	q := kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: c.namespace}
-	return c.client.List(ctx, q, func(pod kube.Object) error { return visit(ctx, owners.Pod, pod) })
+	return c.eachPod(ctx, "", visit)
+}
+
+func (c *Cluster) eachPod(ctx context.Context, fieldSelector string, visit Visitor) error {
+	if c.survey != nil {
+		c.survey.hasPods = true
+	}
+	q := kube.Query{Kind: owners.Pod, Form: kube.Whole, Namespace: c.namespace, FieldSelector: fieldSelector}
+	return kube.Each(ctx, c.client, q, func(pod *corev1.Pod) error {
+		if c.survey != nil {
+			c.survey.AddPod(pod)
+		}
+		return visit(ctx, owners.Pod, pod)
+	})
 }
 
 // Get reads one pod or run, for a caller who may get its kind or may only list it.

@@ -82,7 +82,7 @@ func TestWhatAUserDoes(t *testing.T) {
 		assert.Equal(t, []string{"try-1"}, namesIn(t, r.admin(s, "history", "-o", "json", "-l", "team=a")))
 		assert.Contains(t, r.admin(s, "history", "--limit=1").Stderr, "there may be more")
 		assert.Regexp(t, `try-1 +Failed .* Job/nightly-1 +saved +container main exited with 1`, r.admin(s, "history").Stdout)
-		assert.Regexp(t, `(?s)has gone.*Outcome: +Failed.*main +1 +Error +saved`, r.admin(s, "explain", "try-1").Stdout)
+		assert.Regexp(t, `(?s)^Pod/try-1 failed .*main +1 +Error +saved.*has gone`, r.admin(s, "explain", "try-1").Stdout)
 		manifest := r.admin(s, "history", "try-1", "--manifest").Stdout
 		assert.Contains(t, manifest, "name: TOKEN")
 		assert.NotRegexp(t, "hunter2|managedFields", manifest)
@@ -94,6 +94,12 @@ func TestWhatAUserDoes(t *testing.T) {
 		s.AwaitGone(s.Fail(s.Create(archiving.Pod(s.Name, "try-1"))))
 		assert.Equal(t, "again\n", r.admin(s, "logs", "try-1").Stdout)
 		assert.Contains(t, r.admin(s, "logs", "try-1", "--uid", string(first.UID)).Stdout, "this is try-1")
+
+		assert.Contains(t, r.admin(s, "explain", "try-1").Stdout, "1  again")
+		live := s.Create(archiving.Pod(s.Name, "try-1"))
+		assert.Regexp(t, `(?s)^Pod/try-1 failed .*\d  this is try-1.*has gone`, r.admin(s, "explain", "try-1", "--uid", string(first.UID)).Stdout)
+		assert.Regexp(t, `^Pod/try-1 is pending`, r.admin(s, "explain", "try-1", "--uid", string(live.UID)).Stdout)
+		assert.Regexp(t, `has the UID "other" .*history try-1 -o wide`, r.admin(s, "explain", "try-1", "--uid", "other").Stderr)
 	})
 	t.Run("a copy can be read with zip and gzip alone", func(t *testing.T) { testReadingWithNoPodlapse(t, r, s) })
 	t.Run("a dry run is saved too, and a pod's text stays text", func(t *testing.T) {
