@@ -50,6 +50,16 @@ type Record struct {
 	// Cause is one line on why it did not succeed. Earlier releases wrote none.
 	Cause   string  `json:"cause,omitempty"`
 	EndedBy EndedBy `json:"endedBy,omitempty"`
+	// Culprit is what the cause is about. A run's is complete only once a reader has added what its pods show.
+	Culprit *Culprit `json:"culprit,omitempty"`
+	// Cancelled says that it was told to stop. It then has no culprit.
+	Cancelled bool `json:"cancelled,omitempty"`
+	// Reported is only for a run that has not succeeded. Earlier releases wrote none.
+	Reported *Reported `json:"reported,omitempty"`
+	// Stuck, Task and Tolerated are what a run's diagnosis needs of a pod, beside its labels. Task is the name of its Argo node.
+	Stuck     Stuck  `json:"stuck,omitempty"`
+	Task      string `json:"task,omitempty"`
+	Tolerated bool   `json:"tolerated,omitempty"`
 	// Restarts counts those of all of a pod's containers.
 	Restarts   int32       `json:"restarts,omitempty"`
 	Waiting    []Waiting   `json:"waiting,omitempty"`

@@ -102,7 +102,7 @@ func New(config Config) *Archiver {
 	a.events = newEventLog(config, a.metrics)
 	a.importer = newImporter(config, func() bool { return a.fleet.mayHaveAnotherRevision() }, a.metrics)
 	a.committer = commit.New(commit.Config{
-		Store: config.Store, Scratch: config.Scratch, MaxLogBytes: config.MaxLogBytes, Events: a.events, Jobs: a.cluster,
+		Store: config.Store, Scratch: config.Scratch, MaxLogBytes: config.MaxLogBytes, Events: a.events, Runs: a.cluster,
 		Fetch: a.importer.Fetch, Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
 	work := &tasks{marker: a.cluster, namespaces: a.namespaces, committer: a.committer, log: config.Log}

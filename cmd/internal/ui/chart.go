@@ -10,6 +10,7 @@ import (
 // chart is the runs of each part of a period. Its lengths are shares of the whole width or height.
 type chart struct {
 	report.Tally
+	Cancelled     int
 	PassedOnRetry int
 	Bars          []bar
 	// Most is the height of the chart, in runs.
@@ -40,6 +41,7 @@ func (p *period) chart(rows ...*report.Row) *chart {
 	for _, row := range rows {
 		c.Runs += row.Runs
 		c.Failures += row.Failures
+		c.Cancelled += row.Cancelled
 		c.PassedOnRetry += row.PassedOnRetry
 		for i, tally := range row.Periods[:min(len(row.Periods), len(c.Bars))] {
 			c.Bars[i].Runs += tally.Runs

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -46,17 +47,19 @@ func (v *visit) pod(ref stamp.Ref) (view, error) {
 // previousAttempt stands for one that has no number, as in the records of earlier releases.
 const previousAttempt = "previous"
 
-// attemptOf is the one in the address, or else the last of the container that failed.
+// attemptOf is the one in the address, or else the culprit.
 func (v *visit) attemptOf(pod *finder.Pod, record *archive.Record) (finder.Attempt, error) {
 	all, usual := pod.Containers()
 	attempt := finder.Attempt{Container: v.parameter("container")}
-	failed, hasFailed := diagnose.FailedLog(record)
+	blamed := diagnose.AttemptsUpTo(record, diagnose.CulpritOf(record))
+	var blamedNumber int32
 	switch {
 	case attempt.Container != "" && !slices.Contains(all, attempt.Container):
 		return attempt, fmt.Errorf("%w container %s in pod %s", finder.ErrNotFound, stamp.Quote(attempt.Container), pod.Name)
 	case attempt.Container != "":
-	case hasFailed:
-		attempt.Container = failed.Container
+	case len(blamed) > 0:
+		attempt.Container = blamed[0].Container
+		blamedNumber = attemptToShow(blamed)
 	default:
 		attempt.Container = usual[0]
 	}
@@ -65,9 +68,19 @@ func (v *visit) attemptOf(pod *finder.Pod, record *archive.Record) (finder.Attem
 		return attempt, nil
 	}
 	number, err := v.number("attempt")
-	attempt.Number = int32(number)
-	attempt.Previous = number == 0 && pod.ShowsPrevious(attempt.Container)
+	attempt.Number = cmp.Or(int32(number), blamedNumber)
+	attempt.Previous = attempt.Number == 0 && pod.ShowsPrevious(attempt.Container)
 	return attempt, err
+}
+
+// attemptToShow passes over those that are known to be empty. It is zero for the last attempt, which a reader may follow.
+func attemptToShow(blamed []archive.Log) int32 {
+	mayHaveText := func(log archive.Log) bool { return log.State == "" || log.Size > 0 }
+	shown := blamed[max(slices.IndexFunc(blamed, mayHaveText), 0)]
+	if !shown.Previous && !shown.Earlier {
+		return 0
+	}
+	return shown.Attempt
 }
 
 // attemptParameter is empty for a last attempt that has no number.

@@ -26,6 +26,8 @@ type runView struct {
 	Tail    []logLine
 	TailLog link
 	Search  link
+	// CulpritPod is set if the culprit's pod was found.
+	CulpritPod link
 }
 
 // lane is a pod on the time axis, with its lengths as shares of that.
@@ -61,8 +63,14 @@ func (v *visit) run(ref stamp.Ref) (view, error) {
 	r.Search = namespaceLink(v.namespace).child("search").With("of", argumentFor(ref))
 	r.Search = r.Search.With("since", fmt.Sprintf("%dd", v.now.Sub(run.CreatedAt)/day+1))
 	v.addLanes(r)
+	if culprit := story.Culprit; culprit != nil && culprit.UID != "" {
+		r.CulpritPod = podLink(v.namespace, culprit.Pod, culprit.UID)
+	}
 	if last := story.LastLines; last != nil {
 		r.TailLog = podLink(v.namespace, last.Pod, last.UID).With("container", last.Container)
+		if last.Attempt > 0 && story.Culprit.Attempt != 1 {
+			r.TailLog = r.TailLog.With("attempt", attemptParameter(last.Attempt, false))
+		}
 		var pen pen
 		for i, text := range last.Lines {
 			number := last.From + i

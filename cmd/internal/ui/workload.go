@@ -105,10 +105,10 @@ func (w *workloadView) addRuns(live []*archive.Record, onlyFailed bool) {
 	w.Omitted = len(w.Runs) < w.Sum.Failures || !onlyFailed && len(w.Runs) < w.Sum.Runs
 	for _, record := range live {
 		run := report.Run{
-			Ref: record.Ref(), Outcome: record.Outcome, Cause: diagnose.Why(record),
+			Ref: record.Ref(), Outcome: record.Outcome, Cause: diagnose.Why(record), Cancelled: record.Cancelled,
 			StartedAt: record.CreatedAt, FinishedAt: record.FinishedAt,
 		}
-		run.Failed = record.Outcome == archive.Failed || record.Outcome == archive.Disrupted
+		run.Failed = !record.Cancelled && (record.Outcome == archive.Failed || record.Outcome == archive.Disrupted)
 		isListed := slices.ContainsFunc(w.Runs, func(r runRow) bool { return r.UID == run.UID || r.UID == "" && r.Name == run.Name })
 		if !isListed && (run.Failed || !onlyFailed) && w.Period.covers(record) {
 			w.Runs = append(w.Runs, runRow{Run: run})

@@ -1,72 +1,33 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
-
-	"k8s.io/utils/ptr"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
-// obstacle is what kept a container from starting, or is empty.
-func (p Pod) obstacle() string {
-	if waits := podstate.LastWaits(p.Waiting, p.Pod); len(waits) > 0 {
-		return p.describeWait(waits[0])
-	}
-	hasRun := func(name string) bool {
-		return len(podstate.Attempts(podstate.StatusOf(podstate.Statuses(p.Pod), name))) > 0
-	}
-	if !slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return !hasRun(c.Name) }) {
-		return ""
-	}
-	// A volume or a sandbox that fails shows in no status. Whatever went well afterwards has overcome it.
-	problems := slices.DeleteFunc(slices.Clone(p.Events), func(e archive.Event) bool {
-		// These only repeat an earlier Event's error, without the reason for it.
-		return e.Message == "Error: ErrImagePull" || e.Message == "Error: ImagePullBackOff"
-	})
-	problem := lastEvent(problems,
-		"FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", "Failed", "ErrImageNeverPull")
-	if problem.Reason == "" || problem.LastAt.Before(lastEvent(p.Events, "Started").LastAt) {
-		return ""
-	}
-	return plain(problem.Message)
-}
+const oomKilled = "OOMKilled"
 
-func (p Pod) describeWait(wait archive.Waiting) string {
-	switch wait.Reason {
-	case corev1.PodReasonUnschedulable:
-		nodes, _, _ := strings.Cut(wait.Message, ". ")
-		return withDetail("it could not be scheduled", nodes)
-	case corev1.PodReasonSchedulingGated:
-		return "it waited for its scheduling gates"
-	case "ErrImagePull", "ImagePullBackOff":
-		return withDetail(fmt.Sprintf("image %q could not be pulled", p.container(wait.Container).Image), lastReason(wait.Message))
-	}
-	return cmp.Or(wait.Message, wait.Reason)
-}
+// What is said of a container, whether its pod or its run is the source.
+const (
+	ranOutOfMemory = "ran out of memory"
+	ranPastTimeout = "was killed when its step timed out"
+	wasKilled      = "was killed"
+	inCrashLoop    = ", in a crash loop"
+)
 
-// lastReason is the end of a chain of wrapped errors, which is the part that a person reads.
-func lastReason(chain string) string {
-	parts := strings.Split(strings.TrimSuffix(chain, ": unknown"), ": ")
-	if len(parts) == 1 && strings.HasPrefix(chain, "Back-off") {
-		return ""
+// subjectOf starts a sentence on a container, which may be unknown.
+func subjectOf(container string) string {
+	if container == "" {
+		return "it"
 	}
-	return parts[len(parts)-1]
-}
-
-// plain takes off the words with which a kubelet introduces an error.
-func plain(message string) string {
-	if volume, reason, found := strings.Cut(strings.TrimPrefix(message, "MountVolume.SetUp failed for "), " : "); found {
-		return reason + ", for " + volume
-	}
-	return strings.TrimPrefix(message, "Error: ")
+	return "container " + container
 }
 
 func (p Pod) container(name string) corev1.Container {
@@ -78,65 +39,94 @@ func (p Pod) container(name string) corev1.Container {
 	return all[i]
 }
 
-// failure describes the container that failed first. A sidecar that was stopped at the end does not count.
-func (p Pod) failure() Cause {
-	var tasks []string
-	for _, container := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
+func (p Pod) attempts(container string) []podstate.Attempt {
+	return podstate.Attempts(podstate.StatusOf(podstate.Statuses(p.Pod), container))
+}
+
+// workers are the containers whose end decides the pod's, which a native sidecar's does not.
+func (p Pod) workers() (names []string) {
+	for _, container := range p.Spec.InitContainers {
 		if ptr.Deref(container.RestartPolicy, "") != corev1.ContainerRestartPolicyAlways {
-			tasks = append(tasks, container.Name)
+			names = append(names, container.Name)
 		}
 	}
-	failed, found := firstFailure(logsOf(p.Pod, tasks))
-	if !found {
-		return Cause{cmp.Or(p.obstacle(), "its node lost track of its containers"), archive.ByKubelet}
+	for _, container := range p.Spec.Containers {
+		names = append(names, container.Name)
 	}
-	attempts := podstate.Attempts(podstate.StatusOf(podstate.Statuses(p.Pod), failed.Container))
-	return p.describeEnd(failed.Container, attempts[len(attempts)-1].End)
+	return names
 }
 
-func (p Pod) describeEnd(name string, end *corev1.ContainerStateTerminated) Cause {
-	switch {
-	case end.Reason == "OOMKilled":
-		text := fmt.Sprintf("container %s ran out of memory", name)
-		if limit, limited := p.container(name).Resources.Limits[corev1.ResourceMemory]; limited {
-			text += "; its limit is " + limit.String()
+// failure describes the container that failed, in a pod that nothing else has ended.
+func (p Pod) failure() Cause {
+	attempts := lastAttempts(logsOf(p.Pod, p.workers()))
+	if failed, found := p.engine().failedContainer(attempts); found {
+		// A record has only the start of a long message.
+		all := p.attempts(failed.Container)
+		failed.Message = all[len(all)-1].End.Message
+		return p.describeEnd(failed)
+	}
+	if hasOnlyStoppedSidecars(p.Labels, attempts) {
+		return Cause{Text: "its steps passed, and Tekton then stopped its sidecars", By: archive.ByItself, isBlameless: true}
+	}
+	isUnaccounted := func(a archive.Log) bool { return a.ExitCode == nil }
+	if len(attempts) < len(p.workers()) || slices.ContainsFunc(attempts, isUnaccounted) {
+		return Cause{Text: "its node lost track of its containers", By: archive.ByKubelet}
+	}
+	return Cause{Text: "its containers exited with 0, and its node did not start them again", By: archive.ByKubelet}
+}
+
+func (p Pod) describeEnd(end archive.Log) Cause {
+	cause := Cause{By: archive.ByItself, container: end.Container, attempt: end.Attempt}
+	var what string
+	switch killer := p.killer(end); {
+	case end.Reason == oomKilled:
+		what = ranOutOfMemory
+		cause.By = archive.ByOOMKiller
+		if limit, limited := p.container(end.Container).Resources.Limits[corev1.ResourceMemory]; limited {
+			what += "; its limit is " + limit.String()
 		}
-		return Cause{text, archive.ByOOMKiller}
 	case podstate.CouldNotStart(end.Reason):
-		reason := strings.TrimSuffix(end.Message, ": unknown")
-		if i := strings.LastIndex(reason, "exec: "); i >= 0 {
-			reason = reason[i:]
-		}
-		return Cause{withDetail(fmt.Sprintf("container %s could not start", name), reason), archive.ByItself}
+		reason := reasonIn(end.Message)
+		what = withDetail("could not start", reason[max(strings.LastIndex(reason, "exec: "), 0):])
+	case hasTimedOut(end):
+		what = ranPastTimeout
+	case killer != "":
+		what = killer
+	case end.Reason == "Unknown" || end.Reason == podstate.UnknownEnd:
+		what = "was lost by its runtime, as when a node restarts"
+		cause.By = archive.ByKubelet
+	default:
+		what = withDetail(fmt.Sprintf("exited with %d", *end.ExitCode), lastWords(end.Message))
 	}
-	return Cause{withDetail(fmt.Sprintf("container %s exited with %d", name, end.ExitCode), lastWords(end.Message)), archive.ByItself}
+	cause.Text = subjectOf(end.Container) + " " + what
+	return cause
 }
 
-// lastWords is the last line of a termination message, unless that is data for a controller, as Tekton's is.
-func lastWords(message string) string {
-	message = strings.TrimSpace(message)
-	if strings.HasPrefix(message, "[{") || strings.HasPrefix(message, "{") {
-		return ""
+// killer says which probe or hook made the kubelet kill an attempt. Only Events tell.
+func (p Pod) killer(end archive.Log) string {
+	isOnlyAttempt := end.Attempt == 1 && len(p.attempts(end.Container)) == 1
+	events := slices.DeleteFunc(slices.Clone(p.Events), func(e archive.Event) bool {
+		isOfAnother := !e.LastAt.After(end.StartedAt) || e.FirstAt.After(end.FinishedAt.Add(podstate.ClockSlack))
+		return isOfAnother && !isOnlyAttempt && e.Reason != failedHook
+	})
+	for _, probe := range []string{"Liveness", "Startup"} {
+		killing := fmt.Sprintf("Container %s failed %s probe", end.Container, strings.ToLower(probe))
+		if slices.ContainsFunc(events, func(e archive.Event) bool { return strings.HasPrefix(e.Message, killing) }) {
+			return fmt.Sprintf("%s after its %s probe failed", wasKilled, strings.ToLower(probe))
+		}
 	}
-	return message[strings.LastIndex(message, "\n")+1:]
-}
-
-// crashLoop is for a container that was failing again and again when its pod ended, or still is.
-func (p Pod) crashLoop() string {
-	for _, status := range podstate.Statuses(p.Pod) {
-		last := status.LastTerminationState.Terminated
-		if !podstate.IsKnownEnd(last) || last.ExitCode == 0 {
-			continue
-		}
-		end := status.State.Terminated
-		// One whose last failure is long past has recovered.
-		endedSoonAfter := end != nil && end.FinishedAt.Sub(last.FinishedAt.Time) < crashWindow
-		if status.State.Waiting != nil || (endedSoonAfter && podstate.HasFinished(p.Pod)) {
-			return fmt.Sprintf("%s, in a crash loop", p.describeEnd(status.Name, last).Text)
-		}
+	hook := lastEvent(events, failedHook)
+	isInItsTime := isOnlyAttempt || !hook.LastAt.Before(end.StartedAt)
+	if hook.Reason != "" && isInItsTime && p.mayHavePostStart(end.Container) {
+		return wasKilled + " after its postStart hook failed"
 	}
 	return ""
 }
 
-// crashWindow is how long a container must run before its kubelet forgets its back-off.
-const crashWindow = 10 * time.Minute
+const failedHook = "FailedPostStartHook"
+
+// mayHavePostStart is needed since the Event on a hook names no container.
+func (p Pod) mayHavePostStart(name string) bool {
+	lifecycle := p.container(name).Lifecycle
+	return len(p.Spec.Containers) == 1 || (lifecycle != nil && lifecycle.PostStart != nil)
+}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -82,17 +81,80 @@ func TestACauseIsOneShortLine(t *testing.T) {
 	assert.Len(t, got, maxCause)
 }
 
-func TestWhyARunFailed(t *testing.T) {
-	for status, want := range map[string]string{
-		`{conditions: [{type: Failed, status: "True", reason: DeadlineExceeded, message: Too long}]}`: "DeadlineExceeded: Too long",
-		`{conditions: [{type: Succeeded, status: "False", reason: Failed, message: 1 task failed}]}`:  "Failed: 1 task failed",
-		`{message: child 'a' failed}`:                 "child 'a' failed",
-		`{applicationState: {errorMessage: no room}}`: "no room",
-		`{conditions: odd, message: [1]}`:             "it failed, and its status does not say why",
+func TestARecordHasAnOutcomeOnceItsPodHasFinishedOrWasSeenToGo(t *testing.T) {
+	pod := stopped(143)
+	pod.Status.Phase = corev1.PodRunning
+	assert.Empty(t, PodRecord(pod).Outcome)
+	pod.SeenAt = noon
+	record := PodRecord(pod)
+	assert.Equal(t, archive.Disrupted, record.Outcome)
+	assert.Equal(t, reasonDeleted, record.Reason)
+	assert.False(t, record.FinishedAt.IsZero())
+}
+
+func withJob(status string) func(*Pod) {
+	return func(p *Pod) {
+		p.Owner.Object = &unstructured.Unstructured{}
+		if err := yaml.Unmarshal([]byte(status), &p.Owner.Object.Object); err != nil {
+			panic(err)
+		}
+	}
+}
+
+func both(changes ...func(*Pod)) func(*Pod) {
+	return func(p *Pod) {
+		for _, change := range changes {
+			change(p)
+		}
+	}
+}
+
+func endOf(exitCode int32, at time.Duration) corev1.ContainerState {
+	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
+		ExitCode: exitCode, Reason: "Error", StartedAt: metav1.NewTime(noon.Add(at - time.Second)), FinishedAt: metav1.NewTime(noon.Add(at)),
+	}}
+}
+
+func restartedOn(last, now corev1.ContainerState) func(*Pod) {
+	return func(p *Pod) {
+		p.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
+		p.Status.ContainerStatuses[0] = corev1.ContainerStatus{Name: "main", RestartCount: 4, LastTerminationState: last, State: now}
+	}
+}
+
+func TestAPodThatItsJobDeleted(t *testing.T) {
+	limitAt := func(at string) func(*Pod) {
+		return withJob(`status: {conditions: [{type: FailureTarget, status: "True", reason: BackoffLimitExceeded, message: Limit,
+			lastTransitionTime: "2026-03-01T` + at + `Z"}]}`)
+	}
+	created := func(count int32) func(*Pod) {
+		return func(p *Pod) { p.Owner.Events = []archive.Event{{Reason: "SuccessfulCreate", Count: count}} }
+	}
+	const crash = "container main exited with 7, in a crash loop"
+	runs := corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
+	lost := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: podstate.UnknownEnd}}
+	seen := func(p *Pod) {
+		p.Attempts = []archive.Log{{Container: "main", Attempt: 4, ExitCode: new(int32(7)), FinishedAt: noon}}
+	}
+	for name, c := range map[string]struct {
+		change func(*Pod)
+		want   string
+	}{
+		"one of many, with no Event":      {both(limitAt("12:00:00"), created(25)), "Job/build deleted it: Limit"},
+		"after the limit":                 {both(limitAt("11:59:59"), created(2)), "Job/build deleted it: Limit"},
+		"the delete that hit the limit":   {both(limitAt("12:00:00"), created(1)), "someone deleted it before it finished"},
+		"long before the limit":           {limitAt("12:01:00"), "someone deleted it before it finished"},
+		"suspended":                       {withJob(`spec: {suspend: true}`), "Job/build deleted it: Job suspended"},
+		"stopped in its last attempt":     {restartedOn(endOf(7, -time.Minute), endOf(143, time.Second)), crash},
+		"last seen running":               {restartedOn(endOf(7, -time.Minute), runs), crash},
+		"with only its last crash left":   {restartedOn(corev1.ContainerState{}, endOf(7, time.Second)), crash},
+		"with its last attempt lost":      {restartedOn(endOf(7, -time.Minute), lost), crash},
+		"with a crash that an agent saw":  {both(restartedOn(corev1.ContainerState{}, lost), seen), crash},
+		"long after it had last crashed":  {restartedOn(endOf(7, -time.Hour), endOf(143, time.Second)), "someone deleted it before it finished"},
+		"running, long after it had, too": {restartedOn(endOf(7, -time.Hour), runs), "someone deleted it before it finished"},
 	} {
-		run := &unstructured.Unstructured{}
-		require.NoError(t, yaml.Unmarshal([]byte("status: "+status), &run.Object))
-		assert.Equal(t, want, OfRun(run, nil))
-		assert.Equal(t, want+"; exceeded quota", OfRun(run, []archive.Event{{Reason: "FailedCreate", Message: "exceeded quota"}}), status)
+		pod := stopped(143)
+		c.change(&pod)
+		assert.Equal(t, c.want, OfPod(pod).Text, name)
 	}
 }

@@ -6,12 +6,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/owners"
-	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/reaper/verdict"
 )
 
@@ -24,11 +22,12 @@ func PodRecord(p Pod) *archive.Record {
 	why := OfPod(p)
 	record := &archive.Record{
 		Version: archive.Version, Namespace: p.Namespace, Name: p.Name, UID: p.UID,
-		Labels: p.Labels, Owners: podstate.Owners(p.Pod), Node: p.Spec.NodeName, CreatedAt: p.CreationTimestamp.UTC(),
+		Labels: p.Labels, Owners: OwnersOf(p.Pod), Node: p.Spec.NodeName, CreatedAt: p.CreationTimestamp.UTC(),
 		Reason: p.Status.Reason, Message: archive.Clip(p.Status.Message), Waiting: podstate.LastWaits(p.Waiting, p.Pod),
-		Cause: why.Text, EndedBy: why.By,
+		Cause: why.Text, EndedBy: why.By, Stuck: why.stuck, Cancelled: why.isCancelled,
 		DefaultContainer: podstate.DefaultContainer(p.Pod), Logs: logsOf(p.Pod, podstate.Containers(p.Pod)),
 	}
+	noteAnnotations(record, p.Annotations)
 	for _, status := range podstate.Statuses(p.Pod) {
 		record.Restarts += podstate.Restarts(&status)
 	}
@@ -36,7 +35,27 @@ func PodRecord(p Pod) *archive.Record {
 		record.StartedAt = start.UTC()
 	}
 	setOutcome(record, p.Ending)
+	if p.silentEviction() != "" {
+		record.Outcome = archive.Disrupted
+	}
+	if why.Text != "" && !why.isBlameless && !why.isCancelled {
+		record.Culprit = p.culprit(record, why)
+	}
 	return record
+}
+
+// noteAnnotations keeps what a run's diagnosis needs of them.
+func noteAnnotations(pod *archive.Record, annotations map[string]string) {
+	pod.Task = archive.Clip(annotations[nodeNameAnnotation])
+	pod.Tolerated = isToleratedTask(annotations)
+}
+
+// culprit names the container that was at work, where the cause names none.
+func (p Pod) culprit(record *archive.Record, why Cause) *archive.Culprit {
+	if why.container != "" || why.stuck != "" {
+		return culpritIn(record, archive.Log{Container: why.container, Attempt: why.attempt})
+	}
+	return culpritIn(record, interrupted(record, lastAttempts(logsOf(p.Pod, p.workers()))))
 }
 
 func setOutcome(record *archive.Record, ending podstate.Ending) {
@@ -73,45 +92,4 @@ func logsOf(pod *corev1.Pod, containers []string) (logs []archive.Log) {
 		}
 	}
 	return logs
-}
-
-// Run is all that is known of one.
-type Run struct {
-	Kind   stamp.Kind
-	Object *unstructured.Unstructured
-	// Events are in the order of their first times.
-	Events []archive.Event
-	// SeenAt stands in for a finish that the status lacks. It is zero for a run that is only being looked at.
-	SeenAt time.Time
-}
-
-// RunRecord is PodRecord for a run. One that was seen to end, and has not finished, was deleted.
-func RunRecord(r Run, rules *owners.Table) *archive.Record {
-	record := &archive.Record{
-		Version: archive.Version, Kind: r.Kind, Namespace: r.Object.GetNamespace(), Name: r.Object.GetName(), UID: r.Object.GetUID(),
-		Labels: r.Object.GetLabels(), CreatedAt: r.Object.GetCreationTimestamp().UTC(),
-	}
-	if owner := stamp.RefTo(stamp.OwnerOf(r.Object.GetOwnerReferences())); owner.Exists() {
-		record.Owners = []stamp.Ref{owner}
-	}
-	status := verdict.OwnerStatus(rules.Rule(r.Kind), r.Object)
-	if r.SeenAt.IsZero() && !status.State.Finished() {
-		return record
-	}
-	record.Conditions = conditionsOf(r.Object)
-	record.FinishedAt = cmp.Or(status.FinishedAt, r.SeenAt).UTC().Truncate(time.Second)
-	switch status.State {
-	case owners.Succeeded:
-		record.Outcome = archive.Succeeded
-	case owners.Ended:
-		record.Outcome = archive.Ended
-	case owners.Failed:
-		record.Outcome = archive.Failed
-		record.Cause = OfRun(r.Object, r.Events)
-	default:
-		record.Outcome = archive.Disrupted
-		record.Cause = "it was deleted before it finished"
-		record.EndedBy = archive.ByDelete
-	}
-	return record
 }

@@ -1,13 +1,10 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -26,13 +23,13 @@ func (p Pod) disruption() Cause {
 	case "EvictionByEvictionAPI":
 		return p.eviction(target.LastTransitionTime.Time)
 	case corev1.PodReasonPreemptionByScheduler:
-		return Cause{"it was preempted, to make room for a pod of higher priority", archive.ByPreemption}
+		return Cause{Text: "it was preempted, to make room for a pod of higher priority", By: archive.ByPreemption}
 	case "DeletionByTaintManager":
-		return Cause{"its node got a taint that it does not tolerate, as one that is lost does", archive.ByLostNode}
+		return Cause{Text: "its node got a taint that it does not tolerate, as one that is lost does", By: archive.ByLostNode}
 	case "DeletionByPodGC":
-		return Cause{"its node has gone, or is out of service", archive.ByLostNode}
+		return Cause{Text: "its node has gone, or is out of service", By: archive.ByLostNode}
 	}
-	return Cause{withDetail("its node stopped it", target.Message), archive.ByKubelet}
+	return Cause{Text: withDetail("its node stopped it", target.Message), By: archive.ByKubelet}
 }
 
 // reaperLag is how late the reaper may be for an eviction to count as its own.
@@ -41,7 +38,7 @@ const reaperLag = time.Minute
 // eviction goes by the time, since the API server does not note who asked. One that came
 // at no deadline of the stamp is put in words that are true of anyone's.
 func (p Pod) eviction(at time.Time) Cause {
-	anyones := Cause{"it was evicted through the API, as in a drain", archive.ByEviction}
+	anyones := Cause{Text: "it was evicted through the API, as in a drain", By: archive.ByEviction}
 	s, err := stamp.Read(owners.Pod, p.Pod)
 	if err != nil || s.DryRun {
 		return anyones
@@ -56,37 +53,29 @@ func (p Pod) eviction(at time.Time) Cause {
 		return finite && !at.Before(due.Add(-podstate.ClockSlack)) && at.Before(due.Add(reaperLag))
 	}
 	if cameAt(p.CreationTimestamp.Time, s.MaxLifetime) {
-		return Cause{fmt.Sprintf("podlapse evicted it, after its %s of %s", stamp.KeyMaxLifetime, s.MaxLifetime), archive.ByPodlapse}
+		return ownEviction(stamp.KeyMaxLifetime, s.MaxLifetime)
 	}
 	madeProgress := func(c corev1.PodCondition) bool { return cameAt(c.LastTransitionTime.Time, s.PendingDelay) }
-	if p.obstacle() != "" && slices.ContainsFunc(p.Status.Conditions, madeProgress) {
-		return Cause{fmt.Sprintf("podlapse evicted it, after its %s of %s", stamp.KeyPendingDelay, s.PendingDelay), archive.ByPodlapse}
+	if p.obstacle().Text != "" && slices.ContainsFunc(p.Status.Conditions, madeProgress) {
+		return ownEviction(stamp.KeyPendingDelay, s.PendingDelay)
 	}
 	return anyones
 }
 
-// deletion asks the owner's Events, since Kubernetes' own controllers name each pod that they delete.
-func (p Pod) deletion() Cause {
-	byOwner := slices.ContainsFunc(p.Owner.Events, func(e archive.Event) bool {
-		return e.Reason == "SuccessfulDelete" && slices.Contains(strings.Fields(e.Message), p.Name)
-	})
-	owner := stamp.RefTo(stamp.OwnerOf(p.OwnerReferences))
-	switch reason := p.ownersReason(); {
-	case p.Unseen && !byOwner:
-		return Cause{"it was deleted while podlapse was not watching, so its end is not known", archive.ByDelete}
-	case reason.Reason == "DeadlineExceeded":
-		return Cause{fmt.Sprintf("%s ran past its activeDeadlineSeconds", owner), archive.ByDeadline}
-	case byOwner:
-		return Cause{withDetail(owner.String()+" deleted it", reason.Message), archive.ByOwner}
-	}
-	return Cause{"someone deleted it before it finished", archive.ByDelete}
+func ownEviction(setting stamp.Key, limit stamp.Duration) Cause {
+	return Cause{Text: fmt.Sprintf("podlapse evicted it, after its %s of %s", setting, limit), By: archive.ByPodlapse}
 }
 
-func (p Pod) ownersReason() archive.Event {
-	for _, c := range cmp.Or(p.Owner.Job, &batchv1.Job{}).Status.Conditions {
-		if c.Type == batchv1.JobFailureTarget && c.Status == corev1.ConditionTrue {
-			return archive.Event{Reason: c.Reason, Message: c.Message}
-		}
+func (p Pod) deletion() Cause {
+	isNamed := p.isNamedByOwner()
+	if p.Unseen && !isNamed {
+		return Cause{Text: "it was deleted while podlapse was not watching, so its end is not known", By: archive.ByDelete}
 	}
-	return lastEvent(p.Owner.Events, "DeadlineExceeded", "BackoffLimitExceeded", "PodFailurePolicy", "Suspended")
+	if cause := p.engine().deletion(p); cause.By != "" {
+		return cause
+	}
+	if isNamed {
+		return Cause{Text: p.owner().String() + " deleted it", By: archive.ByOwner}
+	}
+	return Cause{Text: "someone deleted it before it finished", By: archive.ByDelete}
 }

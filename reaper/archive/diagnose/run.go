@@ -2,37 +2,66 @@ package diagnose
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/reaper/verdict"
 )
 
-// messageFields are where the kinds that have no telling condition say what went wrong.
-var messageFields = []string{"status.message", "status.applicationState.errorMessage", "status.state.message", "status.error.message"}
+// Run is all that is known of one. Any part but the first two may be missing.
+type Run struct {
+	Kind   stamp.Kind
+	Object *unstructured.Unstructured
+	// Events are in the order of their first times.
+	Events []archive.Event
+	// Children are those that Source.Children finds, and Pods the records of all the pods under it.
+	Children []Run
+	Pods     []*archive.Record
+	// SeenAt stands in for a finish that the status lacks. It is zero for a run that is only being looked at.
+	SeenAt time.Time
+}
 
-// OfRun is for a run that has failed. events are in the order of their first times.
-func OfRun(run *unstructured.Unstructured, events []archive.Event) string {
-	var text string
-	for _, c := range conditionsOf(run) {
-		hasFailed := c.Type == "Failed" && c.Status == "True"
-		hasNotSucceeded := c.Type == "Succeeded" && c.Status == "False"
-		if hasFailed || hasNotSucceeded {
-			text = strings.TrimPrefix(withDetail(c.Reason, c.Message), ": ")
-		}
+const wasDeleted = "it was deleted before it finished"
+
+// RunRecord is PodRecord for a run. One that was seen to end, and has not finished, was deleted.
+func RunRecord(r Run, rules *owners.Table) *archive.Record {
+	record := &archive.Record{
+		Version: archive.Version, Kind: r.Kind, Namespace: r.Object.GetNamespace(), Name: r.Object.GetName(), UID: r.Object.GetUID(),
+		Labels: r.Object.GetLabels(), CreatedAt: r.Object.GetCreationTimestamp().UTC(),
 	}
-	for _, field := range messageFields {
-		message, _, _ := unstructured.NestedString(run.Object, strings.Split(field, ".")...) // Another type is no message.
-		text = cmp.Or(text, message)
+	if owner := stamp.RefTo(stamp.OwnerOf(r.Object.GetOwnerReferences())); owner.Exists() {
+		record.Owners = []stamp.Ref{owner}
 	}
-	text = cmp.Or(text, "it failed, and its status does not say why")
-	// A run whose pods were refused can only say that it ran out of time.
-	if refusal := lastEvent(events, "FailedCreate", "SuccessfulCreate"); refusal.Reason == "FailedCreate" {
-		text += "; " + refusal.Message
+	status := verdict.OwnerStatus(rules.Rule(r.Kind), r.Object)
+	if !r.SeenAt.IsZero() || status.State.Finished() {
+		record.Conditions = conditionsOf(r.Object)
+		record.FinishedAt = cmp.Or(status.FinishedAt, r.SeenAt).UTC().Truncate(time.Second)
+		record.Outcome = outcomeOf(status.State)
 	}
-	return oneLine(text)
+	if record.Outcome == archive.Disrupted {
+		record.EndedBy = archive.ByDelete
+	}
+	if record.Outcome != archive.Succeeded {
+		r.report(record)
+		Complete(record, r.Pods)
+	}
+	return record
+}
+
+func outcomeOf(state owners.State) string {
+	switch state {
+	case owners.Succeeded:
+		return archive.Succeeded
+	case owners.Ended:
+		return archive.Ended
+	case owners.Failed:
+		return archive.Failed
+	}
+	return archive.Disrupted
 }
 
 // maxConditions bounds a record, since some kinds add one for each step.

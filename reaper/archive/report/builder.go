@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"hash/maphash"
 	"strings"
+	"time"
+	"unique"
 	"unsafe"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
@@ -23,8 +26,9 @@ const (
 	suspectBytes = int(unsafe.Sizeof(diagnose.Suspect{}))
 	podBytes     = suspectBytes + int(unsafe.Sizeof(index(0)))
 	originBytes  = 280
-	// A text is also interned for the suspects, and counted in its row.
-	sharedTextBytes = 300
+	// An account is in a list and a map, and a failure is interned. The cause that each gives is counted in its row.
+	accountBytes = 3*int(unsafe.Sizeof(diagnose.Account{})) + 200
+	failureBytes = int(unsafe.Sizeof(diagnose.Failure{})) + 300
 )
 
 // Builder takes all the runs' records, and then the pods'.
@@ -40,9 +44,13 @@ type Builder struct {
 	pods        list[diagnose.Suspect]
 	earlierPods list[index]
 	origins     table[origin]
-	texts       table[string]
+	accounts    table[diagnose.Account]
+	failures    sets.Set[unique.Handle[diagnose.Failure]]
 	// runsIn counts the runs of each row.
 	runsIn map[workload]int
+
+	// firstFailedStart and lastFailedEnd are in Unix seconds.
+	firstFailedStart, lastFailedEnd int64
 
 	bytes int
 	// mostPods are those of the largest run, which are copied to be judged.
@@ -61,7 +69,10 @@ type workload struct{ namespace, name string }
 
 // NewBuilder takes the rules that say which kinds are runs.
 func NewBuilder(rules *owners.Table, o Options) *Builder {
-	return &Builder{rules: rules, options: o, named: map[uint32]index{}, seed: maphash.MakeSeed(), runsIn: map[workload]int{}}
+	return &Builder{
+		rules: rules, options: o, named: map[uint32]index{}, seed: maphash.MakeSeed(), runsIn: map[workload]int{},
+		failures: sets.New[unique.Handle[diagnose.Failure]](),
+	}
 }
 
 // Bytes is the most memory that the builder and its report take together.
@@ -78,19 +89,41 @@ func (b *Builder) Add(record *archive.Record) {
 	if r.hasRecord() && r.end >= record.FinishedAt.Unix() {
 		return
 	}
-	r.outcome = b.addText(record.Outcome)
-	r.cause = b.addText(record.Cause)
+	b.addAccount(r, record)
 	r.start = cmp.Or(record.StartedAt, record.CreatedAt).Unix()
 	r.end = record.FinishedAt.Unix()
+	if record.Outcome != archive.Succeeded && b.origins.at(r.origin).row != (workload{}) && r.end <= b.options.Until.Unix() {
+		b.firstFailedStart = min(cmp.Or(b.firstFailedStart, r.start), r.start)
+		b.lastFailedEnd = max(b.lastFailedEnd, r.end)
+	}
 }
 
-// runOf returns the first run that a record fits, or else a new one.
-func (b *Builder) runOf(record *archive.Record) *run {
-	self, above := topOf(record, b.rules)
-	hash := uint32(maphash.Comparable(b.seed, [...]string{string(record.NamespaceUID), self.Name}))
+// FailedSpan is the time in which the runs that did not succeed ran. It may reach outside the options'.
+func (b *Builder) FailedSpan() (from, to time.Time, exists bool) {
+	return time.Unix(b.firstFailedStart, 0), time.Unix(b.lastFailedEnd, 0), b.lastFailedEnd != 0
+}
+
+// AddToFailed takes a pod from outside the options' time. It counts only as a possible culprit of a run that has a record.
+func (b *Builder) AddToFailed(pod *archive.Record) {
+	self, _ := topOf(pod, b.rules)
+	r := b.find(self, pod)
+	if r != nil && r.hasRecord() && b.accounts.at(r.account).Outcome != archive.Succeeded {
+		b.addPod(r, pod)
+	}
+}
+
+func (b *Builder) hashOf(self stamp.Ref, record *archive.Record) uint32 {
+	return uint32(maphash.Comparable(b.seed, [...]string{string(record.NamespaceUID), self.Name}))
+}
+
+// find returns the first run that a record fits, or nil.
+func (b *Builder) find(self stamp.Ref, record *archive.Record) (first *run) {
+	i := b.named[b.hashOf(self, record)]
+	if i == 0 {
+		return nil
+	}
 	candidate := newRun(self)
-	var first *run
-	for i := b.named[hash]; i != 0; i = b.runs.at(i).sameHash {
+	for ; i != 0; i = b.runs.at(i).sameHash {
 		r := b.runs.at(i)
 		from := b.origins.at(r.origin)
 		isNamesake := r.name() == self.Name && from.kind == self.Kind && from.namespace == record.NamespaceUID
@@ -98,9 +131,17 @@ func (b *Builder) runOf(record *archive.Record) *run {
 			first = r
 		}
 	}
-	if first != nil {
-		return first
+	return first
+}
+
+// runOf returns the first run that a record fits, or else a new one.
+func (b *Builder) runOf(record *archive.Record) *run {
+	self, above := topOf(record, b.rules)
+	if known := b.find(self, record); known != nil {
+		return known
 	}
+	hash := b.hashOf(self, record)
+	candidate := newRun(self)
 	row := b.rowOf(record.Namespace, workloadOf(self, above, record.Labels))
 	candidate.origin = b.addOrigin(origin{namespace: record.NamespaceUID, kind: self.Kind, row: row})
 	candidate.sameHash = b.named[hash]
@@ -145,12 +186,21 @@ func (b *Builder) addOrigin(o origin) index {
 	return i
 }
 
-func (b *Builder) addText(text string) index {
-	i, isNew := b.texts.add(text)
+func (b *Builder) addAccount(r *run, record *archive.Record) {
+	account, named := diagnose.AccountOf(record)
+	i, isNew := b.accounts.add(account)
 	if isNew {
-		b.bytes += sharedTextBytes + 2*textBytes(text)
+		b.bytes += accountBytes + 5*account.Bytes()/2
 	}
-	return i
+	r.account = i
+	r.named = named
+}
+
+func (b *Builder) countFailure(failure unique.Handle[diagnose.Failure]) {
+	if failure != (unique.Handle[diagnose.Failure]{}) && !b.failures.Has(failure) {
+		b.failures.Insert(failure)
+		b.bytes += failureBytes + 2*textBytes(failure.Value().String())
+	}
 }
 
 func (b *Builder) addPod(r *run, record *archive.Record) {
@@ -161,9 +211,10 @@ func (b *Builder) addPod(r *run, record *archive.Record) {
 	if b.origins.at(r.origin).row == (workload{}) {
 		return
 	}
-	b.addText(diagnose.Why(record))
+	suspect := diagnose.SuspectOf(record)
+	b.countFailure(suspect.Failure)
 	b.earlierPods.add(r.lastPod)
-	r.lastPod = b.pods.add(diagnose.SuspectOf(record))
+	r.lastPod = b.pods.add(suspect)
 	r.pods++
 	b.mostPods = max(b.mostPods, r.pods)
 	b.bytes += podBytes

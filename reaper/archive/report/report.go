@@ -44,6 +44,8 @@ type Row struct {
 	Tally
 	// PassedOnRetry counts the runs that succeeded after a pod or container of theirs had failed.
 	PassedOnRetry int `json:"passedOnRetry"`
+	// Cancelled counts the runs that were told to stop. They are among the Runs, and not among the Failures.
+	Cancelled int `json:"cancelled"`
 	// Cause is the commonest among the failures, of which CauseCount had it.
 	Cause         string `json:"cause,omitempty"`
 	CauseCount    int    `json:"causeCount,omitempty"`
@@ -61,6 +63,7 @@ type Run struct {
 	// Outcome is the run's own, or else what its pods show.
 	Outcome       string    `json:"outcome"`
 	Failed        bool      `json:"failed,omitempty"`
+	Cancelled     bool      `json:"cancelled,omitempty"`
 	PassedOnRetry bool      `json:"passedOnRetry,omitempty"`
 	Cause         string    `json:"cause,omitempty"`
 	StartedAt     time.Time `json:"startedAt"`

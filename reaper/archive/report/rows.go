@@ -50,15 +50,17 @@ func (b *Builder) sumUp(of workload, runs []index) *Row {
 	causes := map[string]int{}
 	for _, i := range runs {
 		r := b.runs.at(i)
-		hasFailed, retried, cause := b.judge(r)
-		row.count(hasFailed)
-		row.Periods[b.options.periodOf(r.end)].count(hasFailed)
+		finding := b.judge(r)
+		row.count(finding.Failed)
+		row.Periods[b.options.periodOf(r.end)].count(finding.Failed)
 		seconds = append(seconds, max(r.end-r.start, 0))
-		if retried {
+		switch {
+		case finding.Retried:
 			row.PassedOnRetry++
-		}
-		if cause != "" {
-			causes[cause]++
+		case finding.Cancelled:
+			row.Cancelled++
+		case finding.Cause != "":
+			causes[finding.Cause]++
 		}
 	}
 	slices.Sort(seconds)

@@ -18,8 +18,9 @@ type run struct {
 	// start and end are in Unix seconds.
 	start, end int64
 	origin     index
-	// outcome is zero unless the run has a record of its own.
-	outcome, cause index
+	// account is zero unless the run has a record of its own. named is the pod that this blames.
+	account index
+	named   diagnose.PodKey
 	// sameHash is the run before it whose name has the same hash.
 	sameHash    index
 	lastPod     index
@@ -44,7 +45,7 @@ func (r *run) uid() types.UID {
 	return types.UID(r.id[r.nameLength:])
 }
 
-func (r *run) hasRecord() bool { return r.outcome != 0 }
+func (r *run) hasRecord() bool { return r.account != 0 }
 
 // has takes a run of the same name, as a record names it. It goes by the time where one of them lacks its UID.
 func (r *run) has(named *run, createdAt int64) bool {
@@ -55,21 +56,10 @@ func (r *run) has(named *run, createdAt int64) bool {
 	return !r.hasRecord() || isInItsTime
 }
 
-// judge goes by the run's own record, and without one by its pods.
-func (b *Builder) judge(r *run) (hasFailed, retried bool, cause string) {
-	blame := diagnose.Culprit(b.podsOf(r))
-	hasFailed = blame.ShowsFailure
-	if outcome := b.texts.at(r.outcome); outcome != "" && outcome != archive.Ended {
-		hasFailed = outcome != archive.Succeeded
-	}
-	hasOwnCause := r.hasRecord() && r.cause != 0
-	switch {
-	case !hasFailed:
-		return false, blame.Retried, ""
-	case hasOwnCause && blame.Result != diagnose.Failed:
-		return true, false, b.texts.at(r.cause)
-	}
-	return true, false, blame.Cause
+func (b *Builder) judge(r *run) diagnose.Finding {
+	account := b.accounts.at(r.account)
+	account.IsPod = b.origins.at(r.origin).kind == stamp.Pod
+	return diagnose.Blame(account, r.named, b.podsOf(r))
 }
 
 func (b *Builder) describe(r *run) Run {
@@ -77,10 +67,14 @@ func (b *Builder) describe(r *run) Run {
 		Ref:       stamp.Ref{Kind: b.origins.at(r.origin).kind, Name: r.name(), UID: r.uid()},
 		StartedAt: time.Unix(r.start, 0).UTC(), FinishedAt: time.Unix(r.end, 0).UTC(),
 	}
-	described.Failed, described.PassedOnRetry, described.Cause = b.judge(r)
-	outcome := b.texts.at(r.outcome)
+	finding := b.judge(r)
+	described.Failed = finding.Failed
+	described.Cancelled = finding.Cancelled
+	described.PassedOnRetry = finding.Retried
+	described.Cause = finding.Cause
+	outcome := b.accounts.at(r.account).Outcome
 	described.Outcome = cmp.Or(outcome, archive.Succeeded)
-	if described.Failed && outcome != archive.Disrupted {
+	if (described.Failed || described.Cancelled) && outcome != archive.Disrupted {
 		described.Outcome = archive.Failed
 	}
 	return described

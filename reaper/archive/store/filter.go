@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
@@ -22,6 +23,8 @@ type Selection struct {
 	Runs    bool
 	Query   api.Query
 	Visible Visibility
+	// Under, unless it is empty, passes over most of what has none of these owners, without decoding it.
+	Under []stamp.Ref
 }
 
 // Reached is a time after which a scan has visited everything, once it has come to a record that finished at a time.
@@ -40,11 +43,15 @@ type filter struct {
 	selector labels.Selector
 	// owner is a digest, or empty.
 	owner string
+	under sets.Set[string]
 }
 
 func newFilter(selection Selection) (*filter, error) {
 	selector, err := selection.Query.LabelSelector()
-	f := &filter{Selection: selection, selector: selector}
+	f := &filter{Selection: selection, selector: selector, under: sets.New[string]()}
+	for _, owner := range selection.Under {
+		f.under.Insert(ownerDigest(owner.Kind.GroupKind().Kind, owner.Name))
+	}
 	if selection.Query.HasOwner() {
 		f.owner = ownerDigest(selection.Query.OwnerParts())
 	}
@@ -68,7 +75,16 @@ func (f *filter) admitsOutcome(outcome string) bool {
 }
 
 func (f *filter) admitsRow(r row) bool {
-	return f.admitsKey(r.key) && f.admitsOutcome(r.outcome) && hasOwner(r.owners, f.owner)
+	return f.admitsKey(r.key) && f.admitsOutcome(r.outcome) && hasOwner(r.owners, f.owner) && f.isUnder(r.owners)
+}
+
+func (f *filter) isUnder(digests string) bool {
+	for ; len(digests) >= ownerDigestLength; digests = digests[ownerDigestLength:] {
+		if f.under.Has(digests[:ownerDigestLength]) {
+			return true
+		}
+	}
+	return len(f.under) == 0
 }
 
 // matches asks for the visibility last, since that may take a request.

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -66,13 +65,6 @@ func (c Cluster) Pod(ctx context.Context, namespace, name string) (*corev1.Pod, 
 // Run is Pod for a run.
 func (c Cluster) Run(ctx context.Context, namespace string, run stamp.Ref) (kube.Object, error) {
 	return get[kube.Object](ctx, c.Client, kube.Query{Kind: run.Kind, Form: kube.Whole, Namespace: namespace}, run.Name)
-}
-
-// Job returns nil for an owner that is no Job, has gone, or cannot be read.
-func (c Cluster) Job(ctx context.Context, namespace string, owner stamp.Ref) *batchv1.Job {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	return c.Client.Job(ctx, namespace, owner)
 }
 
 // Namespace returns nil for one that is gone.

@@ -26,7 +26,7 @@ type Config struct {
 	// MaxLogBytes is the most that is kept of a log.
 	MaxLogBytes int64
 	Events      Events
-	Jobs        Jobs
+	Runs        Runs
 	// Fetch imports a pod or run ahead of its turn, and reports whether the Store may have gained it. It may be nil.
 	Fetch   func(context.Context, archive.Object) bool
 	Clock   clock.Clock
@@ -52,7 +52,7 @@ type Committer struct {
 func New(config Config) *Committer {
 	return &Committer{
 		config:   config,
-		evidence: evidence{events: config.Events, jobs: config.Jobs, clock: config.Clock},
+		evidence: evidence{events: config.Events, runs: config.Runs, clock: config.Clock},
 		joins:    limiter.New(limiter.Limits{Total: 2, PerKey: 1}),
 		health:   &Health{store: config.Store},
 	}

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
@@ -17,6 +17,7 @@ import (
 	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/eventlog"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
+	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -84,16 +85,28 @@ type Events interface {
 	Of(ctx context.Context, object eventlog.Object) []archive.Event
 }
 
-// Jobs returns nil for an owner that is no Job, has gone, or cannot be read. A cause then says less.
-type Jobs interface {
-	Job(ctx context.Context, namespace string, owner stamp.Ref) *batchv1.Job
+// Runs returns nil for one that has gone.
+type Runs interface {
+	Run(ctx context.Context, namespace string, run stamp.Ref) (kube.Object, error)
 }
 
 // evidence gathers what a cause rests on, besides the pod itself.
 type evidence struct {
 	events Events
-	jobs   Jobs
+	runs   Runs
 	clock  clock.Clock
+}
+
+func (e evidence) in(namespace string) diagnose.Source {
+	return diagnose.Source{
+		Get: func(ctx context.Context, run stamp.Ref) metav1.Object {
+			object, _ := e.runs.Run(ctx, namespace, run) // Without it, a cause says less.
+			return object
+		},
+		Events: func(ctx context.Context, uid types.UID) []archive.Event {
+			return e.events.Of(ctx, eventlog.Object{Namespace: namespace, UID: uid})
+		},
+	}
 }
 
 // ownerEventWait is how long after a delete its controller's Event may take. A pod with no node goes at once.
@@ -114,8 +127,10 @@ func (e evidence) describe(ctx context.Context, offer Offer, stored []archive.Ev
 		if pod.Spec.NodeName == "" {
 			e.awaitOwnersEvent(ctx, pod.SeenAt)
 		}
-		pod.Owner.Events = e.events.Of(ctx, eventlog.Object{Namespace: pod.Namespace, UID: owner.UID})
-		pod.Owner.Job = e.jobs.Job(ctx, pod.Namespace, owner)
+		pod.Owner = e.in(pod.Namespace).Owner(ctx, owner)
+	}
+	for _, log := range offer.Logs {
+		pod.Attempts = append(pod.Attempts, log.Log)
 	}
 	pod.Events = e.events.Of(ctx, eventlog.Object{Namespace: pod.Namespace, UID: pod.UID})
 	if len(stored) > len(pod.Events) {

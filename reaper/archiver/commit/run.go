@@ -26,6 +26,7 @@ type RunOffer struct {
 // CommitRun adds its Events to a run, and writes a copy that replaces those of any earlier finish.
 func (c *Committer) CommitRun(ctx context.Context, run RunOffer) (copyID string, err error) {
 	run.Events = c.config.Events.Of(ctx, eventlog.Object{Namespace: run.Object.GetNamespace(), UID: run.Object.GetUID()})
+	run.Children = c.evidence.in(run.Object.GetNamespace()).Children(ctx, run.Run)
 	record := diagnose.RunRecord(run.Run, run.Rules)
 	record.NamespaceUID = run.NamespaceUID
 	contents := store.Contents{Record: record, Events: run.Events}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
 	"podlapse.io/podlapse/reaper/archiver/importer/format1"
@@ -40,6 +41,9 @@ func readFormat1(ctx context.Context, b bucket.Bucket, key string) (*original, e
 		return o, err
 	}
 	o.Contents, err = folder.Contents(ctx, b)
+	if err == nil {
+		diagnose.AddFacts(o.Record, o.Manifest, o.Events)
+	}
 	return o, err
 }
 

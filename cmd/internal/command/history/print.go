@@ -47,16 +47,17 @@ func printRecords(w io.Writer, records []*archive.Record, format output.Format, 
 		add(!ofRuns, c.logs)
 		add(format.Wide() && !ofRuns, c.node)
 		add(format.Wide(), c.uid)
+		add(format.Wide() && ofRuns, c.culprit)
 		return append(row, c.cause)
 	}
-	table := format.Table(row(cells{"NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TOOK", "OWNER", "LOGS", "NODE", "UID", "CAUSE"})...)
+	table := format.Table(row(cells{"NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TOOK", "OWNER", "LOGS", "NODE", "UID", "CULPRIT", "CAUSE"})...)
 	for _, i := range items {
 		table.Row(row(cellsOf(i.Record, now))...)
 	}
 	return table.Write(w)
 }
 
-type cells struct{ namespace, name, outcome, finished, took, owner, logs, node, uid, cause string }
+type cells struct{ namespace, name, outcome, finished, took, owner, logs, node, uid, culprit, cause string }
 
 func cellsOf(r *archive.Record, now time.Time) cells {
 	c := cells{
@@ -66,6 +67,9 @@ func cellsOf(r *archive.Record, now time.Time) cells {
 	}
 	if r.IsRun() {
 		c.name = r.Ref().String()
+	}
+	if r.Culprit != nil {
+		c.culprit = strings.Trim(r.Culprit.Pod+"/"+r.Culprit.Container, "/")
 	}
 	if len(r.Owners) > 0 {
 		c.owner = r.Owners[0].String()

@@ -35,7 +35,8 @@ func NewCommand(conn *flags.Connection) *cobra.Command {
 or owner of that name, and an owner all of its pods, oldest first. A pod whose containers are steps
 gives them all, in order. Where several logs follow each other, stderr names each.
 
-An archived log that may not be whole says so on stderr. With nothing to show, it says why, and exits with 1.`,
+An archived log that may not be whole says so on stderr. With nothing to show, it says why, and exits with 1.
+After several logs of a run that failed, stderr names the culprit and the cause.`,
 		Example: `  # The Job and its pods went yesterday
   podlapse logs job/nightly-29471 -n ci
 
@@ -97,12 +98,13 @@ func (o *options) run(cmd *cobra.Command, conn *flags.Connection, args []string)
 	f := o.archive.Finder(cmd, t, &o.install)
 	pods, err := o.choose(cmd.Context(), f, object)
 	if err != nil {
-		return err
+		return o.withCause(cmd.Context(), f, object, err)
 	}
 	p := &printer{layout: o.layout, finder: f, stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr()}
 	if err := p.print(cmd.Context(), pods); err != nil {
 		return err
 	}
+	p.nameCulprit(cmd.Context(), object, pods)
 	if !p.succeeded() {
 		return exit.ErrFindings
 	}

@@ -40,14 +40,24 @@ func printRows(w io.Writer, rows []*report.Row, format output.Format) error {
 	if len(items) > 0 && items[0].Workload == "" {
 		subject = "NAMESPACE"
 	}
-	table := format.Table(subject, "RUNS", "FAILED", "PASSED ON RETRY", "MEDIAN", "TREND", "COMMONEST CAUSE")
+	hasCancelled := slices.ContainsFunc(rows, func(row *report.Row) bool { return row.Cancelled > 0 })
+	shown := func(cells ...string) []string {
+		const cancelledColumn = 3
+		if hasCancelled {
+			return cells
+		}
+		return slices.Delete(cells, cancelledColumn, cancelledColumn+1)
+	}
+	table := format.Table(shown(subject, "RUNS", "FAILED", "CANCELLED", "PASSED ON RETRY", "MEDIAN", "TREND", "COMMONEST CAUSE")...)
 	for _, i := range items {
 		cause := i.Cause
 		if i.CauseCount > 1 {
 			cause = fmt.Sprintf("%s (%d times)", cause, i.CauseCount)
 		}
-		table.Row(cmp.Or(i.Workload, i.Namespace), strconv.Itoa(i.Runs), strconv.Itoa(i.Failures), strconv.Itoa(i.PassedOnRetry),
-			duration.HumanDuration(time.Duration(i.MedianSeconds)*time.Second), sparkline(i.Periods), cause)
+		table.Row(shown(
+			cmp.Or(i.Workload, i.Namespace), strconv.Itoa(i.Runs), strconv.Itoa(i.Failures), strconv.Itoa(i.Cancelled),
+			strconv.Itoa(i.PassedOnRetry), duration.HumanDuration(time.Duration(i.MedianSeconds)*time.Second), sparkline(i.Periods), cause,
+		)...)
 	}
 	return table.Write(w)
 }

@@ -16,6 +16,8 @@ import (
 type Gone struct {
 	*archive.Record
 	Gone bool `json:"gone"`
+	// Culprit is in both the Record and the Story, and JSON would drop the two.
+	Culprit *archive.Culprit `json:"culprit,omitempty"`
 	Story
 	gaps
 }
@@ -36,6 +38,7 @@ func (e *Explainer) explainGone(ctx context.Context, ref stamp.Ref) (Explanation
 	} else {
 		_, gone.Story = e.storyOfPod(ctx, finder.SavedPod(record))
 	}
+	gone.Culprit = gone.Story.Culprit
 	return gone, ctx.Err()
 }
 

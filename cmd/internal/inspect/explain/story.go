@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,6 +18,10 @@ import (
 
 // Story is what happened to a pod or a run.
 type Story struct {
+	// Culprit is nil if there is none.
+	Culprit *archive.Culprit `json:"culprit,omitempty"`
+	// Remarks say what went wrong without making it fail.
+	Remarks  []string    `json:"remarks,omitempty"`
 	Timeline []Happening `json:"timeline,omitempty"`
 	// Pods are a run's, oldest first.
 	Pods      []Outline  `json:"pods,omitempty"`
@@ -40,6 +45,8 @@ type LastLines struct {
 	Pod       string    `json:"pod"`
 	UID       types.UID `json:"uid"`
 	Container string    `json:"container"`
+	// Attempt counts from 1. Earlier releases did not number them.
+	Attempt int32 `json:"attempt,omitempty"`
 	// From is the number of the first.
 	From  int      `json:"from"`
 	Lines []string `json:"lines"`
@@ -50,6 +57,7 @@ type LastLines struct {
 const (
 	lastLines   = 10
 	longestLine = 500
+	maxRemarks  = 10
 )
 
 func outlineOf(r *archive.Record) Outline {
@@ -66,9 +74,9 @@ func (s *Story) noteUnread(what string, err error) {
 	}
 }
 
-// NewStory has only the timeline.
+// NewStory has only what the record itself says.
 func NewStory(record *archive.Record, events []archive.Event, eventsErr error) Story {
-	story := Story{Timeline: timelineOf(record, events)}
+	story := Story{Culprit: diagnose.CulpritOf(record), Remarks: diagnose.Remarks(record), Timeline: timelineOf(record, events)}
 	story.noteUnread("its Events", eventsErr)
 	return story
 }
@@ -80,57 +88,101 @@ func (e *Explainer) storyOfPod(ctx context.Context, pod *finder.Pod) (*archive.R
 	return record, story
 }
 
-// storyOfRun reads the pods only of a run that did not succeed.
+// storyOfRun lists the pods only of a run that did not succeed. It completes the run's record, as AddPods does.
 func (e *Explainer) storyOfRun(ctx context.Context, run *archive.Record, events []archive.Event, eventsErr error) Story {
 	story := NewStory(run, events, eventsErr)
-	if run.Outcome != archive.Succeeded {
+	var withPods Story
+	if run.Outcome == archive.Succeeded {
+		e.AddPods(ctx, &withPods, run)
+		story.Remarks = withPods.Remarks
+	} else {
 		e.AddPods(ctx, &story, run)
 	}
 	return story
 }
 
-// AddPods adds a run's pods and, unless it succeeded, the last lines of the one that failed.
+// AddPods adds a run's pods, and the last lines of its culprit. It gives the run's record the culprit and cause that the pods show.
 func (e *Explainer) AddPods(ctx context.Context, story *Story, run *archive.Record) {
 	// The story says what is missing, and a cluster with no archive misses nothing.
 	var warnings []string
 	collecting := e.Telling(func(notice finder.Notice) { warnings = append(warnings, notice.Text) })
-	pods, err := collecting.Pods(ctx, run.Ref(), "", time.Time{})
+	pods, err := collecting.PodsOfRun(ctx, run)
 	if _, err := e.Archive(); !finder.IsOff(err) {
 		story.Unread = append(story.Unread, warnings...)
 	}
 	if !finder.IsOff(err) {
 		story.noteUnread("its pods", err)
 	}
-	pods = finder.OfOwner(pods, run.Ref(), run.CreatedAt)
-	records := e.Outlines(ctx, pods)
-	var suspects []diagnose.Suspect
-	for _, record := range records {
+	records := e.Diagnose(ctx, run, pods)
+	story.Culprit = run.Culprit
+	for i, record := range records {
 		story.Pods = append(story.Pods, outlineOf(record))
-		suspects = append(suspects, diagnose.SuspectOf(record))
-	}
-	if culprit := diagnose.Culprit(suspects).Culprit; culprit >= 0 && run.Outcome != archive.Succeeded {
-		e.addLastLines(ctx, story, pods[culprit], records[culprit])
+		story.addRemarks(record, run)
+		if run.Culprit != nil && run.Culprit.UID == record.UID {
+			e.addLastLines(ctx, story, pods[i], record)
+		}
 	}
 }
 
+func (s *Story) addRemarks(pod, run *archive.Record) {
+	remarks := diagnose.Remarks(pod)
+	// Its run has taken an evicted pod that exited with 0 for a success.
+	if run.Outcome == archive.Succeeded && pod.EndedBy == archive.ByKubelet {
+		remarks = append(remarks, pod.Cause)
+	}
+	for _, remark := range remarks {
+		if len(s.Remarks) < maxRemarks {
+			s.Remarks = append(s.Remarks, "pod "+pod.Name+": "+remark)
+		}
+	}
+}
+
+// addLastLines takes those of the story's culprit or, if that attempt printed nothing, of the latest before it that did.
 func (e *Explainer) addLastLines(ctx context.Context, story *Story, pod *finder.Pod, record *archive.Record) {
-	failed, found := diagnose.FailedLog(record)
-	hasStarted := !failed.StartedAt.IsZero() || failed.Size > 0
-	if !found || !hasStarted {
-		return
+	var firstErr error
+	attempts := diagnose.AttemptsUpTo(record, story.Culprit)
+	for i, attempt := range attempts {
+		hasStarted := !attempt.StartedAt.IsZero() || attempt.Size > 0
+		if !hasStarted {
+			continue
+		}
+		wanted := finder.Attempt{Container: attempt.Container, Number: attempt.Attempt, Previous: attempt.Previous}
+		end, err := e.Excerpt(ctx, pod, wanted, logtext.Range{Count: lastLines})
+		firstErr = cmp.Or(firstErr, err)
+		if err != nil || len(end.Lines) == 0 {
+			continue
+		}
+		story.LastLines = lastLinesOf(pod, attempt, end)
+		if i > 0 {
+			story.LastLines.Caveats = slices.Insert(story.LastLines.Caveats, 0, whyEarlier(attempt, firstErr))
+		}
+		break
 	}
-	end, err := e.Excerpt(ctx, pod, finder.Attempt{Container: failed.Container}, logtext.Range{Count: lastLines})
-	if err != nil || len(end.Lines) == 0 {
-		story.noteUnread("the log of container "+failed.Container, err)
-		return
+	if firstErr != nil {
+		story.noteUnread("the log of container "+story.Culprit.Container, firstErr)
 	}
-	story.LastLines = &LastLines{Pod: pod.Name, UID: pod.UID, Container: failed.Container, From: end.Lines[0].Number}
+}
+
+func whyEarlier(shown archive.Log, laterErr error) string {
+	name := "an earlier attempt"
+	if shown.Attempt > 0 {
+		name = fmt.Sprint("attempt ", shown.Attempt)
+	}
+	if laterErr != nil {
+		return "the last attempt's log could not be read, so these lines are from " + name
+	}
+	return "the last attempt printed nothing, so these lines are from " + name
+}
+
+func lastLinesOf(pod *finder.Pod, attempt archive.Log, end finder.Excerpt) *LastLines {
+	last := &LastLines{Pod: pod.Name, UID: pod.UID, Container: attempt.Container, Attempt: attempt.Attempt, From: end.Lines[0].Number}
 	for _, line := range end.Lines {
-		story.LastLines.Lines = append(story.LastLines.Lines, fmt.Sprintf("%.*s", longestLine, line.Text))
+		last.Lines = append(last.Lines, fmt.Sprintf("%.*s", longestLine, line.Text))
 	}
 	if end.Stored != nil {
-		story.LastLines.Caveats = end.Stored.Caveats()
+		last.Caveats = end.Stored.Caveats()
 	}
+	return last
 }
 
 // LatestUnsuccessful returns at most n pods, oldest first.

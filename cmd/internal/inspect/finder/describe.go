@@ -1,7 +1,6 @@
 package finder
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -12,7 +11,6 @@ import (
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/podstate"
-	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // DescribePod returns its record, or one made from its status, which has no outcome while the pod runs. Only the Events can fail.
@@ -36,21 +34,16 @@ func (f *Finder) SavedEvents(ctx context.Context, record *archive.Record) ([]arc
 
 func (f *Finder) describeLivePod(ctx context.Context, pod *corev1.Pod) (*archive.Record, []archive.Event, error) {
 	known := livePod(pod)
-	var err, ownerErr error
+	var err error
 	known.Events, err = f.liveEvents(ctx, pod.UID)
 	if owner := known.SuspectOwner(); owner.Exists() {
-		known.Owner, ownerErr = f.describeOwner(ctx, owner)
+		known.Owner = f.source().Owner(ctx, owner)
 	}
-	return diagnose.PodRecord(known), known.Events, cmp.Or(err, ownerErr)
+	return diagnose.PodRecord(known), known.Events, err
 }
 
 func livePod(pod *corev1.Pod) diagnose.Pod {
 	return diagnose.Pod{Ending: podstate.Ending{Pod: pod, Interrupted: podstate.WasInterrupted(pod)}}
-}
-
-func (f *Finder) describeOwner(ctx context.Context, owner stamp.Ref) (diagnose.Owner, error) {
-	events, err := f.liveEvents(ctx, owner.UID)
-	return diagnose.Owner{Events: events, Job: f.Client.Job(ctx, f.Namespace, owner)}, err
 }
 
 // Outline is DescribePod with no request.
@@ -59,25 +52,6 @@ func (p *Pod) Outline() *archive.Record {
 		return p.Record
 	}
 	return diagnose.PodRecord(livePod(p.Live))
-}
-
-// Outlines is Outline for the pods of a run. It asks once about each owner that may have deleted some, so that those get their cause.
-func (f *Finder) Outlines(ctx context.Context, pods []*Pod) (records []*archive.Record) {
-	owners := map[types.UID]diagnose.Owner{}
-	for _, pod := range pods {
-		if pod.Record != nil {
-			records = append(records, pod.Record)
-			continue
-		}
-		known := livePod(pod.Live)
-		owner := known.SuspectOwner()
-		if _, asked := owners[owner.UID]; owner.Exists() && !asked {
-			owners[owner.UID], _ = f.describeOwner(ctx, owner) // Without its Events, a cause may say less.
-		}
-		known.Owner = owners[owner.UID]
-		records = append(records, diagnose.PodRecord(known))
-	}
-	return records
 }
 
 func (f *Finder) liveEvents(ctx context.Context, uid types.UID) (events []archive.Event, err error) {

@@ -37,7 +37,7 @@ type Pod struct {
 
 // LivePod takes one that the caller has read.
 func LivePod(pod *corev1.Pod) *Pod {
-	return &Pod{Name: pod.Name, UID: pod.UID, CreatedAt: pod.CreationTimestamp.Time, Owners: podstate.Owners(pod), Live: pod}
+	return &Pod{Name: pod.Name, UID: pod.UID, CreatedAt: pod.CreationTimestamp.Time, Owners: diagnose.OwnersOf(pod), Live: pod}
 }
 
 // SavedPod takes a record that the caller has found.

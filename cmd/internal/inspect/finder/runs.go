@@ -7,9 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
@@ -18,27 +15,63 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// DescribeRun is DescribePod for a run that is live.
+// DescribeRun is DescribePod for a run that is live. Its culprit and cause follow from its pods, live or archived.
 func (f *Finder) DescribeRun(ctx context.Context, kind stamp.Kind, run kube.Object) (*archive.Record, []archive.Event, error) {
+	known := diagnose.RunOf(kind, run)
+	record := diagnose.RunRecord(known, f.Client.Rules())
 	events, err := f.liveEvents(ctx, run.GetUID())
-	record := f.outlineRun(kind, run, events)
-	if record.Outcome == "" {
+	var saved *archive.Record
+	if record.Outcome != "" {
+		// Where the archive is off or cannot be read, what is live still says something.
+		saved, _ = f.Saved(ctx, record.Ref())
+	}
+	isSaved := saved != nil && saved.Outcome == record.Outcome
+	if isSaved {
+		events, err = f.withExpiredEvents(ctx, saved, events, err)
+	}
+	if record.Outcome == archive.Succeeded {
 		return record, events, err
 	}
-	// Events expire. Where the archive is off or cannot be read, those that are left still say something.
-	saved, _ := f.Saved(ctx, record.Ref())
-	if saved == nil || saved.Outcome != record.Outcome || saved.EventCount == 0 {
-		return record, events, err
+	pods, _ := f.Telling(nil).PodsOfRun(ctx, record) // Without them, the cause says less.
+	known.Events = events
+	record = f.diagnoseLive(ctx, known, pods)
+	// The runs under it may have gone since.
+	if isSaved && saved.Reported != nil && saved.Reported.Decisive && record.Reported != nil && !record.Reported.Decisive {
+		record.Reported = saved.Reported
+		f.Diagnose(ctx, record, pods)
 	}
-	kept, keptErr := f.SavedEvents(ctx, saved)
+	return record, events, err
+}
+
+// withExpiredEvents adds to a run's live Events those that only its copy has.
+func (f *Finder) withExpiredEvents(ctx context.Context, saved *archive.Record, live []archive.Event, liveErr error) ([]archive.Event, error) {
+	if saved.EventCount == 0 {
+		return live, liveErr
+	}
+	kept, err := f.SavedEvents(ctx, saved)
 	// Their numbers do not tell, since an Event can come after the save.
-	expired := slices.DeleteFunc(kept, func(e archive.Event) bool { return hasEvent(events, e) })
-	if len(expired) == 0 && saved.EventCount <= len(events) {
-		return record, events, err
+	expired := slices.DeleteFunc(kept, func(e archive.Event) bool { return hasEvent(live, e) })
+	if len(expired) == 0 && saved.EventCount <= len(live) {
+		return live, liveErr
 	}
-	events = slices.Concat(expired, events)
+	events := slices.Concat(expired, live)
 	slices.SortStableFunc(events, func(a, b archive.Event) int { return a.FirstAt.Compare(b.FirstAt) })
-	return saved, events, keptErr
+	return events, err
+}
+
+// PodsOfRun is Pods for one run, and not for the others of its name.
+func (f *Finder) PodsOfRun(ctx context.Context, run *archive.Record) ([]*Pod, error) {
+	pods, err := f.Pods(ctx, run.Ref(), "", time.Time{})
+	return under(run, pods), err
+}
+
+func under(run *archive.Record, pods []*Pod) (own []*Pod) {
+	for _, pod := range pods {
+		if diagnose.IsUnder(pod.Owners, pod.CreatedAt, run) {
+			own = append(own, pod)
+		}
+	}
+	return own
 }
 
 // hasEvent goes by what stays the same when an Event repeats. The archive keeps times to the second.
@@ -46,11 +79,6 @@ func hasEvent(events []archive.Event, wanted archive.Event) bool {
 	return slices.ContainsFunc(events, func(e archive.Event) bool {
 		return e.Reason == wanted.Reason && e.Message == wanted.Message && e.FirstAt.Unix() == wanted.FirstAt.Unix()
 	})
-}
-
-func (f *Finder) outlineRun(kind stamp.Kind, run kube.Object, events []archive.Event) *archive.Record {
-	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(run) // What the API server has sent always converts.
-	return diagnose.RunRecord(diagnose.Run{Kind: kind, Object: &unstructured.Unstructured{Object: fields}, Events: events}, f.Client.Rules())
 }
 
 // Run is a run with what has happened to it.

@@ -10,6 +10,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -25,32 +26,39 @@ func (f *Finder) LiveOf(ctx context.Context, workload string) (found []*archive.
 		top, _ := report.RunOf(record.Ref(), record.Owners, rules)
 		return top == record.Ref() && strings.EqualFold(report.WorkloadOf(record, rules), workload)
 	}
-	err = f.eachLivePod(ctx, "", func(pod *corev1.Pod) {
-		if record := LivePod(pod).Outline(); belongs(record) {
+	var pods []*Pod
+	err = f.eachLivePod(ctx, "", func(live *corev1.Pod) {
+		pod := LivePod(live)
+		record := pod.Outline()
+		switch {
+		case belongs(record):
 			found = append(found, record)
+		case len(pod.Owners) > 0 && strings.EqualFold(report.WorkloadOf(record, rules), workload):
+			pods = append(pods, LivePod(live.DeepCopy()))
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
+	var runs []diagnose.Run
 	// A kind that the caller may not list is not one that they run.
-	_, err = f.Client.EachRun(ctx, kube.Query{Form: kube.Whole, Namespace: f.Namespace}, func(kind stamp.Kind, run kube.Object) error {
-		if record := f.outlineRun(kind, run, nil); belongs(record) {
-			found = append(found, record)
+	_, err = f.Client.EachRun(ctx, kube.Query{Form: kube.Whole, Namespace: f.Namespace}, func(kind stamp.Kind, object kube.Object) error {
+		if run := diagnose.RunOf(kind, object); belongs(diagnose.RunRecord(run, rules)) {
+			runs = append(runs, run)
 		}
 		return nil
 	})
-	return found, err
+	return append(found, f.diagnoseEach(ctx, runs, pods)...), err
 }
 
 // RunsOf returns the latest runs of a scheduler such as a CronJob, live or archived, newest first.
 func (f *Finder) RunsOf(ctx context.Context, scheduler stamp.Ref, limit int) ([]*archive.Record, error) {
-	var runs []*archive.Record
+	var live []diagnose.Run
 	q := kube.Query{Form: kube.Whole, Namespace: f.Namespace}
 	// A kind that the caller may not list is not one that they run.
 	_, err := f.Client.EachRun(ctx, q, func(kind stamp.Kind, run kube.Object) error {
 		if owner := stamp.RefTo(stamp.OwnerOf(run.GetOwnerReferences())); owner.Kind == scheduler.Kind && owner.Name == scheduler.Name {
-			runs = append(runs, f.outlineRun(kind, run, nil))
+			live = append(live, diagnose.RunOf(kind, run))
 		}
 		return nil
 	})
@@ -61,10 +69,11 @@ func (f *Finder) RunsOf(ctx context.Context, scheduler stamp.Ref, limit int) ([]
 	if err != nil && !IsOff(err) {
 		f.warnf("runs that have gone are missing: %v", err)
 	}
-	for _, record := range cmp.Or(saved, &api.Records{}).Items {
-		runs = slices.DeleteFunc(runs, func(live *archive.Record) bool { return live.UID == record.UID })
-		runs = append(runs, record)
-	}
+	runs := cmp.Or(saved, &api.Records{}).Items
+	live = slices.DeleteFunc(live, func(run diagnose.Run) bool {
+		return slices.ContainsFunc(runs, func(record *archive.Record) bool { return record.UID == run.Object.GetUID() })
+	})
+	runs = append(runs, f.diagnoseEach(ctx, live, f.livePodsOf(ctx, live))...)
 	slices.SortFunc(runs, func(a, b *archive.Record) int {
 		return cmp.Or(b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(b.Name, a.Name))
 	})

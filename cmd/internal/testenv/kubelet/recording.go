@@ -56,7 +56,7 @@ var Endings = map[string]Ending{
 	"deadline":          {Outcome: verdict.Failed, Finish: verdict.FinishStatusWrite},
 	"emptydir-eviction": {Outcome: verdict.Disrupted, Finish: verdict.FinishStatusWrite},
 	"rejected":          {Outcome: verdict.Disrupted, Finish: verdict.FinishStatusWrite},
-	// The kubelet leaves no sign of the eviction.
+	// The kubelet leaves no sign of the eviction but an Event.
 	"emptydir-eviction-exit-0": {Outcome: verdict.Succeeded, Finish: verdict.FinishContainers},
 	"max-lifetime":             {Outcome: verdict.Disrupted, Finish: verdict.FinishStatusWrite, Terminating: true},
 	"deleted":                  {Outcome: verdict.Failed, Finish: verdict.FinishContainers, Terminating: true},
@@ -89,19 +89,20 @@ func (want Ending) Check(r Recording) error {
 
 // Causes has what a person would say of each of the Endings that is no success. A text is a regular expression.
 var Causes = map[string]diagnose.Cause{
-	"exit-1":                {Text: `container main exited with 1`, By: archive.ByItself},
-	"oom-kill":              {Text: `container main ran out of memory; its limit is 32Mi`, By: archive.ByOOMKiller},
-	"start-error":           {Text: `container main could not start: exec: "/missing": .*no such file or directory`, By: archive.ByItself},
-	"failed-init":           {Text: `container init exited with 1`, By: archive.ByItself},
-	"deadline":              {Text: `it ran past its activeDeadlineSeconds of 10`, By: archive.ByDeadline},
-	"emptydir-eviction":     {Text: `its node evicted it: Usage of EmptyDir volume "work" exceeds the limit "1Mi"`, By: archive.ByKubelet},
-	"rejected":              {Text: `its node rejected it: Node didn't have enough resource: cpu.*`, By: archive.ByKubelet},
-	"max-lifetime":          {Text: `podlapse evicted it, after its max-lifetime of 1s`, By: archive.ByPodlapse},
-	"deleted":               {Text: `someone deleted it before it finished`, By: archive.ByDelete},
-	"unschedulable":         {Text: `it could not be scheduled: 0/\d+ nodes are available: .*didn't match Pod's node affinity/selector.*`},
-	"image-pull":            {Text: `image "localhost:1/missing:1" could not be pulled.*`},
-	"missing-secret":        {Text: `secret "missing" not found`},
-	"missing-secret-volume": {Text: `secret "missing" not found, for volume "secret"`},
+	"exit-1":                   {Text: `container main exited with 1`, By: archive.ByItself},
+	"oom-kill":                 {Text: `container main ran out of memory; its limit is 32Mi`, By: archive.ByOOMKiller},
+	"start-error":              {Text: `container main could not start: exec: "/missing": .*no such file or directory`, By: archive.ByItself},
+	"failed-init":              {Text: `container init exited with 1`, By: archive.ByItself},
+	"deadline":                 {Text: `it ran past its activeDeadlineSeconds of 10`, By: archive.ByDeadline},
+	"emptydir-eviction":        {Text: `its node evicted it: Usage of EmptyDir volume "work" exceeds the limit "1Mi"`, By: archive.ByKubelet},
+	"emptydir-eviction-exit-0": {Text: `its node evicted it: Usage of EmptyDir volume "work" exceeds the limit "1Mi"`, By: archive.ByKubelet},
+	"rejected":                 {Text: `its node rejected it: Node didn't have enough resource: cpu.*`, By: archive.ByKubelet},
+	"max-lifetime":             {Text: `podlapse evicted it, after its max-lifetime of 1s`, By: archive.ByPodlapse},
+	"deleted":                  {Text: `someone deleted it before it finished`, By: archive.ByDelete},
+	"unschedulable":            {Text: `it could not be scheduled: 0/\d+ nodes are available: .*didn't match Pod's node affinity/selector.*`},
+	"image-pull":               {Text: `image "localhost:1/missing:1" could not be pulled.*`},
+	"missing-secret":           {Text: `secret "missing" not found`},
+	"missing-secret-volume":    {Text: `secret "missing" not found, for volume "secret"`},
 }
 
 // CheckCause compares the cause of a recording with that of its name in Causes.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/archive/store"
@@ -70,17 +71,40 @@ func (s *service) sumUp(ctx context.Context, q api.Query, sums *reportScan) (*re
 	ofRuns.Until = time.Time{}
 	decisions := newRunDecisions(g)
 	runs := store.Selection{Namespaces: namespaces, Runs: true, Query: ofRuns, Visible: decisions.visibility(ctx)}
-	err = sums.add(budget, roomForRuns(sums.maxRoom), runs)
+	err = sums.add(budget, roomForRuns(sums.maxRoom), runs, sums.builder.Add)
 	if err := errors.Join(err, decisions.fault); err != nil {
 		return nil, err
 	}
-	if err := sums.add(budget, sums.maxRoom, store.Selection{Namespaces: namespaces, Query: q}); err != nil {
+	if err := sums.add(budget, sums.maxRoom, store.Selection{Namespaces: namespaces, Query: q}, sums.builder.Add); err != nil {
 		return nil, err
+	}
+	for _, outside := range culpritsOutside(q, sums.builder) {
+		if err := sums.add(budget, sums.maxRoom, store.Selection{Namespaces: namespaces, Query: outside}, sums.builder.AddToFailed); err != nil {
+			return nil, err
+		}
 	}
 	result := sums.builder.Report(s.config.IsRunning)
 	result.StoppedShort = sums.stoppedShort()
 	result.Unreadable = sums.unreadable
 	return result, nil
+}
+
+// culpritsOutside selects the pods that ended before or after a report's time, and whose failed run may have ended in it.
+func culpritsOutside(q api.Query, builder *report.Builder) (queries []api.Query) {
+	from, to, exists := builder.FailedSpan()
+	if exists && from.Unix() < q.Since.Unix() {
+		before := q
+		before.Since = from
+		before.Until = q.Since.Add(-time.Second)
+		queries = append(queries, before)
+	}
+	if exists && !q.Until.IsZero() && to.Add(podsOutlastRun).After(q.Until) {
+		after := q
+		after.Since = q.Until.Add(time.Second)
+		after.Until = to.Add(podsOutlastRun)
+		queries = append(queries, after)
+	}
+	return queries
 }
 
 // roomForRuns leaves some for their pods, which have the causes.
@@ -101,7 +125,7 @@ type reportScan struct {
 }
 
 // add stops once the builder takes limit bytes. It does not fail for that, or if the time runs out.
-func (r *reportScan) add(ctx context.Context, limit int, selection store.Selection) error {
+func (r *reportScan) add(ctx context.Context, limit int, selection store.Selection, take func(*archive.Record)) error {
 	var isFull, isOutgrown bool
 	reached := r.until
 	unreadable, err := r.store.Scan(ctx, selection, func(record *store.Saved) bool {
@@ -110,7 +134,7 @@ func (r *reportScan) add(ctx context.Context, limit int, selection store.Selecti
 		if isFull {
 			return false
 		}
-		r.builder.Add(record.Record)
+		take(record.Record)
 		isOutgrown = !r.makeRoom()
 		return !isOutgrown
 	})

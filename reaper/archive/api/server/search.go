@@ -5,6 +5,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/store"
 )
 
@@ -52,7 +53,15 @@ func (s *service) findPods(ctx context.Context, q api.Query, room int, rights ..
 	if err != nil {
 		return nil, err
 	}
-	return s.config.Store.Search(ctx, store.Selection{Namespaces: namespaces, Query: q}, room)
+	found, err := s.config.Store.Search(ctx, store.Selection{Namespaces: namespaces, Query: q}, room)
+	if err != nil {
+		return nil, err
+	}
+	for _, pod := range found.Items {
+		// Earlier releases stored none.
+		pod.Culprit = diagnose.CulpritOf(pod.Record)
+	}
+	return found, nil
 }
 
 // findLogs is for one who may read only a pod's logs, and who learns no more of the pod than finding those takes.
@@ -75,6 +84,8 @@ func reduceToLogs(record *archive.Record) {
 	record.Message = ""
 	record.Cause = ""
 	record.Waiting = nil
+	record.Culprit = nil
+	record.Task = ""
 	for _, logs := range [][]archive.Log{record.Logs, record.EarlierLogs} {
 		for i := range logs {
 			logs[i].Message = ""
@@ -91,7 +102,13 @@ func (s *service) SearchRuns(ctx context.Context, q api.Query) (*api.Records, er
 	if err != nil {
 		return nil, err
 	}
-	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*store.Found, error) { return s.findRuns(ctx, q, room) })
+	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*store.Found, error) {
+		found, err := s.findRuns(ctx, q, room)
+		if err != nil {
+			return nil, err
+		}
+		return found, s.diagnoseRuns(ctx, q, found, room)
+	})
 }
 
 func (s *service) findRuns(ctx context.Context, q api.Query, room int) (*store.Found, error) {

@@ -40,6 +40,9 @@ func (s *service) searchInTurn(ctx context.Context, q api.Query, search searchFu
 
 func (l *limits) usualFor(q api.Query) (_ class, room int) {
 	switch {
+	case q.Kind != "":
+		// A run's pods are found in the listings.
+		return l.lookup.plus(namesakesBytes), smallRoom
 	case q.Name != "" && (q.UID != "" || q.Limit == 1):
 		return l.lookup, smallRoom
 	case q.Name != "":

@@ -1,0 +1,103 @@
+package diagnose
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// flow makes a Workflow w that has failed. Each node is "NAME TYPE PHASE BOUNDARY TEMPLATE", and they end in their order.
+func flow(t *testing.T, templates string, nodes ...string) scene {
+	text := "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: w}, spec: {templates: " + templates + "}, status: {phase: Failed, nodes: {"
+	for i, n := range nodes {
+		f := strings.Fields(n)
+		text += fmt.Sprintf(`%[1]q: {id: %[1]q, name: %[1]q, type: %s, phase: %s, boundaryID: %q, templateName: %s, `, f[0], f[1], f[2], f[3], f[4])
+		text += fmt.Sprintf(`message: "main: Error (exit code %d)", finishedAt: "2026-03-01T12:00:%02[1]dZ"},`, i+1)
+	}
+	return parse(t, text+"}}}")
+}
+
+func TestWhichNodeOfAWorkflowIsToBlame(t *testing.T) {
+	for name, c := range map[string]struct {
+		templates string
+		nodes     []string
+		want      string
+	}{
+		"not one in a DAG whose failure is tolerated": {
+			`[{name: main, dag: {tasks: [{name: extra, continueOn: {failed: true}}]}}]`,
+			[]string{"w.extra.scan Pod Failed w.extra t", "w.core.test Pod Failed w.core t", "w.extra DAG Failed w in", "w.core DAG Failed w in", "w DAG Failed - main"},
+			"task core.test: exited with 2",
+		},
+		"not a tolerated step beside it": {
+			`[{name: main, steps: [[{name: scan, continueOn: {failed: true}}, {name: test}]]}]`,
+			[]string{"w[0].scan Pod Failed w t", "w[0].test Pod Failed w t", "w[0] StepGroup Failed w t", "w Steps Failed - main"},
+			"task test: exited with 2",
+		},
+		"not a step whose group passed": {
+			`[]`,
+			[]string{"w[0].scan Pod Failed w t", "w[1].test Pod Failed w t", "w[0] StepGroup Succeeded w t", "w Steps Failed - main"},
+			"task test: exited with 2",
+		},
+		"not a tolerated item of a loop": {
+			`[{name: main, dag: {tasks: [{name: scan, continueOn: {failed: true}}]}}]`,
+			[]string{"w.scan(0:a.b) Pod Failed w t", "w.test(1:mac) Pod Failed w t", "w DAG Failed - main"},
+			"task test(1:mac): exited with 2",
+		},
+		"an error where only a failure is tolerated": {
+			`[{name: main, dag: {tasks: [{name: scan, continueOn: {failed: true}}]}}]`,
+			[]string{"w.scan Pod Error w t", "w DAG Failed - main"},
+			"task scan: exited with 1",
+		},
+		"not one whose failure another task waits for": {
+			`[{name: main, dag: {tasks: [{name: next, depends: "(probe.Succeeded || probe.Failed)"}]}}]`,
+			[]string{"w.probe Pod Failed w t", "w.next Pod Failed w t", "w DAG Failed - main"},
+			"task next: exited with 2",
+		},
+		"the last attempt of a whole DAG": {
+			`[]`,
+			[]string{"w(0).b Pod Failed w(0) t", "w(1).a Pod Failed w(1) t", "w(0) DAG Failed - m", "w(1) DAG Failed - m", "w Retry Failed - m"},
+			"task a: exited with 2",
+		},
+		"an exit handler's step, if nothing else failed": {
+			`[]`,
+			[]string{"w.onExit[0].notify Pod Failed w.onExit t", "w.onExit Steps Failed - bye", "w DAG Succeeded - main"},
+			"task onExit.notify: exited with 1",
+		},
+		"not a hook that failed first": {
+			`[]`,
+			[]string{"w.hooks.running Pod Failed - t", "w.test Pod Failed w t", "w DAG Failed - main"},
+			"task test: exited with 2",
+		},
+		"none, in nodes that are in each other": {
+			`[]`, []string{"a DAG Failed b t", "b DAG Failed a t"}, "it failed, and its status does not say why",
+		},
+	} {
+		assert.Equal(t, c.want, flow(t, c.templates, c.nodes...).diagnose().Cause, name)
+	}
+}
+
+func TestCompressedNodesAreRead(t *testing.T) {
+	s := load(t, "argo-on-exit.yaml").without("Pod")
+	want := s.diagnose()
+	nodes, _, err := unstructured.NestedMap(s[0].Object, "status", "nodes")
+	require.NoError(t, err)
+	var packed bytes.Buffer
+	compressor := gzip.NewWriter(&packed)
+	require.NoError(t, errors.Join(json.NewEncoder(compressor).Encode(nodes), compressor.Close()))
+	unstructured.RemoveNestedField(s[0].Object, "status", "nodes")
+	require.NoError(t, unstructured.SetNestedField(s[0].Object, base64.StdEncoding.EncodeToString(packed.Bytes()), "status", "compressedNodes"))
+	assert.Equal(t, want, s.diagnose())
+	assert.Equal(t, "task test: exited with 3", want.Cause)
+
+	require.NoError(t, unstructured.SetNestedField(s[0].Object, "not base64", "status", "compressedNodes"))
+	assert.Nil(t, s.diagnose().Culprit)
+}

@@ -1,0 +1,162 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podlapse.io/podlapse/reaper/archive"
+)
+
+// ended is a pod that nothing deleted.
+func ended(exitCode int32, reason, message string, events ...archive.Event) Pod {
+	pod := stopped(exitCode)
+	pod.Interrupted = false
+	pod.DeletionTimestamp = nil
+	pod.Events = events
+	pod.Status.ContainerStatuses[0].State.Terminated.Reason = reason
+	pod.Status.ContainerStatuses[0].State.Terminated.Message = message
+	if exitCode == 0 {
+		pod.Status.Phase = corev1.PodSucceeded
+	}
+	return pod
+}
+
+func waitingFor(reason, message string, events ...archive.Event) Pod {
+	pod := ended(1, "", "", events...)
+	pod.Spec.Containers[0].Image = "registry.example/task:1"
+	pod.Status.Phase = corev1.PodPending
+	pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}
+	return pod
+}
+
+func event(reason, message string) archive.Event {
+	return archive.Event{Reason: reason, Message: message, FirstAt: noon, LastAt: noon}
+}
+
+func TestAPullsCauseKeepsItsReason(t *testing.T) {
+	const (
+		unpack  = `failed to pull and unpack image "registry.example/task:1": `
+		resolve = unpack + `failed to resolve reference "registry.example/task:1": `
+		backOff = `Back-off pulling image "registry.example/task:1"`
+		limit   = "429 Too Many Requests - Server message: toomanyrequests: Pull rate limit reached. See: https://registry.example/plans"
+	)
+	for message, want := range map[string]string{
+		unpack + "failed to copy: httpReadSeeker: failed open: unexpected status code https://registry.example/v2/task/manifests/1: " + limit: limit,
+
+		"rpc error: code = NotFound desc = " + unpack + "no match for platform in manifest: not found":                             "no match for platform in manifest: not found",
+		"rpc error: code = NotFound desc = " + resolve + "registry.example/task:1: not found":                                      "not found",
+		backOff + ": ErrImagePull: " + resolve + "failed to authorize: failed to fetch token: unexpected status: 401 Unauthorized": "401 Unauthorized",
+		resolve + `failed to do request: Head "https://registry.example/v2/": dial tcp: lookup registry.example: no such host`:     "dial tcp: lookup registry.example: no such host",
+		"initializing source docker://registry.example/task:1: reading manifest 1 in registry.example/task: manifest unknown":      "manifest unknown",
+		backOff: "no such tag",
+	} {
+		pod := waitingFor("ImagePullBackOff", message, event("Failed", `Failed to pull image "registry.example/task:1": no such tag`))
+		assert.Equal(t, `image "registry.example/task:1" could not be pulled: `+want, OfPod(pod).Text)
+	}
+}
+
+func TestATerminationMessagesCauseIsItsError(t *testing.T) {
+	for message, want := range map[string]string{
+		"Exception in thread \"main\" a.Bad: no schema\n\tat a.Main.main(Main.java:9)\n" +
+			"Caused by: java.net.ConnectException: Connection refused\n\tat a.Db.open(Db.java:4)\n\t... 12 more\n": ": Caused by: java.net.ConnectException: Connection refused",
+		"Traceback (most recent call last):\n  File \"a.py\", line 1\n    f()\nKeyError: 'x'\n":           ": KeyError: 'x'",
+		"panic: no map\n\ngoroutine 1 [running]:\nmain.main()\n\t/a.go:5 +0x1d\n":                         ": panic: no map",
+		"Error: no file\n    at f (a.js:1:1)\n    at g (a.js:2:1) {\n  errno: -2\n}\n\nNode.js v22.1.0\n": ": Error: no file",
+		"a.Slow: again\n\tat a.B.c(B.java:1)\nfatal: gave up\n":                                           ": fatal: gave up",
+		"\tat a.B.c(B.java:1)\n\t... 12 more\n":                                                           "",
+		`[{"key":"StartedAt"}]`:                                                                           "",
+	} {
+		assert.Equal(t, "container main exited with 1"+want, OfPod(ended(1, "Error", message)).Text)
+	}
+}
+
+func TestWhatEndedAContainer(t *testing.T) {
+	mount := `MountVolume.SetUp failed for volume "conf" : `
+	service := ended(0, "Completed", "")
+	service.Spec.RestartPolicy = corev1.RestartPolicyAlways
+	for want, pod := range map[string]Pod{
+		"^container main was killed after its liveness probe failed$": ended(137, "Error", "", event("Killing", "Container main failed liveness probe")),
+		"^container main was killed after its startup probe failed$":  ended(143, "Error", "", event("Killing", "Container main failed startup probe, will be restarted")),
+		"^container main was killed after its postStart hook failed$": ended(137, "Error", "", event("FailedPostStartHook", "PostStartHook failed")),
+		"^container main exited with 137$":                            ended(137, "Error", "", event("Killing", "Container proxy failed liveness probe")),
+		"^container main was lost by its runtime":                     ended(255, "Unknown", ""),
+		"step timed out$":                          ended(1, "Error", `[{"key":"Reason","value":"TimeoutExceeded","type":3}]`),
+		"^its node evicted it: Usage of EmptyDir$": ended(0, "Completed", "", event("Evicted", "Usage of EmptyDir. ")),
+		"^its containers exited with 0":            service,
+		`^container main could not start: error mounting .* read-only file system$`: ended(128, "StartError",
+			"failed to create containerd task: OCI runtime create failed: error mounting "+strings.Repeat("/long", 80)+": read-only file system: unknown"),
+		`^configmap "settings" not found, for volume "conf"$`: waitingFor("ContainerCreating", "",
+			event("FailedMount", mount+`configmap "settings" not found`), event("FailedMount", mount+`object "ci"/"settings" not registered`)),
+	} {
+		record := PodRecord(pod)
+		assert.Regexp(t, want, record.Cause)
+		assert.NotEqual(t, archive.Succeeded, record.Outcome, want)
+		assert.Equal(t, "main", record.Culprit.Container, want)
+	}
+}
+
+func TestAProbeOfAnEarlierAttemptIsNotBlamed(t *testing.T) {
+	pod := ended(3, "Error", "", event("Killing", "Container main failed liveness probe, will be restarted"))
+	restartedOn(endOf(137, 0), endOf(3, time.Minute))(&pod)
+	assert.Equal(t, "container main exited with 3", OfPod(pod).Text)
+}
+
+func TestRunningOutOfMemoryWithExit0IsARemark(t *testing.T) {
+	record := PodRecord(ended(0, "OOMKilled", ""))
+	assert.Equal(t, archive.Succeeded, record.Outcome)
+	assert.Nil(t, record.Culprit)
+	assert.Regexp(t, "container main .*OOMKilled", Remarks(record))
+}
+
+func TestWhichContainerIsToBlame(t *testing.T) {
+	tektons := map[string]string{taskRunLabel: "t"}
+	argos := map[string]string{workflowLabel: "w"}
+	for name, c := range map[string]struct {
+		labels map[string]string
+		// ends are "NAME EXIT SECOND", in the order of the spec. The first is a native sidecar if it is named proxy.
+		ends      []string
+		isDeleted bool
+		want      string
+	}{
+		"steps that end in one second":  {tektons, []string{"step-fetch 0 0", "step-test 2 0", "step-publish 1 0"}, false, "step-test"},
+		"the step that hung":            {tektons, []string{"step-test 137 3", "step-publish 2 0"}, true, "step-test"},
+		"a sidecar that ended later":    {tektons, []string{"step-test 3 0", "sidecar-db 137 1"}, false, "step-test"},
+		"a native sidecar":              {nil, []string{"proxy 143 0", "main 1 0"}, false, "main"},
+		"the first by time":             {nil, []string{"a 1 2", "b 1 1"}, false, "b"},
+		"Argo's own":                    {argos, []string{"wait 1 0", "main 3 0"}, false, "main"},
+		"Argo's own, if only it failed": {argos, []string{"wait 1 0", "main 0 0"}, false, "wait"},
+		"a program's own 64":            {argos, []string{"wait 0 0", "main 64 0", "db 143 0"}, false, "main"},
+		"a 64 in a set":                 {argos, []string{"wait 0 0", "main 64 0", "compile 2 0"}, false, "compile"},
+	} {
+		pod := ended(1, "", "")
+		pod.Labels = c.labels
+		pod.Spec.Containers = nil
+		pod.Status.ContainerStatuses = nil
+		if c.isDeleted {
+			pod.DeletionTimestamp = new(metav1.NewTime(noon.Add(-time.Minute)))
+		}
+		for _, end := range c.ends {
+			var container corev1.Container
+			var exitCode, second int32
+			_, err := fmt.Sscan(end, &container.Name, &exitCode, &second)
+			require.NoError(t, err)
+			status := corev1.ContainerStatus{Name: container.Name, State: endOf(exitCode, time.Duration(second)*time.Second)}
+			pod.Status.ContainerStatuses = slices.Insert(pod.Status.ContainerStatuses, 0, status)
+			if container.Name == "proxy" {
+				container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+				pod.Spec.InitContainers = append(pod.Spec.InitContainers, container)
+			} else {
+				pod.Spec.Containers = append(pod.Spec.Containers, container)
+			}
+		}
+		assert.Equal(t, c.want, PodRecord(pod).Culprit.Container, name)
+	}
+}
