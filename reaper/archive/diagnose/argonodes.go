@@ -61,7 +61,6 @@ func (argo) read(run Run, status *runStatus) {
 	wasShutDown := w.Spec.Shutdown != "" && (len(nodes) == 0 || slices.ContainsFunc(nodes, node.wasShutDown))
 	status.isCancelled = status.isCancelled || (status.hasEnded && wasShutDown)
 	status.TimedOut = w.hasTimedOut()
-	status.Reason = ""
 	if status.TimedOut {
 		status.Reason = "the Workflow's deadline passed"
 	}

@@ -2,10 +2,13 @@ package diagnose
 
 import (
 	"encoding/json"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // AddFacts adds to the record of an earlier release what a diagnosis needs of its manifest. It changes nothing that the record says.
@@ -16,7 +19,7 @@ func AddFacts(record *archive.Record, manifest []byte, events []archive.Event) {
 	case err != nil || object.GetUID() != record.UID:
 	case !record.IsRun():
 		noteAnnotations(record, object.GetAnnotations())
-	case record.Outcome == archive.Failed && record.Reported == nil && isKnownEngine(record.Kind):
+	case record.Outcome == archive.Failed && record.Reported == nil && slices.Contains([]stamp.Kind{taskRunKind, workflowKind}, record.Kind):
 		Run{Kind: record.Kind, Object: object, Events: events}.report(record)
 	}
 }
@@ -26,14 +29,13 @@ func statusOfEarlier(run *archive.Record) runStatus {
 	var status runStatus
 	switch run.Outcome {
 	case archive.Failed:
-		status = statusOf(run.Conditions, run.Cause)
-		// The engines that are known have a reason in a condition, or none.
-		if isKnownEngine(run.Kind) && (status.Reason == run.Cause || isEmptyReason(status.Reason)) {
-			status.Reason = ""
-		}
+		status = statusOf(run.Kind, run.Conditions, run.Cause)
 	case archive.Disrupted:
 		status.Reason = wasDeleted
 	}
 	status.Cause = run.Cause
+	if run.Kind == owners.Job {
+		notePolicyMatch(&status)
+	}
 	return status
 }

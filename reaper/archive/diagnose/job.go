@@ -26,7 +26,9 @@ func (job) taskOf(pod *archive.Record) task {
 // policyMatch is how a Job names the pod that matched a FailJob rule.
 var policyMatch = regexp.MustCompile(`[Pp]od [^/ ]+/(\S+) `)
 
-func (job) read(_ Run, status *runStatus) {
+func (job) read(_ Run, status *runStatus) { notePolicyMatch(status) }
+
+func notePolicyMatch(status *runStatus) {
 	match := policyMatch.FindStringSubmatch(status.Cause)
 	if status.Reason == batchv1.JobReasonPodFailurePolicy && match != nil {
 		status.Culprit.Pod = match[1]

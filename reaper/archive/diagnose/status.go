@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // runStatus is what a run says of itself, while an engine reads it.
@@ -26,7 +27,7 @@ var messageFields = []string{"status.message", "status.applicationState.errorMes
 func (r Run) report(record *archive.Record) {
 	var status runStatus
 	if record.Outcome == archive.Failed {
-		status = statusOf(record.Conditions, r.message())
+		status = statusOf(r.Kind, record.Conditions, r.message())
 		phase, _, _ := unstructured.NestedString(r.Object.Object, "status", "phase") // Another type is no phase.
 		status.isCancelled = status.isCancelled || phase == "Cancelled"
 	}
@@ -69,12 +70,14 @@ func (r Run) refusal(hasEnded bool) string {
 }
 
 var (
+	// emptyReasons say no more than that there is a culprit.
+	emptyReasons   = []string{"Failed", "StepFailed", "SidecarFailed", "FailureIgnored"}
 	timeoutReasons = []string{"DeadlineExceeded", "TaskRunTimeout", "PipelineRunTimeout"}
 	cancelReasons  = []string{"Cancelled", "TaskRunCancelled", "PipelineRunCancelled", "CancelledRunFinally", "StoppedRunFinally"}
 )
 
 // statusOf is for a run that has failed. It takes only what the records of earlier releases have too.
-func statusOf(conditions []archive.Condition, message string) runStatus {
+func statusOf(kind stamp.Kind, conditions []archive.Condition, message string) runStatus {
 	status := runStatus{hasEnded: true}
 	for _, c := range conditions {
 		hasFailed := c.Type == "Failed" && c.Status == "True"
@@ -84,7 +87,13 @@ func statusOf(conditions []archive.Condition, message string) runStatus {
 			status.Reason = c.Reason
 		}
 	}
-	status.Reason = cmp.Or(status.Reason, message)
+	switch {
+	case slices.Contains(emptyReasons, status.Reason):
+		status.Reason = ""
+	case status.Reason == "" && !isKnownEngine(kind):
+		// Nothing says that its pods know as much.
+		status.Reason = shorten(message, maxName)
+	}
 	status.Cause = cmp.Or(status.Cause, message, "it failed, and its status does not say why")
 	status.TimedOut = slices.Contains(timeoutReasons, status.Reason)
 	status.isCancelled = slices.Contains(cancelReasons, status.Reason) || strings.HasPrefix(message, "Stopped with strategy")

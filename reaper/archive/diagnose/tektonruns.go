@@ -71,14 +71,6 @@ func (tekton) read(run Run, status *runStatus) {
 	} else {
 		readTaskRun(run, status)
 	}
-	if isEmptyReason(status.Reason) {
-		status.Reason = ""
-	}
-}
-
-// isEmptyReason is true of those that say no more than that there is a culprit.
-func isEmptyReason(reason string) bool {
-	return slices.Contains([]string{"Failed", "StepFailed", "SidecarFailed", "FailureIgnored"}, reason)
 }
 
 func readTaskRun(run Run, status *runStatus) {

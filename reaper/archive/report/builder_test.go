@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,9 @@ func TestABuilderTakesNoMoreMemoryThanItCounts(t *testing.T) {
 		"a Job for each pod":      func(n int) *archive.Record { return podOf("a", n%999, 0, jobOf(n), nightly) },
 		"five pods in each run":   func(n int) *archive.Record { return podOf(fmt.Sprint("task", n), 0, 0, jobOf(n/5), nightly) },
 		"a workload for each pod": func(n int) *archive.Record { return podOf(fmt.Sprint("debug", n), 0, 1) },
+		"a cause for each run": func(n int) *archive.Record {
+			return runOf(jobOf(n), archive.Failed, fmt.Sprint(strings.Repeat("long ", 60), n), nightly)
+		},
 		"a cause for each pod": func(n int) *archive.Record {
 			pod := podOf("a", 0, 1, jobOf(n), nightly)
 			pod.Cause = fmt.Sprint(strings.Repeat("long ", 60), n)
@@ -56,6 +60,20 @@ func TestABuilderTakesNoMoreMemoryThanItCounts(t *testing.T) {
 			runs += row.Runs
 		}
 		assert.GreaterOrEqual(t, runs, pods/5, name)
+	}
+}
+
+func BenchmarkAReportOfJobs(b *testing.B) {
+	var runs, pods []*archive.Record
+	for n := range 10_000 {
+		ref := stamp.Ref{Kind: owners.Job, Name: fmt.Sprint("nightly-backup-", 29_000_000+n), UID: uuidOf(n)}
+		pod := podOf(ref.Name+"-bcdfg", n%999, int32(n%10/9), ref, nightly)
+		runs = append(runs, runOf(ref, pod.Outcome, pod.Cause, nightly))
+		pods = append(pods, pod)
+	}
+	records := slices.Concat(runs, pods)
+	for b.Loop() {
+		sum(false, records...)
 	}
 }
 

@@ -87,6 +87,8 @@ func TestOneRun(t *testing.T) {
 	restarted.Logs = append(restarted.Logs, archive.Log{Container: "main", Previous: true, ExitCode: new(int32(1))})
 	cutShort := podOf("a", 0, 143, job(1), nightly)
 	cutShort.EndedBy = archive.ByDeadline
+	overdue := runOf(job(1), archive.Failed, "DeadlineExceeded", nightly)
+	overdue.Conditions = []archive.Condition{{Type: "Failed", Status: "True", Reason: "DeadlineExceeded"}}
 
 	for name, c := range map[string]struct {
 		records []*archive.Record
@@ -104,7 +106,7 @@ func TestOneRun(t *testing.T) {
 			},
 			"CronJob/nightly 1 0 exit 2",
 		},
-		"a deadline":    {[]*archive.Record{runOf(job(1), archive.Failed, "Deadline", nightly), cutShort}, "CronJob/nightly 1 0 Deadline"},
+		"a deadline":    {[]*archive.Record{overdue, cutShort}, "CronJob/nightly 1 0 container main had not finished in time (DeadlineExceeded)"},
 		"no pod at all": {[]*archive.Record{runOf(job(1), archive.Failed, "quota")}, "Job/nightly-* 1 0 quota"},
 		"a daemon step that its controller stopped": {
 			[]*archive.Record{runOf(flow, archive.Succeeded, ""), podOf("build-db-1", 0, 143, flow), podOf("build-test-2", 0, 0, flow)},
@@ -121,6 +123,18 @@ func TestOneRun(t *testing.T) {
 		assert.Equal(t, 1, rows[0].Runs, name)
 		assert.Equal(t, c.want, fmt.Sprintf("%s %d %d %s", rows[0].Workload, rows[0].Failures, rows[0].PassedOnRetry, rows[0].Cause), name)
 	}
+}
+
+func TestACancelledRunIsCountedApart(t *testing.T) {
+	stopped := runOf(stamp.Ref{Kind: "Workflow.argoproj.io", Name: "w", UID: "w"}, archive.Failed, "Stopped with strategy 'Stop'")
+	unrecorded := podOf("b", 0, 255, job(2))
+	unrecorded.Cancelled = true
+	row := sumWith(Options{ByNamespace: true, Latest: 2}, stopped, podOf("a", 0, 143, stopped.Ref()), unrecorded)[0]
+	assert.Equal(t, Tally{Runs: 2}, row.Tally)
+	assert.Equal(t, 2, row.Cancelled)
+	assert.Empty(t, row.Cause)
+	assert.Nil(t, row.LastFailure)
+	assert.True(t, row.Latest[0].Cancelled)
 }
 
 func TestAWeek(t *testing.T) {

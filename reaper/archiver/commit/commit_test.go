@@ -248,6 +248,7 @@ func TestARecordHasTheCauseThatOnlyThePodsJobKnows(t *testing.T) {
 	r.Owner = &batchv1.Job{Status: batchv1.JobStatus{Conditions: []batchv1.JobCondition{
 		{Type: batchv1.JobFailureTarget, Status: corev1.ConditionTrue, Reason: "DeadlineExceeded"},
 	}}}
+	r.Owner.UID = "1"
 	r.commit(read{1, archive.Saved, fixture.Lines(0, 9)})
 	assert.Equal(t, "Job/nightly ran past its activeDeadlineSeconds", r.Record(r.pod).Cause)
 }

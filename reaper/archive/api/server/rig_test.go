@@ -44,6 +44,7 @@ type grants map[string][]string
 var users = grants{
 	"admin":     {"list pods", "get pods", "get pods/log", "list events", "list jobs"},
 	"viewer":    {"list pods in ci", "get pods in ci", "get pods/log in ci", "list events in ci", "list jobs in ci"},
+	"only-jobs": {"list jobs in ci"},
 	"no-logs":   {"list pods in ci", "get pods in ci"},
 	"only-logs": {"get pods/log in ci"},
 	"stranger":  {"list pods in web", "get pods in web", "get pods/log in web"},
