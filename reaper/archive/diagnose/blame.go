@@ -35,6 +35,10 @@ func AccountOf(run *archive.Record) (Account, PodKey) {
 		timedOut: status.TimedOut, isDecisive: status.Decisive, cause: status.Cause, reason: status.Reason, tolerated: status.Tolerated,
 		named: failureOf(status.Culprit, status.Failure),
 	}
+	// It is not needed then, and often has the run's name, which would make each account differ.
+	if status.Failure != "" && !account.isRunning && !account.isCancelled {
+		account.cause = ""
+	}
 	return account, keyOf(engineOfKind(run.Kind), status.Culprit.Pod)
 }
 
@@ -149,7 +153,7 @@ func (t trial) namedFailure(pod int) Failure {
 	}
 	p := t.pods[pod]
 	own := p.Failure.Value()
-	knowsBetter := slices.Contains([]result{failed, crashing, waiting, tolerated}, p.result)
+	knowsBetter := own.cause != "" && slices.Contains([]result{failed, crashing, waiting, tolerated}, p.result)
 	if !knowsBetter {
 		own.cause = named.cause
 	}

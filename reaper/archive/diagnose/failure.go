@@ -90,6 +90,9 @@ func (p Pod) describeEnd(end archive.Log) Cause {
 		what = withDetail("could not start", reason[max(strings.LastIndex(reason, "exec: "), 0):])
 	case hasTimedOut(end):
 		what = ranPastTimeout
+	case wasCancelled(end):
+		what = "was stopped by Tekton"
+		cause.isCancelled = true
 	case killer != "":
 		what = killer
 	case end.Reason == "Unknown" || end.Reason == podstate.UnknownEnd:

@@ -116,6 +116,9 @@ func stepReason(message string) string {
 
 func hasTimedOut(step archive.Log) bool { return stepReason(step.Message) == "TimeoutExceeded" }
 
+// wasCancelled is for an install that keeps the pod of a TaskRun which it ends.
+func wasCancelled(step archive.Log) bool { return stepReason(step.Message) == "Cancelled" }
+
 // hasOnlyStoppedSidecars is true of a pod that is Failed although its task has passed.
 func hasOnlyStoppedSidecars(labels map[string]string, attempts []archive.Log) bool {
 	if !isTektonTask(labels) {

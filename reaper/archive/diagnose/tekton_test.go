@@ -44,6 +44,12 @@ func TestAPodThatTektonDeletedSaysWhy(t *testing.T) {
 	}
 }
 
+func TestAStepThatTektonStoppedInPlaceIsNoCulprit(t *testing.T) {
+	pod := PodRecord(ended(137, "Error", `[{"key":"Reason","value":"Cancelled","type":3}]`))
+	assert.Equal(t, "container main was stopped by Tekton", pod.Cause)
+	assert.Nil(t, CulpritOf(pod))
+}
+
 func TestAStoppedSidecarIsNoCulprit(t *testing.T) {
 	pod := load(t, "tekton-sidecar-pass.yaml").pods()[0]
 	assert.Nil(t, CulpritOf(pod))

@@ -16,7 +16,8 @@ import (
 // nameCulprit says which log of a run to read, unless that was the only one. It comes last, where it is not scrolled away.
 func (p *printer) nameCulprit(ctx context.Context, asked stamp.Ref, pods []*finder.Pod) {
 	ref, isOneRun := runOf(asked, pods, p.finder)
-	if !isOneRun {
+	mayHaveFailed := slices.ContainsFunc(pods, func(pod *finder.Pod) bool { return pod.Outline().Outcome != archive.Succeeded })
+	if !isOneRun || !mayHaveFailed {
 		return
 	}
 	run := diagnosed(ctx, p.finder, ref)

@@ -26,7 +26,7 @@ func NewCommand(conn *flags.Connection) *cobra.Command {
 		Use:   "report",
 		Short: "Show what fails, what is flaky, and why",
 		Long: `Sum up the archive for each workload, over a week unless --since says otherwise: its runs, the failures,
-the runs that passed only on a retry, the median time and the commonest cause. The worst come first.
+the runs that were cancelled or passed only on a retry, the median time and the commonest cause. The worst come first.
 TREND has the failures of 14 equal periods, the oldest first: a dot for none, a blank for no run.
 
 -A has a row for each namespace that you may read.`,

@@ -106,7 +106,7 @@ func TestWhatFailedLastNight(t *testing.T) {
 	s := r.lastNight(t)
 
 	t.Run("history", func(t *testing.T) {
-		assert.Regexp(t, `Job/nightly-2 +Failed .* CronJob/nightly +DeadlineExceeded`, r.typed(s, "history --runs").Stdout)
+		assert.Regexp(t, `Job/nightly-2 +Failed .* CronJob/nightly +container main exited with 7 .DeadlineExceeded.`, r.typed(s, "history --runs").Stdout)
 		for line, want := range map[string]string{
 			"--runs cronjob/nightly -o name --sort-by .name":  "job.batch/nightly-1\njob.batch/nightly-2\n",
 			"--runs job/nightly-1 -o jsonpath={..outcome}":    "Succeeded",
@@ -123,7 +123,7 @@ func TestWhatFailedLastNight(t *testing.T) {
 	t.Run("explain", func(t *testing.T) {
 		said := r.typed(s, "explain job/nightly-2").Stdout
 		t.Log(said)
-		assert.Regexp(t, `(?s)has gone.*Cause: +DeadlineExceeded.*too \\x1b\[2Jlong.*npqrs +Failed .*exited with 7.*last lines.*giving up`, said)
+		assert.Regexp(t, `(?s)has gone.*Cause: +container main exited with 7 .DeadlineExceeded.*too \\x1b\[2Jlong.*npqrs +Failed .*exited with 7.*last lines.*giving up`, said)
 		assert.NotContains(t, said, "\x1b")
 		said = r.typed(s, "explain cronjob/nightly").Stdout
 		t.Log(said)
@@ -224,7 +224,7 @@ func testReaders(t *testing.T, r *rig, s *harness.Space) {
 	assert.Equal(t, http.StatusBadRequest, code)
 	assert.Empty(t, records(t, as(noLogs, "history --runs -o json")), "a listing takes the right to list Jobs")
 	said := as(noLogs, "explain job/nightly-2").Stdout
-	assert.Regexp(t, `(?s)Cause: +DeadlineExceeded.*may not list events.*may not get pods/log`, said)
+	assert.Regexp(t, `(?s)Cause: +container main exited with 7.*may not list events.*may not get pods/log`, said)
 	assert.NotRegexp(t, "2Jlong|giving up", said)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -102,8 +103,12 @@ func (m *maker) pod(run *archive.Record, name string, steps ...step) *archive.Re
 	run.FinishedAt = at
 	run.Outcome = pod.Outcome
 	run.Cause = ""
+	run.Conditions = nil
 	if pod.Outcome == archive.Failed {
 		run.Cause = failures[run.Kind]
+		if reason, message, hasReason := strings.Cut(run.Cause, ": "); hasReason {
+			run.Conditions = []archive.Condition{{Type: "Failed", Status: "True", Reason: reason, Message: message}}
+		}
 	}
 	return pod
 }

@@ -37,7 +37,12 @@ func (s *service) diagnoseRuns(ctx context.Context, q api.Query, found *store.Fo
 		return err
 	}
 	scan := lineupScan{store: s.config.Store, namespaces: namespaces, room: max(room-found.Bytes, leastLineupRoom)}
-	return scan.complete(ctx, runs)
+	err = scan.complete(ctx, runs)
+	if q.Name != "" {
+		// A name needs no index, so the run's own cause must do while that cannot be read.
+		return ctx.Err()
+	}
+	return err
 }
 
 // lineupScan finds the pods of many runs in one pass over the index.
