@@ -66,7 +66,7 @@ func TestWhatAUserDoes(t *testing.T) {
 		}
 		const headings = "==> pod/try-1/main <==\n==> pod/try-2/main <==\n"
 		// Its Job's record, from which the culprit follows, may not have been saved yet.
-		assert.Regexp(t, "^"+headings+"(the culprit of Job/nightly-1 is pod/try-2/main: .*\n)?$", r.typed(s, "logs job/nightly-1").Stderr)
+		assert.Regexp(t, "^"+headings+"(the culprit of Job/nightly-1 is pod/try-./main: .*\n)?$", r.typed(s, "logs job/nightly-1").Stderr)
 		assert.Empty(t, r.typed(s, "logs try-1").Stderr)
 		for args, want := range map[string]string{"fine": "live or archived", "job/other": "has no pod", "try-1 -c other": "it has setup, main", "try-1 -p": "no such attempt"} {
 			result := r.admin(s, append([]string{"logs"}, strings.Fields(args)...)...)

@@ -45,6 +45,8 @@ func (r *rig) replay(t *testing.T, s *harness.Space, file string) {
 	})
 	text = namespaceField.ReplaceAllString(text, " namespace: "+s.Name)
 	p := &replay{rig: r, space: s, documents: strings.Split(text, "\n---\n")}
+	// Most objects are routine Events, which only take time.
+	p.documents = slices.DeleteFunc(p.documents, func(document string) bool { return strings.HasSuffix(strings.TrimSpace(document), "type: Normal") })
 	var made []*unstructured.Unstructured
 	for i := range p.documents {
 		made = append(made, p.create(t, i))
