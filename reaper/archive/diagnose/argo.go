@@ -76,7 +76,8 @@ func (argo) stepOf(container string) string {
 	return container
 }
 
-// failedContainer takes a skipped container only for want of another. Among those that end together, what follows from the others comes last.
+// failedContainer takes a skipped container only for want of another. Of those that end together,
+// Argo's own and the ones that it stopped come last.
 func (argo) failedContainer(attempts []archive.Log) (archive.Log, bool) {
 	follows := func(a archive.Log) int { return rankIf(a.Container == "wait" || wasSignalled(a), 1) }
 	ran := slices.DeleteFunc(slices.Clone(attempts), func(a archive.Log) bool {

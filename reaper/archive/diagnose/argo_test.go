@@ -17,10 +17,12 @@ import (
 
 // flow makes a Workflow w that has failed. Each node is "NAME TYPE PHASE BOUNDARY TEMPLATE", and they end in their order.
 func flow(t *testing.T, templates string, nodes ...string) scene {
-	text := "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: w}, spec: {templates: " + templates + "}, status: {phase: Failed, nodes: {"
+	text := "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: w}, "
+	text += "spec: {templates: " + templates + "}, status: {phase: Failed, nodes: {"
 	for i, n := range nodes {
 		f := strings.Fields(n)
-		text += fmt.Sprintf(`%[1]q: {id: %[1]q, name: %[1]q, type: %s, phase: %s, boundaryID: %q, templateName: %s, `, f[0], f[1], f[2], f[3], f[4])
+		text += fmt.Sprintf(`%[1]q: {id: %[1]q, name: %[1]q, type: %s, phase: %s, boundaryID: %q, templateName: %s, `, f[0], f[1], f[2], f[3],
+			f[4])
 		text += fmt.Sprintf(`message: "main: Error (exit code %d)", finishedAt: "2026-03-01T12:00:%02[1]dZ"},`, i+1)
 	}
 	return parse(t, text+"}}}")
@@ -34,7 +36,8 @@ func TestWhichNodeOfAWorkflowIsToBlame(t *testing.T) {
 	}{
 		"not one in a DAG whose failure is tolerated": {
 			`[{name: main, dag: {tasks: [{name: extra, continueOn: {failed: true}}]}}]`,
-			[]string{"w.extra.scan Pod Failed w.extra t", "w.core.test Pod Failed w.core t", "w.extra DAG Failed w in", "w.core DAG Failed w in", "w DAG Failed - main"},
+			[]string{"w.extra.scan Pod Failed w.extra t", "w.core.test Pod Failed w.core t", "w.extra DAG Failed w in", "w.core DAG Failed w in",
+				"w DAG Failed - main"},
 			"task core.test: exited with 2",
 		},
 		"not a tolerated step beside it": {
@@ -94,7 +97,8 @@ func TestCompressedNodesAreRead(t *testing.T) {
 	compressor := gzip.NewWriter(&packed)
 	require.NoError(t, errors.Join(json.NewEncoder(compressor).Encode(nodes), compressor.Close()))
 	unstructured.RemoveNestedField(s[0].Object, "status", "nodes")
-	require.NoError(t, unstructured.SetNestedField(s[0].Object, base64.StdEncoding.EncodeToString(packed.Bytes()), "status", "compressedNodes"))
+	require.NoError(t,
+		unstructured.SetNestedField(s[0].Object, base64.StdEncoding.EncodeToString(packed.Bytes()), "status", "compressedNodes"))
 	assert.Equal(t, want, s.diagnose())
 	assert.Equal(t, "task test: exited with 3", want.Cause)
 

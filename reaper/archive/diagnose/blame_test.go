@@ -58,10 +58,14 @@ func TestWhichPodOfARunIsToBlame(t *testing.T) {
 	policy := runOf("batch/v1", "Job", "PodFailurePolicy", "Container main for pod ci/y failed with exit code 42")
 	going := runOf("batch/v1", "Job", "", "")
 	other := runOf("kubeflow.org/v1", "PyTorchJob", "Broken", "It broke")
-	const refused = "\n---\n{apiVersion: v1, kind: Event, reason: FailedCreate, message: over quota, involvedObject: {uid: a}, lastTimestamp: '2026-03-01T12:05:00Z'}"
+	const noPodName = `{apiVersion: tekton.dev/v1, kind: TaskRun, metadata: {name: a, uid: a},
+ status: {conditions: [{type: Succeeded, status: "False", reason: TaskRunTimeout}]}}`
+	const refused = "\n---\n{apiVersion: v1, kind: Event, reason: FailedCreate, message: over quota, " +
+		"involvedObject: {uid: a}, lastTimestamp: '2026-03-01T12:05:00Z'}"
 	for name, c := range map[string]struct{ run, pods, culprit, cause string }{
-		"the last of a Job's tries":    {limit, "x 0 1 oom, y 2 3 failed", "y", "container main exited with 1 (BackoffLimitExceeded)"},
-		"not those that it removed":    {limit, "x 0 2 dismissed, y 0 2 failed, z 0 1 waited", "y", "container main exited with 1 (BackoffLimitExceeded)"},
+		"the last of a Job's tries": {limit, "x 0 1 oom, y 2 3 failed", "y", "container main exited with 1 (BackoffLimitExceeded)"},
+		"not those that it removed": {limit, "x 0 2 dismissed, y 0 2 failed, z 0 1 waited", "y",
+			"container main exited with 1 (BackoffLimitExceeded)"},
 		"none, if only those are left": {limit, "x 0 2 dismissed", "", "BackoffLimitExceeded: Limit"},
 		"a crash loop":                 {limit, "x 0 2 crashed", "x", "a crash loop (BackoffLimitExceeded)"},
 		"one that someone deleted":     {limit, "x 0 2 deleted", "x", "someone deleted it (BackoffLimitExceeded)"},
@@ -71,14 +75,17 @@ func TestWhichPodOfARunIsToBlame(t *testing.T) {
 			"a-1-x", "index 1: container main ran out of memory; 2 other indexes failed (BackoffLimitExceeded)",
 		},
 		"at a deadline, what could not start": {deadline, "x 0 9 late, y 0 9 waited", "y", "no secret (DeadlineExceeded)"},
-		"or else what ran":                    {deadline, "x 0 1 failed, y 2 9 late", "y", "container main had not finished in time (DeadlineExceeded)"},
-		"or else what had failed":             {deadline, "x 0 1 failed", "x", "container main exited with 1 (DeadlineExceeded)"},
-		"or else the quota":                   {deadline + refused, "", "", "DeadlineExceeded: Late; over quota"},
-		"what is stuck now":                   {going, "x 0 1 failed, y 2 0 waits", "y", "no image"},
-		"a quota that is in the way now":      {going + refused, "x 0 1 failed", "", "over quota"},
-		"not one that has been overcome":      {going + refused, "x 6 0 runs", "", ""},
-		"not a failure whose retry runs":      {going, "x 0 1 failed, y 2 0 runs", "", ""},
-		"of an unknown engine, the first":     {other, "w-1 0 2 oom, w-2 3 4 failed, w-3 0 1 deleted", "w-1", "container main ran out of memory (Broken)"},
+		"or else what ran": {deadline, "x 0 1 failed, y 2 9 late", "y",
+			"container main had not finished in time (DeadlineExceeded)"},
+		"or else what had failed":        {deadline, "x 0 1 failed", "x", "container main exited with 1 (DeadlineExceeded)"},
+		"or else the quota":              {deadline + refused, "", "", "DeadlineExceeded: Late; over quota"},
+		"what is stuck now":              {going, "x 0 1 failed, y 2 0 waits", "y", "no image"},
+		"a quota that is in the way now": {going + refused, "x 0 1 failed", "", "over quota"},
+		"not one that has been overcome": {going + refused, "x 6 0 runs", "", ""},
+		"not a failure whose retry runs": {going, "x 0 1 failed, y 2 0 runs", "", ""},
+		"a TaskRun that names no pod":    {noPodName, "x 0 9 waited", "x", "no secret (TaskRunTimeout)"},
+		"of an unknown engine, the first": {other, "w-1 0 2 oom, w-2 3 4 failed, w-3 0 1 deleted", "w-1",
+			"container main ran out of memory (Broken)"},
 	} {
 		s := parse(t, c.run)
 		var pods []*archive.Record
@@ -95,10 +102,14 @@ func TestWhichPodOfARunIsToBlame(t *testing.T) {
 }
 
 func TestWhyARunWithNoPodFailed(t *testing.T) {
+	const (
+		workflow = "apiVersion: argoproj.io/v1alpha1, kind: Workflow, status: "
+		spark    = "apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication, status: "
+	)
 	for run, want := range map[string]string{
-		`apiVersion: argoproj.io/v1alpha1, kind: Workflow, status: {phase: Error, message: no template}`:                                       "no template",
-		`apiVersion: argoproj.io/v1alpha1, kind: Workflow, status: {phase: Failed, message: [1], nodes: odd}`:                                  "it failed, and its status does not say why",
-		`apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication, status: {applicationState: {state: FAILED, errorMessage: no room}}`: "no room",
+		workflow + `{phase: Error, message: no template}`:                    "no template",
+		workflow + `{phase: Failed, message: [1], nodes: odd}`:               "it failed, and its status does not say why",
+		spark + `{applicationState: {state: FAILED, errorMessage: no room}}`: "no room",
 	} {
 		assert.Equal(t, want, parse(t, "{"+run+"}").diagnose().Cause)
 	}

@@ -60,7 +60,8 @@ func (s scene) find(kind stamp.Kind, name string) *unstructured.Unstructured {
 }
 
 func (s scene) without(kind string) scene {
-	return append(scene{s[0]}, slices.DeleteFunc(slices.Clone(s[1:]), func(o *unstructured.Unstructured) bool { return o.GetKind() == kind })...)
+	isOfKind := func(object *unstructured.Unstructured) bool { return object.GetKind() == kind }
+	return append(scene{s[0]}, slices.DeleteFunc(slices.Clone(s[1:]), isOfKind)...)
 }
 
 func (s scene) source() Source {

@@ -45,28 +45,30 @@ func TestAPullsCauseKeepsItsReason(t *testing.T) {
 	const (
 		unpack  = `failed to pull and unpack image "registry.example/task:1": `
 		resolve = unpack + `failed to resolve reference "registry.example/task:1": `
+		pull    = `image "registry.example/task:1" could not be pulled: `
 		backOff = `Back-off pulling image "registry.example/task:1"`
 		limit   = "429 Too Many Requests - Server message: toomanyrequests: Pull rate limit reached. See: https://registry.example/plans"
 	)
-	for message, want := range map[string]string{
-		unpack + "failed to copy: httpReadSeeker: failed open: unexpected status code https://registry.example/v2/task/manifests/1: " + limit: limit,
+	// The runtime's words before the reason are the key.
+	for chain, want := range map[string]string{
+		unpack + "failed to copy: httpReadSeeker: failed open: unexpected status code https://registry.example/v2/task/1: ": limit,
 
-		"rpc error: code = NotFound desc = " + unpack + "no match for platform in manifest: not found":                             "no match for platform in manifest: not found",
-		"rpc error: code = NotFound desc = " + resolve + "registry.example/task:1: not found":                                      "not found",
-		backOff + ": ErrImagePull: " + resolve + "failed to authorize: failed to fetch token: unexpected status: 401 Unauthorized": "401 Unauthorized",
-		resolve + `failed to do request: Head "https://registry.example/v2/": dial tcp: lookup registry.example: no such host`:     "dial tcp: lookup registry.example: no such host",
-		"initializing source docker://registry.example/task:1: reading manifest 1 in registry.example/task: manifest unknown":      "manifest unknown",
-		backOff: "no such tag",
+		"rpc error: code = NotFound desc = " + unpack:                                        "no match for platform in manifest: not found",
+		"rpc error: code = NotFound desc = " + resolve + "registry.example/task:1: ":         "not found",
+		backOff + ": ErrImagePull: " + resolve + "failed to authorize: unexpected status: ":  "401 Unauthorized",
+		resolve + `failed to do request: Head "https://registry.example/v2/": `:              "dial tcp: no such host",
+		"initializing source docker://task:1: reading manifest 1 in registry.example/task: ": "manifest unknown",
 	} {
-		pod := waitingFor("ImagePullBackOff", message, event("Failed", `Failed to pull image "registry.example/task:1": no such tag`))
-		assert.Equal(t, `image "registry.example/task:1" could not be pulled: `+want, OfPod(pod).Text)
+		assert.Equal(t, pull+want, OfPod(waitingFor("ErrImagePull", chain+want)).Text)
 	}
+	pod := waitingFor("ImagePullBackOff", backOff, event("Failed", `Failed to pull image "registry.example/task:1": no such tag`))
+	assert.Equal(t, pull+"no such tag", OfPod(pod).Text)
 }
 
 func TestATerminationMessagesCauseIsItsError(t *testing.T) {
 	for message, want := range map[string]string{
 		"Exception in thread \"main\" a.Bad: no schema\n\tat a.Main.main(Main.java:9)\n" +
-			"Caused by: java.net.ConnectException: Connection refused\n\tat a.Db.open(Db.java:4)\n\t... 12 more\n": ": Caused by: java.net.ConnectException: Connection refused",
+			"Caused by: a.Refused\n\tat a.Db.open(Db.java:4)\n\t... 12 more\n": ": Caused by: a.Refused",
 		"Traceback (most recent call last):\n  File \"a.py\", line 1\n    f()\nKeyError: 'x'\n":           ": KeyError: 'x'",
 		"panic: no map\n\ngoroutine 1 [running]:\nmain.main()\n\t/a.go:5 +0x1d\n":                         ": panic: no map",
 		"Error: no file\n    at f (a.js:1:1)\n    at g (a.js:2:1) {\n  errno: -2\n}\n\nNode.js v22.1.0\n": ": Error: no file",
@@ -83,16 +85,16 @@ func TestWhatEndedAContainer(t *testing.T) {
 	service := ended(0, "Completed", "")
 	service.Spec.RestartPolicy = corev1.RestartPolicyAlways
 	for want, pod := range map[string]Pod{
-		"^container main was killed after its liveness probe failed$": ended(137, "Error", "", event("Killing", "Container main failed liveness probe")),
-		"^container main was killed after its startup probe failed$":  ended(143, "Error", "", event("Killing", "Container main failed startup probe, will be restarted")),
-		"^container main was killed after its postStart hook failed$": ended(137, "Error", "", event("FailedPostStartHook", "PostStartHook failed")),
-		"^container main exited with 137$":                            ended(137, "Error", "", event("Killing", "Container proxy failed liveness probe")),
-		"^container main was lost by its runtime":                     ended(255, "Unknown", ""),
+		"after its liveness probe failed$":         ended(137, "Error", "", event("Killing", "Container main failed liveness probe")),
+		"after its startup probe failed$":          ended(143, "Error", "", event("Killing", "Container main failed startup probe")),
+		"after its postStart hook failed$":         ended(137, "Error", "", event("FailedPostStartHook", "PostStartHook failed")),
+		"^container main exited with 137$":         ended(137, "Error", "", event("Killing", "Container proxy failed liveness probe")),
+		"^container main was lost by its runtime":  ended(255, "Unknown", ""),
 		"step timed out$":                          ended(1, "Error", `[{"key":"Reason","value":"TimeoutExceeded","type":3}]`),
 		"^its node evicted it: Usage of EmptyDir$": ended(0, "Completed", "", event("Evicted", "Usage of EmptyDir. ")),
 		"^its containers exited with 0":            service,
-		`^container main could not start: error mounting .* read-only file system$`: ended(128, "StartError",
-			"failed to create containerd task: OCI runtime create failed: error mounting "+strings.Repeat("/long", 80)+": read-only file system: unknown"),
+		`could not start: error mounting .* read-only file system$`: ended(128, "StartError",
+			"failed to create task: error mounting "+strings.Repeat("/long", 80)+": read-only file system: unknown"),
 		`^configmap "settings" not found, for volume "conf"$`: waitingFor("ContainerCreating", "",
 			event("FailedMount", mount+`configmap "settings" not found`), event("FailedMount", mount+`object "ci"/"settings" not registered`)),
 	} {

@@ -38,7 +38,9 @@ func (p Pod) obstacle() Cause {
 	return Cause{Text: plain(problem.Message), stuck: archive.StuckWaiting, container: waiting.Name}
 }
 
-var startProblems = []string{"FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", "Failed", "ErrImageNeverPull"}
+var startProblems = []string{
+	"FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", "Failed", "ErrImageNeverPull",
+}
 
 // isAftermath is true of an Event that follows from an earlier one, and lacks its reason.
 func isAftermath(e archive.Event) bool {

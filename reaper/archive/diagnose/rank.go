@@ -34,7 +34,9 @@ func earlierFirst(a, b Suspect) int {
 // A pod of a lower rank is blamed before any of a higher. A result that a table lacks is not blamed.
 var (
 	ranksInFailure = map[result]int{failed: 0, crashing: 0, timedOut: 0, waiting: 1, deleted: 2, signalled: lastRank}
-	ranksInTimeout = map[result]int{crashing: 0, waiting: 1, timedOut: 2, dismissed: 2, cancelled: 2, deleted: 2, running: 2, signalled: 3, failed: 4}
+	ranksInTimeout = map[result]int{
+		crashing: 0, waiting: 1, timedOut: 2, dismissed: 2, cancelled: 2, deleted: 2, running: 2, signalled: 3, failed: 4,
+	}
 	// ranksSoFar is for a run that has not finished, or was deleted first.
 	ranksSoFar = map[result]int{crashing: 0, waiting: 1, failed: 2}
 )

@@ -73,7 +73,8 @@ func TestATaskThatAQuotaRefusesIsNamed(t *testing.T) {
 
 	setCondition(t, s[0], "False", "Failed", "Tasks Completed: 1")
 	setCondition(t, task, "False", "TaskRunTimeout", `TaskRun "cancelled-e2e" failed to finish within "1m0s"`)
-	event := `{apiVersion: v1, kind: Event, reason: ExceededResourceQuota, message: "exceeded quota: compute", involvedObject: {uid: ` + string(task.GetUID()) + `}}`
+	event := `{apiVersion: v1, kind: Event, reason: ExceededResourceQuota, message: "exceeded quota: compute", ` +
+		`involvedObject: {uid: ` + string(task.GetUID()) + `}}`
 	s = slices.Concat(s, parse(t, event))
 	run := s.diagnose()
 	assert.Equal(t, "task e2e: exceeded quota: compute", run.Cause)

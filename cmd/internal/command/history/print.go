@@ -50,7 +50,8 @@ func printRecords(w io.Writer, records []*archive.Record, format output.Format, 
 		add(format.Wide() && ofRuns, c.culprit)
 		return append(row, c.cause)
 	}
-	table := format.Table(row(cells{"NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TOOK", "OWNER", "LOGS", "NODE", "UID", "CULPRIT", "CAUSE"})...)
+	headings := cells{"NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TOOK", "OWNER", "LOGS", "NODE", "UID", "CULPRIT", "CAUSE"}
+	table := format.Table(row(headings)...)
 	for _, i := range items {
 		table.Row(row(cellsOf(i.Record, now))...)
 	}

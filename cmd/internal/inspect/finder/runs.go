@@ -44,7 +44,9 @@ func (f *Finder) DescribeRun(ctx context.Context, kind stamp.Kind, run kube.Obje
 }
 
 // withExpiredEvents adds to a run's live Events those that only its copy has.
-func (f *Finder) withExpiredEvents(ctx context.Context, saved *archive.Record, live []archive.Event, liveErr error) ([]archive.Event, error) {
+func (f *Finder) withExpiredEvents(
+	ctx context.Context, saved *archive.Record, live []archive.Event, liveErr error,
+) ([]archive.Event, error) {
 	if saved.EventCount == 0 {
 		return live, liveErr
 	}

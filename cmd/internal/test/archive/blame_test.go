@@ -203,6 +203,7 @@ func TestAJobIsDiagnosedByItsPods(t *testing.T) {
 		s.Succeed(pod)
 		finish(t, s, job, "")
 		assert.Equal(t, archive.Disrupted, r.record(s, pod).Outcome)
-		assert.Equal(t, []string{"pod evicted-bcdfg: its node evicted it: Usage of EmptyDir exceeds the limit"}, r.explain(t, s, "job/evicted").Remarks)
+		assert.Equal(t, []string{"pod evicted-bcdfg: its node evicted it: Usage of EmptyDir exceeds the limit"},
+			r.explain(t, s, "job/evicted").Remarks)
 	})
 }

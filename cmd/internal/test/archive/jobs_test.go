@@ -55,7 +55,8 @@ func TestThePodsThatARealJobDeletes(t *testing.T) {
 			s.Must(kubelet.Fail(t.Context(), s.Client, &pod, 143, time.Now()))
 		}
 		s.Await(func() error {
-			if pods = records(t, r.typed(s, "history -o json")); len(pods) < n {
+			pods = records(t, r.typed(s, "history -o json"))
+			if len(pods) < n {
 				return fmt.Errorf("%d pods are saved", len(pods))
 			}
 			return nil

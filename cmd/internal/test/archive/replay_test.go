@@ -46,7 +46,8 @@ func (r *rig) replay(t *testing.T, s *harness.Space, file string) {
 	text = namespaceField.ReplaceAllString(text, " namespace: "+s.Name)
 	p := &replay{rig: r, space: s, documents: strings.Split(text, "\n---\n")}
 	// Most objects are routine Events, which only take time.
-	p.documents = slices.DeleteFunc(p.documents, func(document string) bool { return strings.HasSuffix(strings.TrimSpace(document), "type: Normal") })
+	isRoutine := func(document string) bool { return strings.HasSuffix(strings.TrimSpace(document), "type: Normal") }
+	p.documents = slices.DeleteFunc(p.documents, isRoutine)
 	var made []*unstructured.Unstructured
 	for i := range p.documents {
 		made = append(made, p.create(t, i))
@@ -112,7 +113,8 @@ func (p *replay) end(t *testing.T, i int, made *unstructured.Unstructured) {
 // removeAll takes every run, pod and Event out of a namespace.
 func (r *rig) removeAll(t *testing.T, s *harness.Space) {
 	for _, kind := range runKinds {
-		require.NoError(t, r.Dynamic.Resource(kind.Resource()).Namespace(s.Name).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+		runs := r.Dynamic.Resource(kind.Resource()).Namespace(s.Name)
+		require.NoError(t, runs.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	}
 	require.NoError(t, s.Pods.DeleteCollection(t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
 	require.NoError(t, s.Client.CoreV1().Events(s.Name).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))

@@ -49,7 +49,8 @@ func TestUsersTextStaysText(t *testing.T) {
 	require.NoError(t, writer.Add(t.Context(), week.Entry{Events: events, Record: &archive.Record{
 		Kind: job.Kind, Name: job.Name, UID: job.UID, Owners: []stamp.Ref{workload}, Outcome: archive.Failed, Cause: hostile("failure"),
 		CreatedAt: pod.CreatedAt, FinishedAt: pod.FinishedAt,
-		Conditions: []archive.Condition{{Type: hostile("condition"), At: pod.FinishedAt}, {Type: "Failed", Status: "True", Reason: hostile("failure")}},
+		Conditions: []archive.Condition{{Type: hostile("condition"), At: pod.FinishedAt},
+			{Type: "Failed", Status: "True", Reason: hostile("failure")}},
 	}}))
 	live := archiving.Pod(s.Name, "live")
 	live.OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Widget", Name: hostile("verdict"), UID: "1"}}

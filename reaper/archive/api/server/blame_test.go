@@ -20,7 +20,8 @@ func (r *rig) failedJob(name, cause string) (run, pod *archive.Record) {
 		Kind: owners.Job, Namespace: "ci", Name: name, Outcome: archive.Failed, Cause: "Limit: too many",
 		Conditions: []archive.Condition{{Type: "Failed", Status: "True", Reason: "Limit", Message: "too many"}},
 	})
-	pod = r.save(&archive.Record{Namespace: "ci", Name: name + "-pod", Owners: []stamp.Ref{run.Ref()}, Outcome: archive.Failed, Cause: cause}, "a")
+	pod = r.save(&archive.Record{Namespace: "ci", Name: name + "-pod", Owners: []stamp.Ref{run.Ref()}, Outcome: archive.Failed,
+		Cause: cause}, "a")
 	return run, pod
 }
 
@@ -64,7 +65,8 @@ func TestAReportFindsACulpritOutsideItsTime(t *testing.T) {
 	r.save(&archive.Record{Kind: owners.Job, Namespace: "ci", Name: "early", Outcome: archive.Failed, Cause: "Limit"})
 	late, _ := r.failedJob("late", "after")
 	r.failedJob("later", "not in the report")
-	sums, err := r.as("viewer").Report(t.Context(), api.Query{Namespace: "ci", Since: early.FinishedAt.Add(time.Second), Until: late.FinishedAt})
+	sums, err := r.as("viewer").Report(t.Context(),
+		api.Query{Namespace: "ci", Since: early.FinishedAt.Add(time.Second), Until: late.FinishedAt})
 	require.NoError(t, err)
 	causes := map[string]string{}
 	for _, row := range sums.Items {
