@@ -124,7 +124,8 @@ func TestWhatFailedLastNight(t *testing.T) {
 	t.Run("explain", func(t *testing.T) {
 		said := r.typed(s, "explain job/nightly-2").Stdout
 		t.Log(said)
-		assert.Regexp(t, `(?s)has gone.*Cause: +container main exited with 7 .DeadlineExceeded.*too \\x1b\[2Jlong.*npqrs +Failed .*exited with 7.*last lines.*giving up`, said)
+		assert.Regexp(t, `(?s)has gone.*Cause: +container main exited with 7 .DeadlineExceeded`, said)
+		assert.Regexp(t, `(?s)too \\x1b\[2Jlong.*npqrs +Failed .*exited with 7.*last lines.*giving up`, said)
 		assert.NotContains(t, said, "\x1b")
 		said = r.typed(s, "explain cronjob/nightly").Stdout
 		t.Log(said)
