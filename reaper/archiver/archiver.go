@@ -118,7 +118,7 @@ func New(config Config) *Archiver {
 		Scratch:               config.Scratch, Clock: config.Clock, Log: config.Log, Failed: failed,
 	})
 	a.committer = commit.New(commit.Config{
-		Store: config.Store, Scratch: config.Scratch, MaxLogBytes: config.MaxLogBytes, Events: a.events, Jobs: a.cluster,
+		Store: config.Store, Scratch: config.Scratch, MaxLogBytes: config.MaxLogBytes, Events: a.events, Runs: a.cluster,
 		Fetch: a.importer.Fetch, Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
 	work := &tasks{marker: a.cluster, namespaces: a.namespaces, committer: a.committer, log: config.Log}

@@ -37,6 +37,7 @@ func (c *Committer) CommitRun(ctx context.Context, run RunOffer) (copyID string,
 		return tombstone.Key.ID, nil
 	}
 	run.Events = c.config.Events.Of(ctx, eventlog.Object{Namespace: run.Object.GetNamespace(), UID: run.Object.GetUID()})
+	run.Children = c.evidence.in(run.Object.GetNamespace()).Children(ctx, run.Run)
 	record := diagnose.RunRecord(run.Run, run.Rules)
 	record.NamespaceUID = run.NamespaceUID
 	contents := store.Contents{Record: record, Events: run.Events}

@@ -49,9 +49,12 @@ func printRecords(w io.Writer, records []*archive.Record, format output.Format, 
 		add(format.Wide() && !ofRuns, c.node)
 		add(true, c.expires)
 		add(format.Wide(), c.keptBy, c.uid)
+		add(format.Wide() && ofRuns, c.culprit)
 		return append(row, c.cause)
 	}
-	titles := cells{"NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TOOK", "OWNER", "LOGS", "NODE", "EXPIRES", "KEPT-BY", "UID", "CAUSE"}
+	titles := cells{
+		"NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TOOK", "OWNER", "LOGS", "NODE", "EXPIRES", "KEPT-BY", "UID", "CULPRIT", "CAUSE",
+	}
 	table := format.Table(row(titles)...)
 	for _, i := range items {
 		table.Row(row(cellsOf(i.Record, now))...)
@@ -59,7 +62,7 @@ func printRecords(w io.Writer, records []*archive.Record, format output.Format, 
 	return table.Write(w)
 }
 
-type cells struct{ namespace, name, outcome, finished, took, owner, logs, node, expires, keptBy, uid, cause string }
+type cells struct{ namespace, name, outcome, finished, took, owner, logs, node, expires, keptBy, uid, culprit, cause string }
 
 func cellsOf(r *archive.Record, now time.Time) cells {
 	c := cells{
@@ -76,7 +79,9 @@ func cellsOf(r *archive.Record, now time.Time) cells {
 	}
 	if r.Erased != nil {
 		c.logs = "erased"
-		c.cause = r.Erased.String()
+	}
+	if r.Culprit != nil {
+		c.culprit = strings.Trim(r.Culprit.Pod+"/"+r.Culprit.Container, "/")
 	}
 	if len(r.Owners) > 0 {
 		c.owner = r.Owners[0].String()

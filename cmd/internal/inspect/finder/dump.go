@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
@@ -133,13 +132,6 @@ func (d *Dump) EachRun(ctx context.Context, q kube.Query, visit func(stamp.Kind,
 		}
 	}
 	return nil, nil
-}
-
-// Job implements Live.
-func (d *Dump) Job(_ context.Context, namespace string, owner stamp.Ref) *batchv1.Job {
-	object, _ := d.Find(namespace, owner)
-	job, _ := object.(*batchv1.Job)
-	return job
 }
 
 // Log implements Live.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,7 +20,6 @@ type Live interface {
 	Rules() *owners.Table
 	Get(ctx context.Context, q kube.Query, name string) (kube.Object, error)
 	EachRun(ctx context.Context, q kube.Query, visit func(stamp.Kind, kube.Object) error) (unread map[stamp.Kind]error, err error)
-	Job(ctx context.Context, namespace string, owner stamp.Ref) *batchv1.Job
 	// Events returns those of one object, in any order.
 	Events(ctx context.Context, namespace string, uid types.UID) ([]corev1.Event, error)
 	// Log opens a container's log on its node.
