@@ -17,7 +17,7 @@ type Expiry struct {
 	Why string `json:"why"`
 }
 
-// When returns "in 29d", or "never". A copy that is overdue waits for the next pass, or for its pod to go.
+// When returns "in 29d", or a word. A copy that is due waits for the next pass, or for its pod to go.
 func (e *Expiry) When(now time.Time) string {
 	switch {
 	case e.At.IsZero() && e.Held:
@@ -26,21 +26,32 @@ func (e *Expiry) When(now time.Time) string {
 		return "never"
 	case !e.At.After(now):
 		return "due"
+	case e.Held:
+		return e.in(now) + ", held"
 	}
-	text := "in " + duration.HumanDuration(max(e.At.Sub(now).Round(time.Second), time.Second))
-	if e.Held {
-		text += ", held"
+	return e.in(now)
+}
+
+func (e *Expiry) in(now time.Time) string {
+	return "in " + duration.HumanDuration(max(e.At.Sub(now).Round(time.Second), time.Second))
+}
+
+// Summary ends a sentence about the copy.
+func (e *Expiry) Summary(now time.Time) string {
+	switch {
+	case e.At.IsZero():
+		return "does not expire"
+	case !e.At.After(now):
+		return "is due to expire"
 	}
-	return text
+	return "expires " + e.in(now)
 }
 
 // Describe says when the copy expires, and why.
 func (e *Expiry) Describe(now time.Time) string {
-	switch {
-	case e.At.IsZero():
-		return "its copy does not expire: " + e.Why
-	case !e.At.After(now):
-		return "its copy is due to expire: " + e.Why
+	when := e.Summary(now)
+	if e.At.After(now) {
+		when += ", at " + e.At.Format(time.RFC3339)
 	}
-	return fmt.Sprintf("its copy expires %s (%s): %s", e.At.Format(time.RFC3339), e.When(now), e.Why)
+	return fmt.Sprintf("its copy %s: %s", when, e.Why)
 }

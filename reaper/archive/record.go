@@ -136,9 +136,11 @@ const (
 	NeverStarted State = "never-started"
 	// Unavailable means that the node will never serve the log.
 	Unavailable State = "unavailable"
+	// LogErased is only in a tombstone.
+	LogErased State = "erased"
 )
 
-// States lists every State.
+// States lists every State that a save can give.
 func States() []State { return []State{Saved, Unverified, Partial, Cut, NeverStarted, Unavailable} }
 
 // SetEnd takes what a status says of the attempt's end. end may be nil.

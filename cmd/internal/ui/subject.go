@@ -23,12 +23,17 @@ type subject struct {
 	// Place says where the page has its facts from.
 	Place    string
 	Commands []string
-	above    []choice
+	// Kept says until when the archive keeps its copy.
+	Kept  string
+	above []choice
 }
 
 // subjectOf takes live as nil for what only the archive has.
 func (v *visit) subjectOf(record *archive.Record, story explain.Story, live kube.Object, isGone bool) subject {
 	s := subject{Record: record, Story: story, Why: diagnose.Why(record), above: v.above(record)}
+	if record.Expiry != nil {
+		s.Kept = record.Expiry.Summary(v.now)
+	}
 	argument := argumentFor(record.Ref())
 	logs := []string{"logs", argument}
 	explains := []string{"explain", argument}
@@ -51,6 +56,9 @@ func (v *visit) subjectOf(record *archive.Record, story explain.Story, live kube
 			s.Commands = append(s.Commands, v.command("hold", argument, "--for", "3d"))
 		}
 	}
+	if live == nil && record.Expiry != nil && record.Erased == nil {
+		s.Commands = append(s.Commands, v.holdOfCopy(record))
+	}
 	if live == nil {
 		// A later one may have taken its name.
 		logs = append(logs, "--uid", string(record.UID))
@@ -60,6 +68,14 @@ func (v *visit) subjectOf(record *archive.Record, story explain.Story, live kube
 	}
 	s.Commands = append(s.Commands, v.command(explains...), v.command(logs...))
 	return s
+}
+
+// holdOfCopy offers the command that changes whether what has gone is held.
+func (v *visit) holdOfCopy(record *archive.Record) string {
+	if record.Expiry.Held {
+		return v.command("release", argumentFor(record.Ref()), "--uid", string(record.UID))
+	}
+	return v.command("hold", argumentFor(record.Ref()), "--uid", string(record.UID), "--for", "90d")
 }
 
 func argumentFor(ref stamp.Ref) string {

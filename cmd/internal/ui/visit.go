@@ -44,7 +44,7 @@ func (p *Pages) newVisit(r *http.Request, templates *template.Template) *visit {
 		namespace: r.PathValue("namespace"), kind: r.PathValue("kind"), name: r.PathValue("name"), warnings: &warnings{}, now: time.Now(),
 	}
 	connect := sync.OnceValues(func() (api.Reader, error) { return p.Archive(r) })
-	v.finder = &finder.Finder{Archive: connect, Namespace: v.namespace, Tell: v.warnings.addNotice}
+	v.finder = &finder.Finder{Archive: connect, Namespace: v.namespace, WithExpiry: true, Tell: v.warnings.addNotice}
 	if p.Cluster != nil {
 		v.finder.Client = finder.Cluster{Client: p.Cluster.Client}
 		v.now = p.Cluster.Client.Now()

@@ -225,3 +225,31 @@ func TestTheDiagnosisIsTheSameInWhateverOrderThingsWereSaved(t *testing.T) {
 		})
 	}
 }
+
+func TestErasingNeverMovesTheBlame(t *testing.T) {
+	for name := range expectations(t) {
+		s := load(t, name)
+		pods := s.pods()
+		whole := s.run(pods)
+		saved := s.run(nil)
+		rapid.Check(t, func(t *rapid.T) {
+			maybeErased := func(record *archive.Record) *archive.Record {
+				if rapid.Bool().Draw(t, "erase "+record.Name) {
+					record = record.Tombstone(archive.Erasure{By: "ada"})
+				}
+				return stored(t, record)
+			}
+			run := maybeErased(saved)
+			var found []*archive.Record
+			for _, pod := range pods {
+				found = append(found, maybeErased(pod))
+			}
+			Complete(run, found)
+			assert.Equal(t, whole.Cancelled, run.Cancelled, name)
+			want := cmp.Or(whole.Culprit, &archive.Culprit{})
+			got := cmp.Or(run.Culprit, &archive.Culprit{})
+			assert.Equal(t, want.UID, got.UID, name)
+			assert.Equal(t, want.Container, got.Container, name)
+		})
+	}
+}

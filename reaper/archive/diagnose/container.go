@@ -133,8 +133,11 @@ func Why(record *archive.Record) string {
 	return ""
 }
 
-// Remarks says what went wrong in a pod without making it fail.
+// Remarks says what went wrong in a pod without making it fail, and that a pod or run was erased.
 func Remarks(pod *archive.Record) (remarks []string) {
+	if pod.Erased != nil {
+		remarks = append(remarks, "its copy in the archive was "+pod.Erased.String())
+	}
 	for _, log := range lastAttempts(pod.Logs) {
 		if log.Reason == oomKilled && !exitedBadly(log) {
 			const remark = "container %s exited with 0, but a process in it was killed for lack of memory (OOMKilled)"

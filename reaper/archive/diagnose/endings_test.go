@@ -74,7 +74,8 @@ func TestATerminationMessagesCauseIsItsError(t *testing.T) {
 		"Error: no file\n    at f (a.js:1:1)\n    at g (a.js:2:1) {\n  errno: -2\n}\n\nNode.js v22.1.0\n": ": Error: no file",
 		"a.Slow: again\n\tat a.B.c(B.java:1)\nfatal: gave up\n":                                           ": fatal: gave up",
 		"\tat a.B.c(B.java:1)\n\t... 12 more\n":                                                           "",
-		`[{"key":"StartedAt"}]`:                                                                           "",
+		"\r 10%\r 90%\r\x1b[31mError\x1b[0m: no room\r\n":                                                 ": Error: no room",
+		`[{"key":"StartedAt"}]`: "",
 	} {
 		assert.Equal(t, "container main exited with 1"+want, OfPod(ended(1, "Error", message)).Text)
 	}

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
 // maxCause is how many characters a cause may have, and maxName how many of those may name a task.
@@ -67,7 +69,7 @@ func lastWords(message string) string {
 	if trimmed := strings.TrimSpace(message); strings.HasPrefix(trimmed, "[{") || strings.HasPrefix(trimmed, "{") {
 		return ""
 	}
-	lines := slices.DeleteFunc(strings.Split(message, "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
+	lines := slices.DeleteFunc(strings.Split(logtext.Seen(message), "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
 	if len(lines) == 0 {
 		return ""
 	}

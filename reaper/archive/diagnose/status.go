@@ -59,16 +59,6 @@ func (r Run) message() (text string) {
 	return text
 }
 
-// refusal also goes by the pods, since the Event on a later one may have been dropped.
-func (r Run) refusal(hasEnded bool) string {
-	event := lastEvent(r.Events, "FailedCreate", "SuccessfulCreate")
-	isOvercome := slices.ContainsFunc(r.Pods, func(pod *archive.Record) bool { return pod.CreatedAt.After(event.LastAt) })
-	if event.Reason != "FailedCreate" || (isOvercome && !hasEnded) {
-		return ""
-	}
-	return event.Message
-}
-
 var (
 	// emptyReasons say no more than that there is a culprit.
 	emptyReasons   = []string{"Failed", "StepFailed", "SidecarFailed", "FailureIgnored"}

@@ -69,7 +69,7 @@ func TestATaskThatAQuotaRefusesIsNamed(t *testing.T) {
 	task.Object["status"] = map[string]any{}
 	setCondition(t, s[0], "Unknown", "Running", "")
 	setCondition(t, task, "Unknown", "ExceededResourceQuota", "exceeded quota: compute")
-	assert.Equal(t, "task e2e: exceeded quota: compute", s.diagnose().Cause)
+	assert.Equal(t, "task e2e: its pod cannot be created: exceeded quota: compute", s.diagnose().Cause)
 
 	setCondition(t, s[0], "False", "Failed", "Tasks Completed: 1")
 	setCondition(t, task, "False", "TaskRunTimeout", `TaskRun "cancelled-e2e" failed to finish within "1m0s"`)
@@ -77,10 +77,10 @@ func TestATaskThatAQuotaRefusesIsNamed(t *testing.T) {
 		`involvedObject: {uid: ` + string(task.GetUID()) + `}}`
 	s = slices.Concat(s, parse(t, event))
 	run := s.diagnose()
-	assert.Equal(t, "task e2e: exceeded quota: compute", run.Cause)
+	assert.Equal(t, "task e2e: its pod cannot be created: exceeded quota: compute", run.Cause)
 	assert.Equal(t, &archive.Culprit{Task: "e2e"}, run.Culprit)
 
 	alone := s[1:].diagnose()
-	assert.Regexp(t, "^TaskRunTimeout: .*; exceeded quota: compute$", alone.Cause)
+	assert.Regexp(t, "^TaskRunTimeout: .*; its pod cannot be created: exceeded quota: compute$", alone.Cause)
 	assert.Nil(t, alone.Culprit)
 }

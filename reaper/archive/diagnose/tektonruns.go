@@ -93,11 +93,13 @@ func readTaskRun(run Run, status *runStatus) {
 
 // refusal is why a TaskRun has no pod. Its condition says so only until it times out.
 func (t taskRun) refusal(events []archive.Event) string {
-	const overQuota = "ExceededResourceQuota"
 	if t.condition().Reason == overQuota {
-		return t.condition().Message
+		return PodRefused(t.condition().Message)
 	}
-	return lastEvent(events, overQuota).Message
+	if event := lastEvent(events, overQuota); event.Message != "" {
+		return PodRefused(event.Message)
+	}
+	return ""
 }
 
 // failure is for a TaskRun that has failed, or that ran when its pipeline timed out.

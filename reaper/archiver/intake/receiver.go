@@ -102,7 +102,7 @@ func (r *Receiver) receive(ctx context.Context, node string, d *delivery.Deliver
 }
 
 func (r *Receiver) conclude(ctx context.Context, pod Sighting, d *delivery.Delivery, result commit.Result) error {
-	if !d.Gone && slices.ContainsFunc(result.Record.Logs, isLacking) {
+	if !d.Gone && result.Record.Erased == nil && slices.ContainsFunc(result.Record.Logs, isLacking) {
 		r.Log.Warn("an agent lacks a log; asking the kubelet", "node", pod.Node, "namespace", pod.Namespace, "pod", pod.Name)
 		r.Watch.Delivered(pod.Node, pod.UID, InPart)
 		return nil

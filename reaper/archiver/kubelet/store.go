@@ -103,7 +103,7 @@ func (s *storer) awaitLastState(ctx context.Context, pod target) status {
 }
 
 func outcomeOf(record *archive.Record) Outcome {
-	if slices.ContainsFunc(record.Logs, mayLackLines) {
+	if record.Erased == nil && slices.ContainsFunc(record.Logs, mayLackLines) {
 		return Lacking
 	}
 	return Whole

@@ -135,5 +135,6 @@ func (o *options) connect(cmd *cobra.Command, conn *flags.Connection, argument s
 		DefaultsUnknown:  t.Warnings(cmd.Context(), len(o.install.Defaults) == 0),
 		InstallNamespace: o.install.Namespace,
 	}
+	explainer.WithExpiry = true
 	return &request{Explainer: explainer, subject: subject}, cmp.Or(mistake, err)
 }

@@ -7,6 +7,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/inspect/explain"
 	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
 )
 
@@ -17,6 +18,7 @@ func (p printer) printGone(g *explain.Gone) error {
 	}
 	fmt.Fprintln(p.w)
 	p.line("Verdict", "none: it has gone, and this is from the archive")
+	p.printExpiry(g.Expiry)
 	p.line("Finished", output.Moment(g.FinishedAt, p.now))
 	p.line("Ended by", string(g.EndedBy))
 	if p.isWide {
@@ -56,4 +58,10 @@ func (p printer) printLogs(g *explain.Gone) error {
 		table.Row(name, exit, log.Reason, string(log.State), fmt.Sprint(log.Size), cause)
 	}
 	return table.Write(p.w)
+}
+
+func (p printer) printExpiry(expiry *archive.Expiry) {
+	if expiry != nil {
+		p.line("Archive", expiry.Describe(p.now))
+	}
 }

@@ -45,6 +45,7 @@ func (p printer) printVerdict(r *explain.Report) {
 	p.line("Verdict", fmt.Sprintf("%s (%s)", r.Action, r.Reason))
 	p.line("Why", r.Message)
 	p.line("Deadline", deadlineOf(r, p.now))
+	p.printExpiry(r.Expiry)
 	p.line("Finished", finishOf(r, p.now))
 	p.line("Hold", cmp.Or(r.Hold, "none"))
 	p.line("Owner", cmp.Or(describeOwner(r.Owner, p.now), "none"))

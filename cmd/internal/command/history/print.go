@@ -78,7 +78,8 @@ func cellsOf(r *archive.Record, now time.Time) cells {
 		c.keptBy = r.Expiry.Why
 	}
 	if r.Erased != nil {
-		c.logs = "erased"
+		c.logs = string(archive.LogErased)
+		c.cause = strings.TrimPrefix(c.cause+"; "+r.Erased.String(), "; ")
 	}
 	if r.Culprit != nil {
 		c.culprit = strings.Trim(r.Culprit.Pod+"/"+r.Culprit.Container, "/")

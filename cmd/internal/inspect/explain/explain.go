@@ -71,6 +71,8 @@ type Report struct {
 	Settings []policy.Setting `json:"settings,omitempty"`
 	Today    Today            `json:"today"`
 	Notes    []string         `json:"notes,omitempty"`
+	// Expiry is that of its copy in the archive, if it has one.
+	Expiry *archive.Expiry `json:"expiry,omitempty"`
 	// Record is its diagnosis, whose outcome can say more than the verdict's.
 	Record *archive.Record `json:"-"`
 	Story
@@ -152,6 +154,7 @@ func (e *Explainer) explainLive(ctx context.Context, kind stamp.Kind, object kub
 	}
 	s.addStory(ctx, report)
 	s.addStuck(ctx, report)
+	report.Expiry = report.Record.Expiry
 	return report, ctx.Err()
 }
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"podlapse.io/podlapse/cmd/internal/inspect/stuck"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 )
 
 // sameMoment is how far apart a status and an Event may date one thing.
@@ -59,8 +59,8 @@ func mergeRepeats(events []archive.Event) (merged []archive.Event) {
 	type words struct{ reason, message string }
 	places := map[words]int{}
 	for _, e := range events {
-		if stuck.IsRefusal(e.Reason) {
-			e.Message = stuck.WhyRefused(e.Message)
+		if diagnose.IsRefusal(e.Reason) {
+			e.Message = diagnose.WhyRefused(e.Message)
 		}
 		e.Count = max(e.Count, 1)
 		e.LastAt = latest(e.FirstAt, e.LastAt)

@@ -96,7 +96,7 @@ func (e *Explainer) storyOfRun(ctx context.Context, run *archive.Record, events 
 	var withPods Story
 	if run.Outcome == archive.Succeeded {
 		e.AddPods(ctx, &withPods, run)
-		story.Remarks = withPods.Remarks
+		story.Remarks = append(story.Remarks, withPods.Remarks...)
 	} else {
 		e.AddPods(ctx, &story, run)
 	}
@@ -141,6 +141,9 @@ func (s *Story) addRemarks(pod, run *archive.Record) {
 
 // addLastLines takes those of the story's culprit or, if that attempt printed nothing, of the latest before it that did.
 func (e *Explainer) addLastLines(ctx context.Context, story *Story, pod *finder.Pod, record *archive.Record) {
+	if record.Erased != nil && pod.Live == nil {
+		return
+	}
 	var firstErr error
 	attempts := diagnose.AttemptsUpTo(record, story.Culprit)
 	for i, attempt := range attempts {

@@ -20,6 +20,8 @@ type Finder struct {
 	// Archive connects at its first call, so a live pod needs no archiver.
 	Archive   func() (api.Reader, error)
 	Namespace string
+	// WithExpiry gives the record of a pod or run that is asked for by its name an Expiry, which takes a request to the bucket.
+	WithExpiry bool
 	// Tell gets the notices, and may be nil. It is called concurrently if the Finder is.
 	Tell func(Notice)
 }
@@ -47,6 +49,7 @@ func (f *Finder) search(ctx context.Context, search searchFunc, q api.Query) (*a
 		return nil, err
 	}
 	q.Namespace = f.Namespace
+	q.WithExpiry = f.WithExpiry && q.Name != ""
 	found, err := search(client, ctx, q)
 	if err == nil && found.Unreadable > 0 {
 		f.warnf("%s", api.Unreadable(found.Unreadable))

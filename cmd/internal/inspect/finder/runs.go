@@ -29,19 +29,24 @@ func (f *Finder) DescribeRun(ctx context.Context, kind stamp.Kind, run kube.Obje
 	if isSaved {
 		events, err = f.withExpiredEvents(ctx, saved, events, err)
 	}
-	if record.Outcome == archive.Succeeded {
-		return record, events, err
+	if record.Outcome != archive.Succeeded {
+		pods, _ := f.Telling(nil).PodsOfRun(ctx, record) // Without them, the cause says less.
+		known.Events = events
+		record = f.diagnoseLive(ctx, known, pods)
+		// The runs under it may have gone since.
+		if isSaved && isDecisive(saved) && record.Reported != nil && !isDecisive(record) {
+			record.Reported = saved.Reported
+			f.Diagnose(ctx, record, pods)
+		}
 	}
-	pods, _ := f.Telling(nil).PodsOfRun(ctx, record) // Without them, the cause says less.
-	known.Events = events
-	record = f.diagnoseLive(ctx, known, pods)
-	// The runs under it may have gone since.
-	if isSaved && saved.Reported != nil && saved.Reported.Decisive && record.Reported != nil && !record.Reported.Decisive {
-		record.Reported = saved.Reported
-		f.Diagnose(ctx, record, pods)
+	if saved != nil {
+		record.Expiry = saved.Expiry
+		record.Erased = saved.Erased
 	}
 	return record, events, err
 }
+
+func isDecisive(run *archive.Record) bool { return run.Reported != nil && run.Reported.Decisive }
 
 // withExpiredEvents adds to a run's live Events those that only its copy has.
 func (f *Finder) withExpiredEvents(

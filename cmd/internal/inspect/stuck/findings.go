@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/webhook/policy"
@@ -146,9 +147,9 @@ func (f *Findings) addRefusal(key name) {
 
 func (o *Owner) describeRefusal(message string) string {
 	if o.isScheduler {
-		return "its last try to create a run was refused: " + WhyRefused(message)
+		return "its last try to create a run was refused: " + diagnose.WhyRefused(message)
 	}
-	return "its pod cannot be created: " + WhyRefused(message)
+	return diagnose.PodRefused(message)
 }
 
 // Of takes a pod or a run that has not finished, or a scheduler. It returns nil if nothing is known to hold that up.

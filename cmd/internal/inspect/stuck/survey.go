@@ -132,7 +132,7 @@ func causeOf(pod *corev1.Pod, events []archive.Event) string {
 // The field selectors of the Events that a Survey needs. It needs the second only if it HasRefusals.
 const (
 	Warnings  = "type=" + corev1.EventTypeWarning
-	Creations = "reason=" + reasonCreated
+	Creations = "reason=" + diagnose.ReasonCreated
 )
 
 // HasRefusals reports whether some owner could not create a pod or a run.
@@ -149,9 +149,9 @@ func (s *Survey) AddEvent(e *corev1.Event) {
 		}
 	}
 	switch {
-	case IsRefusal(e.Reason):
+	case diagnose.IsRefusal(e.Reason):
 		keepLatest(&s.refused)
-	case e.Reason == reasonCreated:
+	case e.Reason == diagnose.ReasonCreated:
 		keepLatest(&s.created)
 	case key.kind == owners.Pod && e.Type == corev1.EventTypeWarning && e.Reason != "FailedScheduling": // The status has that.
 		put(&s.warnings, key, append(s.warnings[key], added))

@@ -34,8 +34,9 @@ func (s *service) searchByName(ctx context.Context, q api.Query) (*api.Records, 
 	if err != nil {
 		return nil, err
 	}
-	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*store.Found, error) {
-		by, err := s.guard(q).held(ctx, q.Namespace, getPod, listPods, getLog)
+	var by right
+	records, err := s.searchInTurn(ctx, q, func(ctx context.Context, room int) (_ *store.Found, err error) {
+		by, err = s.guard(q).held(ctx, q.Namespace, getPod, listPods, getLog)
 		if err != nil {
 			return nil, err
 		}
@@ -44,6 +45,13 @@ func (s *service) searchByName(ctx context.Context, q api.Query) (*api.Records, 
 		}
 		return s.findPods(ctx, q, room, by)
 	})
+	if err == nil && by == getLog {
+		// It could not count the holds of the pod's owners.
+		for _, record := range records.Items {
+			record.Expiry = nil
+		}
+	}
+	return records, err
 }
 
 // findPods takes one of the rights.
