@@ -115,12 +115,17 @@ func (w *busyWriter) addCopy(ctx context.Context, record *archive.Record) error 
 
 // addStandIn writes an empty file in a copy's place, since the archiver's sweep drops a row that has none.
 func (w *busyWriter) addStandIn(_ context.Context, record *archive.Record) error {
+	standIn := standInFor(record)
+	w.unindexed = append(w.unindexed, standIn)
+	file := filepath.Join(w.dir, standIn.Key.String())
+	return errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, nil, 0o600))
+}
+
+// standInFor returns a copy that can be indexed, and has not been written.
+func standInFor(record *archive.Record) *archivestore.Copy {
 	id := archive.CopyID(record.FinishedAt, sha256.Sum256([]byte(record.UID)))
 	key, _ := archive.ParseCopyKey(record.Object().Prefix() + id + archive.CopySuffix)
-	header := archivestore.Header{Version: 2, SavedAt: record.FinishedAt}
-	w.unindexed = append(w.unindexed, &archivestore.Copy{Key: key, Header: header, Record: record})
-	file := filepath.Join(w.dir, key.String())
-	return errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, nil, 0o600))
+	return &archivestore.Copy{Key: key, Header: archivestore.Header{Version: 2, SavedAt: record.FinishedAt}, Record: record}
 }
 
 func (w *busyWriter) fold(ctx context.Context) error {

@@ -26,6 +26,8 @@ const (
 	// cronRuns last for long enough to have the journal folded.
 	cronRuns = 1200
 	cronLog  = 1000
+
+	maxWritesForARun = 2.5
 )
 
 // cronRun is a Job of a CronJob, and its pod.
@@ -41,7 +43,7 @@ func (b *bench) writes(ctx context.Context) error {
 			if err := a.saveCronRuns(ctx, time.Second/runsPerSecond, s3.flag()); err != nil {
 				return err
 			}
-			a.report.atMost("writes: for a CronJob's pod and its Job, at ten runs a second", float64(s3.puts.Load())/cronRuns, 2.5)
+			a.report.atMost("writes: for a CronJob's pod and its Job, at ten runs a second", float64(s3.puts.Load())/cronRuns, maxWritesForARun)
 			a.report.figure("writes: lists for each such run", float64(s3.lists.Load())/cronRuns)
 			a.report.figure("writes: reads for each such run", float64(s3.gets.Load())/cronRuns)
 			return nil

@@ -47,7 +47,7 @@ func (b *bench) expiryOnS3(ctx context.Context) error {
 				return err
 			}
 			took, err := alternate(a.rounds, func() (float64, error) {
-				if err := s3.upload(ctx, a.rig.Dir, func(string) bool { return true }); err != nil {
+				if err := s3.upload(ctx, a.rig.Dir, anyKey); err != nil {
 					return 0, err
 				}
 				return a.expire(ctx, s, fewExpired)

@@ -9,6 +9,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 const (
@@ -27,14 +28,31 @@ func (b *bench) questions(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return withS3(ctx, func(s3 *distantS3) error {
-			// These commands read only the listings.
-			s3.refusesSweeps.Store(true)
-			if err := s3.upload(ctx, a.rig.Dir, func(key string) bool { return !strings.HasSuffix(key, archive.CopySuffix) }); err != nil {
-				return err
-			}
-			return a.ask(ctx, s3)
-		})
+		return a.withListingsOnS3(ctx, a.ask)
+	})
+}
+
+// withListingsOnS3 runs an archiver on a bucket that has all of the folder but its copies.
+func (a *archiveBench) withListingsOnS3(ctx context.Context, run func(context.Context, *distantS3, *harness.Process) error) error {
+	folder, err := a.folder(ctx)
+	if err != nil {
+		return err
+	}
+	// The pass gives each namespace its ledger, which the archiver would else write while it is measured.
+	if _, err := a.tenderOf(folder, stamp.Never()).Expire(ctx); err != nil {
+		return err
+	}
+	return withS3(ctx, func(s3 *distantS3) error {
+		s3.refusesSweeps.Store(true)
+		if err := s3.upload(ctx, a.rig.Dir, func(key string) bool { return !strings.HasSuffix(key, archive.CopySuffix) }); err != nil {
+			return err
+		}
+		process, err := harness.Start(ctx, a.archiverCommand("--retention=never", s3.flag()))
+		if err != nil {
+			return err
+		}
+		defer process.Stop()
+		return run(ctx, s3, process)
 	})
 }
 
@@ -42,12 +60,7 @@ func aWeekOf(namespace string, pods int) filling {
 	return filling{namespace: namespace, pods: pods, every: week / time.Duration(pods+1)}
 }
 
-func (a *archiveBench) ask(ctx context.Context, s3 *distantS3) error {
-	process, err := harness.Start(ctx, a.archiverCommand("--retention=never", s3.flag()))
-	if err != nil {
-		return err
-	}
-	defer process.Stop()
+func (a *archiveBench) ask(ctx context.Context, s3 *distantS3, process *harness.Process) error {
 	roundTrip := func() (float64, error) { return s3.roundTrip(ctx) }
 	took, err := alternate(a.rounds, roundTrip, a.reading("history -A --limit 10"), a.reading("report -n few"), a.reading("report -n many"))
 	if err != nil {

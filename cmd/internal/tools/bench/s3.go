@@ -34,7 +34,9 @@ type distantS3 struct {
 	server *url.URL
 	front  *httptest.Server
 
-	puts, lists, gets atomic.Int64
+	puts, lists, gets, deletes atomic.Int64
+	// indexPuts counts those of the puts that are of the journal or a listing, and copyGets those of the gets that are of a copy.
+	indexPuts, copyGets atomic.Int64
 	// refusesSweeps keeps an archiver from dropping the rows of copies that were not uploaded.
 	refusesSweeps atomic.Bool
 }
@@ -70,32 +72,62 @@ func (s *distantS3) delaying(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(bucketDelay)
 		query := r.URL.Query()
+		isWalk := query.Has("list-type") && !query.Has("delimiter")
+		isOfLedger := strings.Contains(query.Get("prefix"), "/ledger/")
 		switch {
-		case query.Has("list-type") && !query.Has("delimiter") && s.refusesSweeps.Load():
+		case isWalk && !isOfLedger && s.refusesSweeps.Load():
 			http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
 			return
 		case query.Has("list-type"):
 			s.lists.Add(1)
 		case r.Method == http.MethodPut, r.Method == http.MethodPost:
 			s.puts.Add(1)
-		case r.Method != http.MethodDelete:
+			if strings.Contains(r.URL.Path, "/journal/") || strings.Contains(r.URL.Path, "/listings/") {
+				s.indexPuts.Add(1)
+			}
+		case r.Method == http.MethodDelete:
+			s.deletes.Add(1)
+		default:
 			s.gets.Add(1)
+			if strings.Contains(r.URL.Path, "/copies/") {
+				s.copyGets.Add(1)
+			}
 		}
 		next.ServeHTTP(w, r)
 	}
 }
 
+// s3Requests are those of some time, by their kind.
+type s3Requests struct{ puts, indexPuts, lists, gets, deletes int64 }
+
+// takeRequests returns those since the last call.
+func (s *distantS3) takeRequests() s3Requests {
+	return s3Requests{
+		puts: s.puts.Swap(0), indexPuts: s.indexPuts.Swap(0), lists: s.lists.Swap(0), gets: s.gets.Swap(0), deletes: s.deletes.Swap(0),
+	}
+}
+
+func (r s3Requests) all() float64 { return float64(r.puts + r.lists + r.gets + r.deletes) }
+
+func (r s3Requests) String() string {
+	return fmt.Sprintf("%d writes, %d of them of the index; %d lists, %d reads and %d deletes", r.puts, r.indexPuts, r.lists, r.gets, r.deletes)
+}
+
 func (s *distantS3) flag() string { return archiving.S3Flag(s.front.URL, "") }
 
-// open gives this process static keys.
-func (s *distantS3) open(ctx context.Context) (*archivestore.Store, error) {
+// bucket gives this process static keys.
+func (s *distantS3) bucket(ctx context.Context) (bucket.Bucket, error) {
 	for _, setting := range archiving.S3Env() {
 		name, value, _ := strings.Cut(setting, "=")
 		if err := os.Setenv(name, value); err != nil {
 			return nil, err
 		}
 	}
-	b, err := bucket.Open(ctx, strings.TrimPrefix(s.flag(), "--bucket="))
+	return bucket.Open(ctx, strings.TrimPrefix(s.flag(), "--bucket="))
+}
+
+func (s *distantS3) open(ctx context.Context) (*archivestore.Store, error) {
+	b, err := s.bucket(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -125,6 +157,8 @@ func (s *distantS3) upload(ctx context.Context, dir string, wanted func(key stri
 	})
 	return errors.Join(err, puts.Wait())
 }
+
+func anyKey(string) bool { return true }
 
 func send(ctx context.Context, client *http.Client, method, target string, body []byte) error {
 	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -48,11 +49,34 @@ func (b *bench) search(ctx context.Context) error {
 // reading times a command that reads the archive. It must print something, and not stop short.
 func (a *archiveBench) reading(args string) func() (float64, error) {
 	return func() (float64, error) {
-		begun := time.Now()
-		result := harness.Run(a.command(a.Kubeconfig, a.rig.ReaderArgs(strings.Fields(args)...)...))
-		if result.Code != 0 || result.Stdout == "" || strings.Contains(result.Stderr, "warning: the search") {
-			return 0, fmt.Errorf("podlapse %s: %s", args, result.Stderr)
+		_, took, err := a.run(args)
+		return took, err
+	}
+}
+
+func (a *archiveBench) run(args string) (stdout string, seconds float64, _ error) {
+	begun := time.Now()
+	result := harness.Run(a.command(a.Kubeconfig, a.rig.ReaderArgs(strings.Fields(args)...)...))
+	if result.Code != 0 || result.Stdout == "" || strings.Contains(result.Stderr, "warning: the search") {
+		return "", 0, fmt.Errorf("podlapse %s: %s", args, result.Stderr)
+	}
+	return result.Stdout, time.Since(begun).Seconds(), nil
+}
+
+// checking is reading for a command that lists items, which must pass a check.
+func checking[T any](a *archiveBench, args string, check func(items []T) error) func() (float64, error) {
+	return func() (float64, error) {
+		stdout, took, err := a.run(args + " -o json")
+		if err != nil {
+			return 0, err
 		}
-		return time.Since(begun).Seconds(), nil
+		var listing struct{ Items []T }
+		if err := json.Unmarshal([]byte(stdout), &listing); err != nil {
+			return 0, err
+		}
+		if err := check(listing.Items); err != nil {
+			return 0, fmt.Errorf("podlapse %s: %w", args, err)
+		}
+		return took, nil
 	}
 }
