@@ -43,7 +43,8 @@ func (b *bench) writes(ctx context.Context) error {
 			if err := a.saveCronRuns(ctx, time.Second/runsPerSecond, s3.flag()); err != nil {
 				return err
 			}
-			a.report.atMost("writes: for a CronJob's pod and its Job, at ten runs a second", float64(s3.puts.Load())/cronRuns, maxWritesForARun)
+			forEachRun := float64(s3.puts.Load()) / cronRuns
+			a.report.atMost("writes: for a CronJob's pod and its Job, at ten runs a second", forEachRun, maxWritesForARun)
 			a.report.figure("writes: lists for each such run", float64(s3.lists.Load())/cronRuns)
 			a.report.figure("writes: reads for each such run", float64(s3.gets.Load())/cronRuns)
 			return nil

@@ -110,7 +110,7 @@ func (s *distantS3) takeRequests() s3Requests {
 func (r s3Requests) all() float64 { return float64(r.puts + r.lists + r.gets + r.deletes) }
 
 func (r s3Requests) String() string {
-	return fmt.Sprintf("%d writes, %d of them of the index; %d lists, %d reads and %d deletes", r.puts, r.indexPuts, r.lists, r.gets, r.deletes)
+	return fmt.Sprintf("%d writes (%d of the index), %d lists, %d reads and %d deletes", r.puts, r.indexPuts, r.lists, r.gets, r.deletes)
 }
 
 func (s *distantS3) flag() string { return archiving.S3Flag(s.front.URL, "") }

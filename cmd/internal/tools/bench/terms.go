@@ -48,7 +48,8 @@ func (b *bench) terms(ctx context.Context) error {
 // savesAfter counts as writes does, in an archive that has had some pods and an archiver before.
 func (b *bench) savesAfter(ctx context.Context, prepare func(*archiveBench, context.Context) error) (requests s3Requests, _ error) {
 	err := b.withArchive(ctx, func(a *archiveBench, ctx context.Context) error {
-		if err := a.fill(ctx, filling{namespace: namespace, pods: earlierPods, logs: earlierPods, logBytes: cronLog, every: time.Minute}); err != nil {
+		earlier := filling{namespace: namespace, pods: earlierPods, logs: earlierPods, logBytes: cronLog, every: time.Minute}
+		if err := a.fill(ctx, earlier); err != nil {
 			return err
 		}
 		// fill has taken its label off.

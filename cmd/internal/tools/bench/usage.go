@@ -94,7 +94,8 @@ func (a *archiveBench) usageOfAll(ctx context.Context, s3 *distantS3, filled sum
 	if err != nil {
 		return err
 	}
-	notef("a round trip %.0f ms; history %.2f s; usage %.2f s, and %.2f s at first", 1e3*median(took[0]), median(took[1]), median(took[2]), first)
+	notef("a round trip %.0f ms; history %.2f s; usage %.2f s, and %.2f s at first",
+		1e3*median(took[0]), median(took[1]), median(took[2]), first)
 	a.report.figure("usage: history -A --limit 10, round trips", medianRatio(took[1], took[0]))
 	a.report.figure("usage: -A over 300 namespaces and a million pods, round trips", medianRatio(took[2], took[0]))
 	a.report.atMost("usage: -A / history -A --limit 10", medianRatio(took[2], took[1]), 3)
