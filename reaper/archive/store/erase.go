@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -25,6 +26,8 @@ type Erasure struct {
 const (
 	// maxRounds bounds how often an erasure looks again because another writer was at work.
 	maxRounds = 8
+	// tombstonesAtOnce is how many are written before their rows are.
+	tombstonesAtOnce = 1000
 	// fewInFolder is the most pods and runs of one folder that are listed one by one.
 	fewInFolder = 4
 )
@@ -107,10 +110,19 @@ func (e *eraser) writeTombstones(ctx context.Context) error {
 		return err
 	}
 	// A run may have been selected only through its pod, which a search no longer finds once it is erased.
-	if err := e.put(ctx, runs); err != nil {
-		return err
+	steps := slices.Concat(slices.Collect(slices.Chunk(runs, tombstonesAtOnce)), slices.Collect(slices.Chunk(pods, tombstonesAtOnce)))
+	// A fold removes the copies of one step while the next is written. The last fold says if any has failed.
+	var folds sync.WaitGroup
+	defer folds.Wait()
+	for i, step := range steps {
+		if i > 0 {
+			folds.Go(func() { _ = e.tender.Fold(ctx) })
+		}
+		if err := e.put(ctx, step); err != nil {
+			return err
+		}
 	}
-	return e.put(ctx, pods)
+	return nil
 }
 
 func (e *eraser) put(ctx context.Context, tombstones []*archive.Record) error {
