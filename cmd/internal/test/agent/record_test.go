@@ -122,6 +122,7 @@ func TestACopyOfALaterFormatIsNeitherOverwrittenNorExpired(t *testing.T) {
 
 	require.NoError(t, r.archiver.Delete(t.Context()))
 	r.archiver = r.startReplica("--retention=1s")
+	require.NoError(t, r.ConfirmRetentions())
 	for object, path := range paths {
 		s.Await(func() error {
 			if zips := r.ZipsOf(object); len(zips) > 1 {

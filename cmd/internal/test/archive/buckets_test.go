@@ -84,7 +84,7 @@ func TestAFolderAsTheBucket(t *testing.T) {
 		assert.Equal(t, log, r.admin(s, "logs", "no-room", "--timestamps").Stdout)
 	})
 
-	t.Run("retention takes old pods and what a kill left, and no folder stays", func(t *testing.T) {
+	t.Run("retention takes old pods and what a kill left, and only the ledger stays", func(t *testing.T) {
 		usual := r.start()
 		halfway := records(t, r.admin(s, "history", "halfway", "-o", "json"))[0]
 		usual.Stop()
@@ -106,8 +106,9 @@ func TestAFolderAsTheBucket(t *testing.T) {
 		assert.Equal(t, log, r.admin(s, "logs", "no-room", "--timestamps").Stdout)
 		usual.Stop()
 		r.start("--retention=1s")
+		require.NoError(t, r.ConfirmRetentions())
 		s.Await(func() error {
-			if left, err := os.ReadDir(r.Dir); len(left) > 0 || err != nil {
+			if left, err := os.ReadDir(r.Root()); len(left) != 1 || left[0].Name() != "ledger" {
 				return errors.Join(fmt.Errorf("%s are left", filesIn(r.Dir)), err)
 			}
 			return nil

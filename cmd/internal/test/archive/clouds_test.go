@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -111,11 +112,15 @@ func TestClouds(t *testing.T) {
 
 			archiver.Stop()
 			defer r.start(flag, "--retention=1s").Stop()
+			require.NoError(t, r.ConfirmRetentions())
 			r.awaitHistory(t, s, "held")
 			assert.Equal(t, kubelet.UsualLog("held", "main"), r.text(s, held))
 			s.AwaitGone(s.Must(s.Annotate(held, "hold=false")))
-			require.Eventually(t, func() bool { return len(keys()) == 1 }, patience, tick)
-			assert.Equal(t, []string{foreign}, keys())
+			besideLedger := func() []string {
+				return slices.DeleteFunc(keys(), func(key string) bool { return strings.Contains(key, "/ledger/") })
+			}
+			require.Eventually(t, func() bool { return len(besideLedger()) == 1 }, patience, tick)
+			assert.Equal(t, []string{foreign}, besideLedger())
 		})
 	}
 }

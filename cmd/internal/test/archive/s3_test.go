@@ -120,12 +120,15 @@ func TestS3AsTheBucket(t *testing.T) {
 		atTheRoot := strings.Count(keys("v2/"+r.Identity+"/"), "<Key>")
 		require.NotZero(t, atTheRoot)
 		archiver = r.start(archiving.S3Flag(front.URL, "/cluster-a"), "--retention=1s")
-		require.Eventually(t, func() bool { return !strings.Contains(keys("cluster-a/v2/"+r.Identity+"/"), "<Key>") }, patience, tick)
+		require.NoError(t, r.ConfirmRetentions())
+		besideLedgers := func(prefix string) int { return strings.Count(keys(prefix), "<Key>") - strings.Count(keys(prefix), "/ledger/") }
+		require.Eventually(t, func() bool { return besideLedgers("cluster-a/v2/"+r.Identity+"/") == 0 }, patience, tick)
 		assert.Equal(t, atTheRoot, strings.Count(keys("v2/"+r.Identity+"/"), "<Key>"))
 
 		archiver.Stop()
 		r.start(archiving.S3Flag(front.URL, ""), "--retention=1s")
-		require.Eventually(t, func() bool { return strings.Count(keys(""), "<Key>") <= len(foreign) }, patience, tick)
+		require.NoError(t, r.ConfirmRetentions())
+		require.Eventually(t, func() bool { return besideLedgers("") <= len(foreign) }, patience, tick)
 		for _, key := range foreign {
 			assert.Contains(t, keys(""), "<Key>"+key+"</Key>")
 		}

@@ -125,6 +125,7 @@ func testReadingWithNoPodlapse(t *testing.T, r *rig, s *harness.Space) {
 		require.NoError(t, err)
 		require.NoError(t, json.Unmarshal(data, into), name)
 	}
+	want.Expiry = nil // It is worked out for each reader.
 	assert.Equal(t, want, &record)
 	assert.Equal(t, pod.UID, manifest.UID)
 	assert.Equal(t, []struct{ Message string }{{"it keeps failing"}}, events)
@@ -156,8 +157,10 @@ func TestTwoClustersOnOneBucket(t *testing.T) {
 	require.Zero(t, other.Stop())
 
 	other = r.start("--cluster-id=east-2", "--retention=1s")
+	require.NoError(t, r.ConfirmRetentions())
+	isOwnLedger := func(path string) bool { return strings.Contains(path, "/east-2/ledger/") }
 	s.Await(func() error {
-		if left := filesIn(r.Dir); !slices.Equal(left, before) {
+		if left := slices.DeleteFunc(filesIn(r.Dir), isOwnLedger); !slices.Equal(left, before) {
 			return fmt.Errorf("the bucket has %s, and not %s", left, before)
 		}
 		return nil

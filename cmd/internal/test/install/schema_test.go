@@ -20,5 +20,5 @@ func TestTheSchemaKnowsEverySetting(t *testing.T) {
 	}
 	require.NoError(t, json.Unmarshal(text, &schema))
 
-	assert.ElementsMatch(t, policy.Keys(), schema.Properties["defaults"].PropertyNames.Enum)
+	assert.ElementsMatch(t, policy.AllKeys(), schema.Properties["defaults"].PropertyNames.Enum)
 }

@@ -99,6 +99,14 @@ func (r *Rig) Read(kubeconfig string, args ...string) harness.Result {
 	return harness.Run(harness.Command(kubeconfig, r.ReaderArgs(args...)...))
 }
 
+// ConfirmRetentions applies the shorter retentions that are waiting.
+func (r *Rig) ConfirmRetentions() error {
+	if result := r.Read(r.Kubeconfig, "archive", "erase", "--expired", "-A", "--confirm"); result.Code != 0 {
+		return errors.New(result.Stderr)
+	}
+	return nil
+}
+
 // ReaderArgs adds the flags that lead a command to the archiver.
 func (r *Rig) ReaderArgs(args ...string) []string {
 	return append(args, "--archive-url=https://"+r.Address, "--archive-ca="+r.CAFile())

@@ -125,17 +125,15 @@ func (e *erasure) eraseSelected(ctx context.Context, namespaces []archive.Namesp
 	}
 	e.replies.setSearched(from.searched.Load)
 	to := &batcher{
-		config: config, user: e.service.user.GetName(), request: e.request, namespaces: namespaces,
+		config: config, user: e.service.user.GetName(), request: e.request, namespaces: namespaces, finder: e.finder,
 		existence: store.NewExistence(config.Cluster), send: e.replies.send, taken: sets.New[types.UID](),
 		progressed: func() { e.replies.tombstones.Add(1) },
 	}
 	err := e.pipe(ctx, from, to)
 	e.end.Searched = int(from.searched.Load())
 	e.end.Incomplete = append(e.end.Incomplete, from.gaps()...)
-	if to.existenceErr != nil {
-		e.end.Remains = append(e.end.Remains, "the cluster may still have some of them, and their nodes the logs; it could not be asked")
-	}
-	return cmp.Or(err, decisions.fault, e.noteRemains(ctx, to.selected > 0))
+	e.end.Remains = append(e.end.Remains, to.remains()...)
+	return cmp.Or(err, decisions.fault, e.noteRemains(ctx))
 }
 
 // pipe erases what has been selected, also if the search then fails.
@@ -185,10 +183,9 @@ func (e *erasure) noteImports() {
 	}
 }
 
-func (e *erasure) noteRemains(ctx context.Context, hasErased bool) error {
-	if hasErased {
-		e.noteVersions(ctx)
-	}
+// noteRemains names old versions even if nothing was selected, since an erasure that was cut off never got to say so.
+func (e *erasure) noteRemains(ctx context.Context) error {
+	e.noteVersions(ctx)
 	hasFormer, err := e.guard.hasFormer(ctx)
 	if hasFormer {
 		e.end.Remains = append(e.end.Remains, "a deleted namespace of the same name has copies too, which only -A or --uid selects")

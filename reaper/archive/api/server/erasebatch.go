@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -30,6 +31,8 @@ type batcher struct {
 	request    api.Erasure
 	namespaces []archive.Namespace
 	existence  *store.Existence
+	// finder is nil with no pattern.
+	finder *secretFinder
 	// send gets each item once its result is final.
 	send func(*api.EraseItem)
 	// progressed hears of each tombstone, from any goroutine.
@@ -41,6 +44,9 @@ type batcher struct {
 	// selected counts what is to be erased, and existenceErr says why some are not known to have gone.
 	selected     int
 	existenceErr error
+	// stillMatching counts those whose tombstones have a match too, and firstMatching names one.
+	stillMatching int
+	firstMatching string
 }
 
 type pendingErasure struct {
@@ -173,6 +179,7 @@ func (b *batcher) flush(ctx context.Context) error {
 		var err error
 		p.item.StillExists, err = b.existence.Exists(ctx, p.Tombstone.Object())
 		b.existenceErr = cmp.Or(b.existenceErr, err)
+		b.noteIfStillMatching(p.Tombstone)
 		b.send(p.item)
 		if !p.Tombstone.IsRun() {
 			b.taken.Delete(p.item.UID)
@@ -180,6 +187,27 @@ func (b *batcher) flush(ctx context.Context) error {
 	}
 	b.pending = nil
 	return nil
+}
+
+func (b *batcher) noteIfStillMatching(tombstone *archive.Record) {
+	kept := *tombstone
+	kept.Erased = nil
+	if b.finder != nil && b.finder.isInValue(kept) {
+		b.stillMatching++
+		b.firstMatching = cmp.Or(b.firstMatching, kept.Namespace+"/"+kept.Name)
+	}
+}
+
+// remains says what the cluster and the tombstones may keep.
+func (b *batcher) remains() (all []string) {
+	if b.existenceErr != nil {
+		all = append(all, "the cluster may still have some of them, and their nodes the logs; it could not be asked")
+	}
+	if b.stillMatching > 0 {
+		const format = "a tombstone keeps names, owners, the node, times and the outcome, and the pattern matches those of %d, such as %s"
+		all = append(all, fmt.Sprintf(format, b.stillMatching, b.firstMatching))
+	}
+	return all
 }
 
 func (b *batcher) erase(ctx context.Context) error {

@@ -1,7 +1,7 @@
 image: {repository: registry.example/podlapse, tag: next, digest: "sha256:0000000000000000000000000000000000000000000000000000000000000000", pullPolicy: Always}
 imagePullSecrets: [{name: login}]
 excludedNamespaces: [vault]
-defaults: {failed-delay: 48h}
+defaults: {failed-delay: 48h, retention: 60d, failed-retention: 180d, max-retention: 365d}
 ownerRules: [{group: example.com, kind: Build, resource: builds, recorded: {when: finished}, succeeded: {condition: Done}}]
 launcherRules: [{name: farm, selector: created-by=farm}]
 deployerRules: [{name: My Sync, marks: [{label: example.com/synced}]}]
