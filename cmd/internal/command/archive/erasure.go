@@ -54,6 +54,7 @@ func (e *erasure) print(w io.Writer, format output.Format, namespaces bool) erro
 		return err
 	}
 	if format.Structured() {
+		format.Warnings = slices.Concat(e.remains(), e.gaps())
 		return output.WriteItems(w, format, slices.Values(e.items))
 	}
 	row := func(namespace, uid string, cells ...string) []string {
@@ -93,15 +94,13 @@ func (e *erasure) isIncomplete() bool {
 
 // summarize writes what is left, and then the counts.
 func (e *erasure) summarize(w io.Writer) {
-	e.warnOfLive(w)
+	output.Warn(w, e.remains()...)
+	for _, gap := range e.gaps() {
+		output.Linef(w, "error: %s", gap)
+	}
 	if e.end == nil {
-		output.Linef(w, "error: %v; more may have been erased than is listed, so run it again", e.err)
 		output.Linef(w, "interrupted: %s", e.counts())
 		return
-	}
-	output.Warn(w, e.end.Remains...)
-	for _, gap := range e.end.Incomplete {
-		output.Linef(w, "error: %s", gap)
 	}
 	verb := "would go"
 	if e.request.Confirm {
@@ -113,13 +112,32 @@ func (e *erasure) summarize(w io.Writer) {
 	output.Linef(w, "%s", e.counts())
 }
 
+// gaps says why the erasure is not complete.
+func (e *erasure) gaps() []string {
+	switch {
+	case e.end != nil:
+		return e.end.Incomplete
+	case e.request.Confirm:
+		return []string{fmt.Sprintf("%v; more may have been erased than is listed, so run it again", e.err)}
+	}
+	return []string{fmt.Sprintf("%v; more may match than is listed, so run it again", e.err)}
+}
+
+// remains says what the erasure cannot remove.
+func (e *erasure) remains() []string {
+	if e.end == nil {
+		return e.stillLive()
+	}
+	return append(e.stillLive(), e.end.Remains...)
+}
+
 // maxNamed is how many objects a warning names.
 const maxNamed = 10
 
-func (e *erasure) warnOfLive(w io.Writer) {
+func (e *erasure) stillLive() []string {
 	live := slices.DeleteFunc(slices.Clone(e.items), func(i item) bool { return !i.StillExists })
 	if len(live) == 0 {
-		return
+		return nil
 	}
 	var names []string
 	for _, i := range live[:min(len(live), maxNamed)] {
@@ -128,7 +146,7 @@ func (e *erasure) warnOfLive(w io.Writer) {
 	if len(live) > maxNamed {
 		names = append(names, fmt.Sprintf("and %d more", len(live)-maxNamed))
 	}
-	output.Warn(w, "these still exist, so the cluster has their manifests and a pod's node its log; delete them: "+strings.Join(names, ", "))
+	return []string{"these still exist, so the cluster has their manifests and a pod's node its log; delete them: " + strings.Join(names, ", ")}
 }
 
 func (e *erasure) counts() string {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
@@ -33,12 +32,10 @@ const copiesAtOnce = 8
 // copyHolder sets the holds on the archive's copies. For a live object the archiver would do that by itself, a moment later.
 type copyHolder struct {
 	connect func() (api.Keeper, error)
-	wanted  stamp.Hold
-	uid     types.UID
-}
-
-func newCopyHolder(connect func() (api.Keeper, error), wanted stamp.Hold, uid types.UID) copyHolder {
-	return copyHolder{connect: sync.OnceValues(connect), wanted: wanted, uid: uid}
+	// coversRuns reports whether the install cleans up runs. If not, a live run can take no hold of its own.
+	coversRuns func() bool
+	wanted     stamp.Hold
+	uid        types.UID
 }
 
 func (h copyHolder) setAll(ctx context.Context, results []Result) {
@@ -60,7 +57,12 @@ func (h copyHolder) set(ctx context.Context, r *Result) {
 	case err != nil:
 		h.noteFailure(r, err)
 	case r.live == absent:
-		r.noteGone(held)
+		r.Gone = true
+		r.noteCopies(held)
+	case r.live == refused && r.kind != stamp.Pod && held.Hold != "" && !h.coversRuns():
+		r.CopiesOnly = true
+		r.noteCopies(held)
+		r.Warnings = append(r.Warnings, "this install does not clean up runs, so only the copies are held; to keep live pods, hold those")
 	default:
 		h.noteLive(r, held)
 	}
@@ -76,8 +78,10 @@ func (h copyHolder) noteFailure(r *Result, err error) {
 	switch {
 	case r.live == absent && code == http.StatusNotFound:
 		r.Error = fmt.Sprintf("no such %s in namespace %s, live or archived; check the name and -n", r.noun(), r.Namespace)
+	case r.live == absent && code >= http.StatusBadRequest && code < http.StatusInternalServerError:
+		r.Error = fmt.Sprintf("the cluster has no such %s, and the archiver refuses: %s", r.noun(), text)
 	case r.live == absent:
-		r.Error = fmt.Sprintf("no such %s is live, and the archive did not take it: %s", r.noun(), text)
+		r.Error = fmt.Sprintf("the cluster has no such %s, and the archiver could not be asked: %s", r.noun(), text)
 	case r.live == refused, code == http.StatusForbidden, code == http.StatusNotFound:
 	case h.wanted == stamp.Hold{}:
 		r.Warnings = append(r.Warnings, "its copy in the archive may still be held: "+text)
@@ -86,10 +90,10 @@ func (h copyHolder) noteFailure(r *Result, err error) {
 	}
 }
 
-func (r *Result) noteGone(held *api.Held) {
+// noteCopies makes the archive's answer the result.
+func (r *Result) noteCopies(held *api.Held) {
 	hold, err := stamp.ParseHold(held.Hold)
 	r.Error = ""
-	r.Gone = true
 	r.Held = err == nil
 	r.Until = hold.Until.UTC()
 	r.Expiry = held.Expiry

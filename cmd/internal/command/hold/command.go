@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -142,8 +143,11 @@ func (o *options) set(cmd *cobra.Command, conn *flags.Connection, args []string,
 	}
 	targets[0].UID = types.UID(o.uid)
 	results := setHolds(cmd.Context(), t.Client, t.Namespace, targets, wanted, output.NewProgress(cmd.ErrOrStderr()))
-	connect := func() (api.Keeper, error) { return o.archive.Connect(cmd, t, &o.install) }
-	newCopyHolder(connect, wanted, types.UID(o.uid)).setAll(cmd.Context(), results)
+	copyHolder{
+		connect:    sync.OnceValues(func() (api.Keeper, error) { return o.archive.Connect(cmd, t, &o.install) }),
+		coversRuns: sync.OnceValue(func() bool { return o.install.CoversRuns(cmd.Context(), t.Client) }),
+		wanted:     wanted, uid: types.UID(o.uid),
+	}.setAll(cmd.Context(), results)
 	if err := printResults(cmd.OutOrStdout(), cmd.ErrOrStderr(), results, o.format); err != nil {
 		return err
 	}

@@ -34,6 +34,8 @@ type Result struct {
 	// Gone says that only the archive has it, and Expiry until when it does.
 	Gone   bool            `json:"gone,omitempty"`
 	Expiry *archive.Expiry `json:"expiry,omitempty"`
+	// CopiesOnly says that a live run could take no hold, and that the archive has taken it.
+	CopiesOnly bool `json:"copiesOnly,omitempty"`
 	// Copies names what had a copy of a released run's hold, and was released with it.
 	Copies   []string `json:"copies,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -206,10 +208,10 @@ func (r *Result) state() string {
 	return "held until " + output.Moment(r.Until, time.Now())
 }
 
-// ofCopy is for what has gone. It gives the expiry where that is not the hold's end.
+// ofCopy is for a hold that only the archive has. It gives the expiry where that is not the hold's end.
 func (r *Result) ofCopy() string {
 	switch {
-	case !r.Gone:
+	case !r.Gone && !r.CopiesOnly:
 		return ""
 	case r.Expiry == nil || (r.Held && r.Expiry.At.Equal(r.Until)):
 		return ", in the archive"

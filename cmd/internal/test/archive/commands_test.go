@@ -81,7 +81,7 @@ func TestWhatAUserDoes(t *testing.T) {
 		assert.ElementsMatch(t, all[1:], namesIn(t, r.admin(s, "history", "-A", "-o", "json", "--outcome=failed")))
 		assert.Equal(t, []string{"try-1"}, namesIn(t, r.admin(s, "history", "-o", "json", "-l", "team=a")))
 		assert.Contains(t, r.admin(s, "history", "--limit=1").Stderr, "there may be more")
-		assert.Regexp(t, `try-1 +Failed .* Job/nightly-1 +saved +container main exited with 1`, r.admin(s, "history").Stdout)
+		assert.Regexp(t, `try-1 +Failed .* Job/nightly-1 +saved +in \d+d +container main exited with 1`, r.admin(s, "history").Stdout)
 		assert.Regexp(t, `(?s)has gone.*Outcome: +Failed.*main +1 +Error +saved`, r.admin(s, "explain", "try-1").Stdout)
 		manifest := r.admin(s, "history", "try-1", "--manifest").Stdout
 		assert.Contains(t, manifest, "name: TOKEN")

@@ -143,10 +143,16 @@ func TestWhatEraseTakes(t *testing.T) {
 		assert.Equal(t, before, contentsOf(r.Dir), "a repeated request changes nothing")
 	})
 
-	t.Run("a name that matches stays, and the command says so", func(t *testing.T) {
+	t.Run("it says what will stay, and what is still to be saved", func(t *testing.T) {
 		k := r.keeper(t)
 		k.succeeded("of-alice-smith")
 		assert.Regexp(t, "warning: .*tombstone.*"+k.Name+"/of-alice-smith", k.do("archive erase --grep alice").Stderr)
+
+		job := harness.Job(k.Name, "retrying")
+		k.Apply(job)
+		k.save(harness.OwnedBy(job, archiving.Pod(k.Name, "first-try")), 1, "it broke\n")
+		warnings := k.do("archive erase first-try -o jsonpath={.warnings}").Stdout
+		assert.Contains(t, warnings, "the run of "+k.Name+"/first-try has not ended")
 	})
 
 	t.Run("usage is what the files take", func(t *testing.T) {

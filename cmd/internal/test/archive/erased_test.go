@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -8,7 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
-	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -104,38 +105,25 @@ func TestErasedMeansGone(t *testing.T) {
 		assert.Empty(t, filesWith(r.Dir, secret))
 	})
 
-	require.NoError(t, errors.Join(second.Delete(t.Context()), agent.Delete(t.Context())))
-	k := r.keeper(t)
-	const secret = "ghp_Imported"
-	k.leakMany(20, secret)
-	require.NoError(t, first.Delete(t.Context()))
+	t.Run("an agent delivers late what was read from its kubelet and erased", func(t *testing.T) {
+		const secret = "ghp_Late"
+		k := r.keeper(t)
+		require.NoError(t, errors.Join(second.Delete(t.Context()), first.Delete(t.Context())))
+		pod := k.leak(archiving.AgentPod(k.Name, "late"), secret)
+		spool := filepath.Join(r.SpoolOf(agent.Pod), "podlapse-agent", string(pod.UID))
+		require.Eventually(t, func() bool { return len(filesWith(spool, `"closed":true`)) > 0 }, patience, tick)
+		require.NoError(t, agent.Crash(t.Context()))
+		replica, err := r.NewReplica(t.Context(), "", "--agent-wait=1s")
+		require.NoError(t, err)
+		require.NoError(t, replica.Start(t.Context()))
+		k.AwaitGone(pod)
+		assert.Equal(t, []string{pod.Name}, k.selects("--confirm --grep "+secret))
+		require.NotEmpty(t, filesWith(spool, secret))
 
-	t.Run("an import brings nothing back", func(t *testing.T) {
-		k := k.in(t)
-		place := t.TempDir()
-		flags := []string{"--bucket=file://" + place, "--import-from=file://" + r.Dir}
-		archiver := r.start(flags...)
-		// An erasure that may have missed what was still to come says so.
-		var result harness.Result
-		k.await(func() error {
-			result = k.try("archive erase --confirm --grep " + secret)
-			if result.Code != 0 {
-				assert.Contains(t, result.Stderr, "is under way")
-				return errors.New(result.Stderr)
-			}
-			return nil
-		})
-		assert.Empty(t, filesWith(place, secret))
-		assert.Contains(t, result.Stderr, "from which the archive imports, is not changed")
-		require.Zero(t, archiver.Stop())
-
-		// What the archive knows of its imports is lost, so that this one starts again.
-		source := t.TempDir()
-		require.NoError(t, os.CopyFS(source, os.DirFS(r.Dir)))
-		defer r.start(flags[0], "--import-from=file://"+source).Stop()
-		r.awaitImport(k.Space)
-		assert.Empty(t, filesWith(place, secret))
-		assert.Len(t, k.copies(), 20)
+		require.NoError(t, agent.Start(t.Context()))
+		require.Eventually(t, func() bool { return len(filesIn(spool)) == 0 }, patience, tick)
+		assert.Regexp(t, `did not save a pod again.*"late"`, replica.Log())
+		assert.Empty(t, filesWith(r.Dir, secret))
 	})
 }
 
@@ -152,7 +140,21 @@ func (k keeper) awaitMark(pod *corev1.Pod) {
 type s3Front struct {
 	*httptest.Server
 	bucket string
-	stalls atomic.Pointer[func(*http.Request) bool]
+	stalls atomic.Pointer[stall]
+}
+
+// stall holds up the requests that it matches, until it ends.
+type stall struct {
+	matches      func(*http.Request) bool
+	begin        func()
+	begun, ended chan struct{}
+}
+
+func (f *s3Front) stall(matches func(*http.Request) bool) *stall {
+	s := &stall{matches: matches, begun: make(chan struct{}), ended: make(chan struct{})}
+	s.begin = sync.OnceFunc(func() { close(s.begun) })
+	f.stalls.Store(s)
+	return s
 }
 
 func startS3Front(t *testing.T) *s3Front {
@@ -162,12 +164,18 @@ func startS3Front(t *testing.T) *s3Front {
 	f := &s3Front{bucket: server.String() + "/logs"}
 	s3 := httputil.NewSingleHostReverseProxy(server)
 	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if stalls := f.stalls.Load(); stalls == nil || !(*stalls)(r) {
-			s3.ServeHTTP(w, r)
-			return
+		if s := f.stalls.Load(); s != nil && s.matches(r) {
+			// Else the server does not notice that the client has gone.
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			s.begin()
+			select {
+			case <-s.ended:
+			case <-r.Context().Done():
+				return
+			}
 		}
-		_, _ = io.Copy(io.Discard, r.Body) // Else the server does not notice that the client has gone.
-		<-r.Context().Done()
+		s3.ServeHTTP(w, r)
 	}))
 	t.Cleanup(f.Close)
 	return f
@@ -234,11 +242,48 @@ func TestAnErasureOnS3(t *testing.T) {
 		})
 	}
 
+	t.Run("an erasure races an import, and another import brings nothing back", func(t *testing.T) {
+		const secret = "ghp_Imported"
+		const line = "archive erase --confirm --grep " + secret
+		k := r.keeper(t)
+		k.leakMany(8, secret)
+		require.Zero(t, archiver.Stop())
+		place := t.TempDir()
+		importFrom := func(source string) *harness.Process {
+			return r.start("--bucket=file://"+place, "--import-from="+strings.TrimPrefix(source, "--bucket="))
+		}
+		slow := s3.stall(func(r *http.Request) bool {
+			return strings.Contains(r.URL.Path, k.Name) && strings.Contains(r.URL.Path, "leak-3")
+		})
+		archiver = importFrom(flag)
+		k.assertFails(1, "the import from .* is under way", line)
+		close(slow.ended)
+		k.await(func() error {
+			result := k.try(line)
+			if result.Code != 0 {
+				return errors.New(result.Stderr)
+			}
+			assert.Contains(t, result.Stderr, "from which the archive imports, is not changed")
+			return nil
+		})
+		assert.Empty(t, filesWith(place, secret))
+
+		// Under another URL the source is imported from its start.
+		require.Zero(t, archiver.Stop())
+		archiver = importFrom(archiving.S3Flag(strings.TrimSuffix(s3.bucket, "/logs"), ""))
+		r.awaitImport(k.Space)
+		assert.Empty(t, filesWith(place, secret))
+		assert.Len(t, k.copies(), 8)
+		require.Zero(t, archiver.Stop())
+	})
+
 	t.Run("a versioned bucket is named, also once nothing is left to find", func(t *testing.T) {
 		s3.enableVersioning(t)
+		r.start(flag)
 		k := r.keeper(t)
-		k.leakMany(1, "ghp_Versioned")
-		for _, flags := range []string{"", "--confirm", ""} {
+		k.leakMany(2, "ghp_Versioned")
+		k.assertFails(1, "stopped at its limit of 1\n1 copy erased", "archive erase --grep ghp_Versioned --limit 1 --confirm")
+		for _, flags := range []string{"", "--limit 1 --confirm", ""} {
 			assert.Contains(t, k.do("archive erase --grep ghp_Versioned "+flags).Stderr, "warning: the bucket is versioned")
 		}
 	})
@@ -246,20 +291,12 @@ func TestAnErasureOnS3(t *testing.T) {
 
 // killDuring kills the archiver at the first request that stalls.
 func (f *s3Front) killDuring(archiver *harness.Process, stalls func(*http.Request) bool, command func() harness.Result) harness.Result {
-	stalled := make(chan struct{})
-	notify := sync.OnceFunc(func() { close(stalled) })
-	f.stalls.Store(new(func(r *http.Request) bool {
-		isStalled := stalls(r)
-		if isStalled {
-			notify()
-		}
-		return isStalled
-	}))
+	s := f.stall(stalls)
 	defer f.stalls.Store(nil)
 	ended := make(chan harness.Result, 1)
 	go func() { ended <- command() }()
 	select {
-	case <-stalled:
+	case <-s.begun:
 		archiver.Kill()
 		return <-ended
 	case result := <-ended:

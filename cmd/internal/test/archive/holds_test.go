@@ -3,6 +3,7 @@ package archive
 import (
 	"errors"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -56,12 +57,12 @@ func TestAHoldKeepsACopy(t *testing.T) {
 		k.assertFails(1, "no such job .*live or archived", "hold job/never-was")
 	})
 
-	t.Run("on runs, which the install does not clean up", func(t *testing.T) { testHoldsOnRuns(r.keeper(t)) })
+	t.Run("on runs, which the install does not clean up", func(t *testing.T) { testHoldsOnRuns(r.keeper(t), false) })
 
 	t.Run("max-retention", func(t *testing.T) {
 		k := r.keeper(t, "max-retention=40d")
 		k.failed("gone")
-		k.assertFails(1, "limited by max-retention 40d, from the namespace", "hold gone --for 41d")
+		k.assertFails(1, "limited by max-retention 40d, from Namespace/", "hold gone --for 41d")
 		k.assertFails(1, "limited by max-retention 40d", "hold gone")
 		k.assertHeld(false, "gone")
 		k.do("hold gone --for 40d")
@@ -144,20 +145,27 @@ func TestAHoldKeepsACopy(t *testing.T) {
 	})
 }
 
-func testHoldsOnRuns(k keeper) {
+func testHoldsOnRuns(k keeper, coversRuns bool) {
 	t := k.t
 	job := k.failedJob(harness.Job(k.Name, "crashloop", "run-delay=1h"), "it broke\n")
 	both := []string{"crashloop", "crashloop-pod"}
-	assert.Regexp(t, "^job/crashloop held until ", k.do("hold job/crashloop --for 90d").Stdout)
+	result := k.do("hold job/crashloop --for 90d")
+	assert.Regexp(t, "^job/crashloop held until ", result.Stdout)
+	assert.Equal(t, !coversRuns, strings.Contains(result.Stdout, "in the archive"), result.Stdout)
+	assert.Equal(t, !coversRuns, strings.Contains(result.Stderr, "only the copies are held"), result.Stderr)
 	k.assertExpiry("crashloop", 90*day, "^held")
 	k.assertExpiry("crashloop-pod", 90*day, "^held with (?i:job)/crashloop")
 	assert.Regexp(t, "is still held, by (?i:job)/crashloop", k.do("release crashloop-pod").Stdout)
 	k.do("release job/crashloop")
 	k.assertHeld(false, both...)
 
-	patch := harness.MetadataPatch("annotations", harness.Settings("hold=true"))
-	_, err := k.Client.BatchV1().Jobs(k.Name).Patch(t.Context(), job.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	require.NoError(t, err)
+	if coversRuns {
+		patch := harness.MetadataPatch("annotations", harness.Settings("hold=true"))
+		_, err := k.Client.BatchV1().Jobs(k.Name).Patch(t.Context(), job.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		require.NoError(t, err)
+	} else {
+		k.do("hold job/crashloop")
+	}
 	k.awaitCopy("crashloop-pod", isHeldCopy)
 	remove(t, k.Space, job)
 	k.assertHeld(true, both...)

@@ -106,7 +106,7 @@ func TestWhatFailedLastNight(t *testing.T) {
 	s := r.lastNight(t)
 
 	t.Run("history", func(t *testing.T) {
-		assert.Regexp(t, `Job/nightly-2 +Failed .* CronJob/nightly +DeadlineExceeded`, r.typed(s, "history --runs").Stdout)
+		assert.Regexp(t, `Job/nightly-2 +Failed .* CronJob/nightly +in \d+d +DeadlineExceeded`, r.typed(s, "history --runs").Stdout)
 		for line, want := range map[string]string{
 			"--runs cronjob/nightly -o name --sort-by .name":  "job.batch/nightly-1\njob.batch/nightly-2\n",
 			"--runs job/nightly-1 -o jsonpath={..outcome}":    "Succeeded",

@@ -37,7 +37,7 @@ func TestEachNamespaceHasItsRetention(t *testing.T) {
 		require.NoError(t, k.Configure("retention=365d"))
 		assert.Empty(t, k.Warnings())
 		k.awaitCopy("broken", func(r *archive.Record) bool { return time.Until(r.Expiry.At) > 364*day })
-		k.assertExpiry("broken", 365*day, "^retention 365d, from the namespace")
+		k.assertExpiry("broken", 365*day, "^retention 365d, from Namespace/")
 		// This webhook does not know the limit, like one that was down.
 		require.NoError(t, k.Configure("retention=never"))
 		k.awaitCopy("broken", func(r *archive.Record) bool { return time.Until(r.Expiry.At) > 399*day })
@@ -69,7 +69,7 @@ func TestEachNamespaceHasItsRetention(t *testing.T) {
 	shortened := r.keeper(t, "retention=90d")
 	shortened.failed("old")
 	shortened.failed("kept")
-	shortened.do("hold kept")
+	shortened.do("hold kept --for 1d")
 	require.NoError(t, shortened.Configure("retention=1s"))
 	deleted := r.keeper(t, "retention=90d")
 	deleted.failed("orphan")

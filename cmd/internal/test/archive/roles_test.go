@@ -94,7 +94,7 @@ func TestWhoMayLookAfterTheArchive(t *testing.T) {
 		assert.False(t, record.Expiry.Held)
 	}
 
-	t.Run("holds on runs, which the install cleans up", func(t *testing.T) { testHoldsOnRuns(r.keeper(t)) })
+	t.Run("holds on runs, which the install cleans up", func(t *testing.T) { testHoldsOnRuns(r.keeper(t), true) })
 
 	t.Run("view reads, edit holds and admin erases", func(t *testing.T) {
 		k := k.in(t)

@@ -44,9 +44,26 @@ type batcher struct {
 	// selected counts what is to be erased, and existenceErr says why some are not known to have gone.
 	selected     int
 	existenceErr error
-	// stillMatching counts those whose tombstones have a match too, and firstMatching names one.
-	stillMatching int
-	firstMatching string
+	// stillMatching has those whose tombstones have a match too, and stillRunning the pods whose runs have yet to be saved.
+	stillMatching, stillRunning sample
+}
+
+// sample counts some pods and runs, and names the first.
+type sample struct {
+	count int
+	first string
+}
+
+func (s *sample) add(record *archive.Record) {
+	s.count++
+	s.first = cmp.Or(s.first, record.Namespace+"/"+record.Name)
+}
+
+func (s *sample) String() string {
+	if s.count == 1 {
+		return s.first
+	}
+	return fmt.Sprintf("%s and %d more", s.first, s.count-1)
 }
 
 type pendingErasure struct {
@@ -179,7 +196,7 @@ func (b *batcher) flush(ctx context.Context) error {
 		var err error
 		p.item.StillExists, err = b.existence.Exists(ctx, p.Tombstone.Object())
 		b.existenceErr = cmp.Or(b.existenceErr, err)
-		b.noteIfStillMatching(p.Tombstone)
+		b.noteRemains(p.Tombstone)
 		b.send(p.item)
 		if !p.Tombstone.IsRun() {
 			b.taken.Delete(p.item.UID)
@@ -189,12 +206,14 @@ func (b *batcher) flush(ctx context.Context) error {
 	return nil
 }
 
-func (b *batcher) noteIfStillMatching(tombstone *archive.Record) {
+func (b *batcher) noteRemains(tombstone *archive.Record) {
 	kept := *tombstone
 	kept.Erased = nil
 	if b.finder != nil && b.finder.isInValue(kept) {
-		b.stillMatching++
-		b.firstMatching = cmp.Or(b.firstMatching, kept.Namespace+"/"+kept.Name)
+		b.stillMatching.add(tombstone)
+	}
+	if run, _ := report.RunOf(tombstone.Ref(), tombstone.Owners, b.config.Rules); b.config.IsRunning(run.UID) {
+		b.stillRunning.add(tombstone)
 	}
 }
 
@@ -203,9 +222,13 @@ func (b *batcher) remains() (all []string) {
 	if b.existenceErr != nil {
 		all = append(all, "the cluster may still have some of them, and their nodes the logs; it could not be asked")
 	}
-	if b.stillMatching > 0 {
-		const format = "a tombstone keeps names, owners, the node, times and the outcome, and the pattern matches those of %d, such as %s"
-		all = append(all, fmt.Sprintf(format, b.stillMatching, b.firstMatching))
+	if b.stillMatching.count > 0 {
+		const text = "a tombstone keeps the name, owners, node, times and outcome, and the pattern matches those of "
+		all = append(all, text+b.stillMatching.String())
+	}
+	if b.stillRunning.count > 0 {
+		const format = "the run of %s has not ended, so its manifest and its other pods are still to be saved; run this again afterwards"
+		all = append(all, fmt.Sprintf(format, &b.stillRunning))
 	}
 	return all
 }

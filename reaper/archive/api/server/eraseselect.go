@@ -32,7 +32,7 @@ type selector struct {
 	// mayRead says which runs the caller may see.
 	mayRead store.Visibility
 
-	// searched counts all that was looked at, unread what could not be searched, and hidden the runs that the caller may not see.
+	// searched counts the copies that were looked at, unread what could not be searched, and hidden the runs that the caller may not see.
 	searched, unread, hidden atomic.Int64
 }
 
@@ -48,11 +48,14 @@ func (s *selector) run(ctx context.Context, to chan<- selected) error {
 			s.hidden.Add(1)
 			return true
 		}
-		if s.searched.Load() == int64(s.query.Limit) {
-			overLimit = errEraseLimit
-			return false
+		// If tombstones counted, a repeated request would stop at the same place.
+		if saved.Erased == nil {
+			if s.searched.Load() == int64(s.query.Limit) {
+				overLimit = errEraseLimit
+				return false
+			}
+			s.searched.Add(1)
 		}
-		s.searched.Add(1)
 		searches.Go(func() error { return s.test(ctx, saved, to) })
 		return ctx.Err() == nil
 	})
