@@ -155,6 +155,15 @@ func TestWhatEraseTakes(t *testing.T) {
 		assert.Contains(t, warnings, "the run of "+k.Name+"/first-try has not ended")
 	})
 
+	t.Run("a log that cannot be searched is an error, and can be erased by name", func(t *testing.T) {
+		k := r.keeper(t)
+		pod := k.failed("damaged")
+		require.NoError(t, r.zipOf(t, r.record(k.Space, pod)).Damage(firstLog, 12, 16))
+		k.assertFails(1, "error: 1 could not be searched", "archive erase --grep ghp_")
+		assert.Equal(t, []string{pod.Name}, k.selects("damaged --confirm"))
+		k.do("archive erase --grep ghp_")
+	})
+
 	t.Run("usage is what the files take", func(t *testing.T) {
 		k := r.keeper(t, "retention=90d")
 		cron := harness.CronJob(k.Name, "chatty")

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
@@ -74,9 +75,12 @@ func TestEachNamespaceHasItsRetention(t *testing.T) {
 	deleted := r.keeper(t, "retention=90d")
 	deleted.failed("orphan")
 	deleted.deleteNamespace()
-	unreadable := r.keeper(t, "retention=5s")
+	// Its pod keeps the copy until the setting has been spoilt.
+	unreadable := r.keeper(t, "retention=1s", "delay=1h")
+	inDoubt := unreadable.Fail(unreadable.Create(archiving.Pod(unreadable.Name, "in-doubt")))
+	unreadable.awaitMark(inDoubt)
 	r.withoutValidation(t, func() error { return unreadable.Configure("retention=a year") })
-	unreadable.failed("in-doubt")
+	forceDelete(t, unreadable.Space, inDoubt.Name)
 
 	// The whole cluster's is mistyped too.
 	require.Zero(t, archiver.Stop())
