@@ -107,7 +107,7 @@ func (r *Receiver) conclude(ctx context.Context, pod Sighting, d *delivery.Deliv
 		r.Watch.Delivered(pod.Node, pod.UID, InPart)
 		return nil
 	}
-	if result.Written {
+	if result.Written || result.Record.Erased != nil {
 		r.Committer.ReportSaved(result.Record)
 	}
 	if !d.Gone && !pod.IsGone() {

@@ -109,14 +109,15 @@ func TestErasedMeansGone(t *testing.T) {
 		const secret = "ghp_Late"
 		k := r.keeper(t)
 		require.NoError(t, errors.Join(second.Delete(t.Context()), first.Delete(t.Context())))
-		pod := k.leak(archiving.AgentPod(k.Name, "late"), secret)
+		pod := k.leak(archiving.AgentPod(k.Name, "late", "delay=1h"), secret)
 		spool := filepath.Join(r.SpoolOf(agent.Pod), "podlapse-agent", string(pod.UID))
 		require.Eventually(t, func() bool { return len(filesWith(spool, `"closed":true`)) > 0 }, patience, tick)
 		require.NoError(t, agent.Crash(t.Context()))
 		replica, err := r.NewReplica(t.Context(), "", "--agent-wait=1s")
 		require.NoError(t, err)
 		require.NoError(t, replica.Start(t.Context()))
-		k.AwaitGone(pod)
+		k.awaitOnly(pod.Name)
+		forceDelete(t, k.Space, pod.Name)
 		assert.Equal(t, []string{pod.Name}, k.selects("--confirm --grep "+secret))
 		require.NotEmpty(t, filesWith(spool, secret))
 
