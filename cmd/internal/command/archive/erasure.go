@@ -146,7 +146,8 @@ func (e *erasure) stillLive() []string {
 	if len(live) > maxNamed {
 		names = append(names, fmt.Sprintf("and %d more", len(live)-maxNamed))
 	}
-	return []string{"these still exist, so the cluster has their manifests and a pod's node its log; delete them: " + strings.Join(names, ", ")}
+	const text = "these still exist, so the cluster has their manifests and a pod's node its log; delete them: "
+	return []string{text + strings.Join(names, ", ")}
 }
 
 func (e *erasure) counts() string {

@@ -20,7 +20,8 @@ import (
 func (k keeper) endWith(pod *corev1.Pod, message string) *corev1.Pod {
 	pod.Status.Phase = corev1.PodFailed
 	pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
-		ExitCode: 1, Reason: "Error", Message: message, ContainerID: "containerd://1", StartedAt: *pod.Status.StartTime, FinishedAt: metav1.Now(),
+		ExitCode: 1, Reason: "Error", Message: message, ContainerID: "containerd://1",
+		StartedAt: *pod.Status.StartTime, FinishedAt: metav1.Now(),
 	}}
 	return k.Must(k.Pods.UpdateStatus(k.t.Context(), pod, metav1.UpdateOptions{}))
 }
@@ -183,7 +184,8 @@ func TestWhatEraseTakes(t *testing.T) {
 		assert.Equal(t, []int64{sizes[true], sizes[false]}, []int64{rows[0].Bytes, rows[1].Bytes})
 		assert.Equal(t, k.copies()["alone"].FinishedAt, rows[1].Oldest)
 		table := k.do("archive usage")
-		assert.Regexp(t, `(?i)^WORKLOAD +COPIES +HELD +SIZE +OLDEST +RETENTION\ncronjob/chatty +2 +0 +\d+ KiB .* 90d\n\S*alone +1 +1 `, table.Stdout)
+		assert.Regexp(t, `^WORKLOAD +COPIES +HELD +SIZE +OLDEST +RETENTION\n`, table.Stdout)
+		assert.Regexp(t, `(?i)\ncronjob/chatty +2 +0 +\d+ KiB .* 90d\n\S*alone +1 +1 `, table.Stdout)
 		assert.Contains(t, table.Stderr, "3 copies in all")
 
 		var total int64

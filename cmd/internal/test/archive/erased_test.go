@@ -194,7 +194,8 @@ func (f *s3Front) keysWith(t *testing.T, secret string) (keys []string) {
 }
 
 func (f *s3Front) enableVersioning(t *testing.T) {
-	const enabled = `<VersioningConfiguration xmlns="http://s3.amazonaws.com/doc/2006-03-01/"><Status>Enabled</Status></VersioningConfiguration>`
+	const enabled = `<VersioningConfiguration xmlns="http://s3.amazonaws.com/doc/2006-03-01/">` +
+		`<Status>Enabled</Status></VersioningConfiguration>`
 	answer := fetch(t, http.DefaultClient, http.MethodPut, f.bucket+"?versioning", func(r *http.Request) {
 		r.Body = io.NopCloser(strings.NewReader(enabled))
 		r.ContentLength = int64(len(enabled))

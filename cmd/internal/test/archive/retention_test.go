@@ -95,10 +95,10 @@ func TestEachNamespaceHasItsRetention(t *testing.T) {
 		shortened.in(t).assertExpiry("old", 90*day, "retention 90d, until the shorter 1s is confirmed")
 		deleted.in(t).assertExpiry("orphan", 90*day, "which its deleted namespace had")
 		assert.Regexp(t, "in-doubt .* never +the namespace's retention cannot be read", unreadable.in(t).do("history -o wide").Stdout)
-		status := usual.try("status").Stdout
-		assert.Regexp(t, `archive-retention +warning +2 namespaces .*shorter retention is waiting.*would remove 3 copies \(.*B\)`, status)
-		assert.Contains(t, status, "podlapse archive erase --expired -A --confirm")
-		assert.Regexp(t, "archive-retention +warning .*nothing expires.*"+unreadable.Name, status)
+		status := usual.try("status")
+		assert.Regexp(t, `archive-retention +warning +2 namespaces .*shorter retention is waiting.*would remove 3 copies \(.*B\)`, status.Stdout)
+		assert.Contains(t, status.Stderr, "podlapse archive erase --expired -A --confirm")
+		assert.Regexp(t, "archive-retention +warning .*nothing expires.*"+unreadable.Name, status.Stdout)
 		assert.Regexp(t, `90d \(waiting: 1s\)`, shortened.in(t).do("archive usage").Stdout)
 		unreadable.in(t).assertFails(1, "retention of namespace .* cannot be read", "archive erase --expired --confirm")
 	})
@@ -111,7 +111,7 @@ func TestEachNamespaceHasItsRetention(t *testing.T) {
 		assert.ElementsMatch(t, []string{"fine", "broken"}, k.selects("--expired --confirm"))
 		assert.Empty(t, k.copies())
 		assert.Len(t, shortened.in(t).copies(), 2)
-		assert.Contains(t, k.try("status").Stdout, fmt.Sprintf("podlapse archive erase --expired -n %s --confirm", shortened.Name))
+		assert.Contains(t, k.try("status").Stderr, fmt.Sprintf("podlapse archive erase --expired -n %s --confirm", shortened.Name))
 
 		all := k.try("archive erase --expired -A --confirm -o json")
 		assert.Equal(t, 1, all.Code, "one namespace cannot be read")

@@ -55,7 +55,8 @@ func (k keeper) withRole(role string) string {
 func (k keeper) post(path, body string, headers ...string) int {
 	config, err := clientcmd.BuildConfigFromFlags("", k.kubeconfig)
 	require.NoError(k.t, err)
-	client, err := rest.HTTPClientFor(&rest.Config{BearerToken: config.BearerToken, TLSClientConfig: rest.TLSClientConfig{CAFile: k.r.CAFile()}})
+	trusting := rest.TLSClientConfig{CAFile: k.r.CAFile()}
+	client, err := rest.HTTPClientFor(&rest.Config{BearerToken: config.BearerToken, TLSClientConfig: trusting})
 	require.NoError(k.t, err)
 	address := "https://" + k.r.Address + "/v1/namespaces/" + k.Name + "/" + path
 	return fetch(k.t, client, http.MethodPost, address, withJSON(body, headers...)).code

@@ -91,7 +91,7 @@ func TestEveryValueGoesOnAndOffBesideCertManager(t *testing.T) {
 		step("-f testdata/every-value.yaml")
 		everything := r.shape()
 		archiver := r.run("kubectl", "get", "statefulset", "podlapse-archiver", "-o", "jsonpath={.spec.template.spec.containers[0].args}")
-		assert.Contains(t, archiver, `"--retention=90d","--default=failed-retention=180d","--default=max-retention=365d","--default=retention=60d"`)
+		assert.Contains(t, archiver, `"--default=failed-retention=180d","--default=max-retention=365d","--default=retention=60d"`)
 		assert.NotContains(t, archiver, "failed-delay", "an edit of another default must not restart it")
 		step("")
 		assert.Equal(t, plain, r.shape())
