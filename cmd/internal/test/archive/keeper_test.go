@@ -81,9 +81,9 @@ func itemsIn[T any](t *testing.T, result harness.Result) []T {
 }
 
 // selects returns the names in the answer of "archive erase".
-func (k keeper) selects(selection string, more ...string) (names []string) {
+func (k keeper) selects(selection string) (names []string) {
 	k.t.Helper()
-	for _, item := range itemsIn[api.EraseItem](k.t, k.do("archive erase -o json "+selection, more...)) {
+	for _, item := range itemsIn[api.EraseItem](k.t, k.do("archive erase -o json "+selection)) {
 		names = append(names, item.Name)
 	}
 	return names
@@ -100,8 +100,8 @@ func (k keeper) failed(name string) *corev1.Pod {
 	return k.save(archiving.Pod(k.Name, name), 1, "it broke\n")
 }
 
-func (k keeper) succeeded(name string) *corev1.Pod {
-	return k.save(archiving.Pod(k.Name, name), 0, "it worked\n")
+func (k keeper) succeeded(name string) {
+	k.save(archiving.Pod(k.Name, name), 0, "it worked\n")
 }
 
 // failedJob returns once the Job is saved and its pod, NAME-pod, has gone.

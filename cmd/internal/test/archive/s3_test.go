@@ -121,7 +121,9 @@ func TestS3AsTheBucket(t *testing.T) {
 		require.NotZero(t, atTheRoot)
 		archiver = r.start(archiving.S3Flag(front.URL, "/cluster-a"), "--retention=1s")
 		require.NoError(t, r.ConfirmRetentions())
-		besideLedgers := func(prefix string) int { return strings.Count(keys(prefix), "<Key>") - strings.Count(keys(prefix), "/ledger/") }
+		besideLedgers := func(prefix string) int {
+			return strings.Count(keys(prefix), "<Key>") - strings.Count(keys(prefix), "/ledger/")
+		}
 		require.Eventually(t, func() bool { return besideLedgers("cluster-a/v2/"+r.Identity+"/") == 0 }, patience, tick)
 		assert.Equal(t, atTheRoot, strings.Count(keys("v2/"+r.Identity+"/"), "<Key>"))
 
