@@ -28,8 +28,8 @@ func newEraseCommand(conn *flags.Connection) *cobra.Command {
 a tombstone with its outcome, and is never saved or imported again. It previews, and erases only with --confirm.
 
 Select by a pod's name, by KIND/NAME for a run or workload with all under it, by the filters, or by --grep,
-which searches logs, manifests, Events and records. Each further one narrows the selection. A pod that
-did not succeed takes its run's own copy along, since that may quote it.
+which searches logs, manifests, Events and records. Each further one narrows the selection. A pod may
+take its run's own copy along, since that of a PipelineRun or a Workflow has its pods' messages and results.
 
 --expired confirms a retention that was made shorter, and removes what has then expired.
 

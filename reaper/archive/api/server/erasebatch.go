@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -14,6 +15,8 @@ import (
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 const (
@@ -30,6 +33,9 @@ type batcher struct {
 	request    api.Erasure
 	namespaces []archive.Namespace
 	existence  *store.Existence
+	// finder is nil with no pattern.
+	finder       *secretFinder
+	isByPodsName bool
 	// send gets each item once its result is final.
 	send func(*api.EraseItem)
 	// progressed hears of each tombstone, from any goroutine.
@@ -41,6 +47,28 @@ type batcher struct {
 	// selected counts what is to be erased, and existenceErr says why some are not known to have gone.
 	selected     int
 	existenceErr error
+	// stillMatching has those whose tombstones have a match too, and stillRunning the pods whose runs have yet to be saved.
+	stillMatching, stillRunning sample
+	// job is that of a pod which was named, and has its template.
+	job stamp.Ref
+}
+
+// sample counts some pods and runs, and names the first.
+type sample struct {
+	count int
+	first string
+}
+
+func (s *sample) add(record *archive.Record) {
+	s.count++
+	s.first = cmp.Or(s.first, record.Namespace+"/"+record.Name)
+}
+
+func (s *sample) String() string {
+	if s.count == 1 {
+		return s.first
+	}
+	return fmt.Sprintf("%s and %d more", s.first, s.count-1)
 }
 
 type pendingErasure struct {
@@ -110,14 +138,20 @@ func (b *batcher) setHeldAside(ctx context.Context) error {
 	return nil
 }
 
-// quotingRuns returns the runs of the pending pods that did not succeed, each with one such pod.
-// The record and the manifest of a run may have the message with which its pod ended.
+// mayQuote reports whether a run's copy may have what is to go with a pod. An engine's status has its pods' messages and results,
+// and a Job's has neither. A pod that has succeeded, and is only erased to make room, leaves its run alone.
+func (b *batcher) mayQuote(run stamp.Ref, pod *archive.Record) bool {
+	isSought := b.finder != nil || b.isByPodsName
+	return run.Kind != owners.Job && (isSought || pod.Outcome != archive.Succeeded)
+}
+
+// quotingRuns returns the runs that may quote the pending pods, each with one such pod.
 func (b *batcher) quotingRuns() map[archive.Object]*archive.Record {
 	runs := map[archive.Object]*archive.Record{}
 	for _, p := range b.pending {
 		pod := p.Tombstone
 		run, _ := report.RunOf(pod.Ref(), pod.Owners, b.config.Rules)
-		if pod.IsRun() || pod.Outcome == archive.Succeeded || run == pod.Ref() || b.taken.Has(run.UID) {
+		if pod.IsRun() || run == pod.Ref() || !b.mayQuote(run, pod) || b.taken.Has(run.UID) {
 			continue
 		}
 		runs[archive.Object{Namespace: pod.Namespace, NamespaceUID: pod.NamespaceUID, Kind: run.Kind, Name: run.Name, UID: run.UID}] = pod
@@ -173,6 +207,7 @@ func (b *batcher) flush(ctx context.Context) error {
 		var err error
 		p.item.StillExists, err = b.existence.Exists(ctx, p.Tombstone.Object())
 		b.existenceErr = cmp.Or(b.existenceErr, err)
+		b.noteRemains(p.Tombstone)
 		b.send(p.item)
 		if !p.Tombstone.IsRun() {
 			b.taken.Delete(p.item.UID)
@@ -180,6 +215,41 @@ func (b *batcher) flush(ctx context.Context) error {
 	}
 	b.pending = nil
 	return nil
+}
+
+func (b *batcher) noteRemains(tombstone *archive.Record) {
+	kept := *tombstone
+	kept.Erased = nil
+	if b.finder != nil && b.finder.isInValue(kept) {
+		b.stillMatching.add(tombstone)
+	}
+	run, _ := report.RunOf(tombstone.Ref(), tombstone.Owners, b.config.Rules)
+	if b.config.IsRunning(run.UID) {
+		b.stillRunning.add(tombstone)
+	}
+	if b.isByPodsName && run.Kind == owners.Job {
+		b.job = run
+	}
+}
+
+// remains says what the cluster and the tombstones may keep.
+func (b *batcher) remains() (all []string) {
+	if b.existenceErr != nil {
+		all = append(all, "the cluster may still have some of them, and their nodes the logs; it could not be asked")
+	}
+	if b.stillMatching.count > 0 {
+		const text = "a tombstone keeps the name, owners, node, times and outcome, and the pattern matches those of "
+		all = append(all, text+b.stillMatching.String())
+	}
+	if b.job.Exists() {
+		const format = "the pod's arguments are also in the manifest of %s; to erase that and its other pods too, name job/%s"
+		all = append(all, fmt.Sprintf(format, b.job, b.job.Name))
+	}
+	if b.stillRunning.count > 0 {
+		const format = "the run of %s has not ended, so its manifest and its other pods are still to be saved; run this again afterwards"
+		all = append(all, fmt.Sprintf(format, &b.stillRunning))
+	}
+	return all
 }
 
 func (b *batcher) erase(ctx context.Context) error {
