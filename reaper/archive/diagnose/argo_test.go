@@ -75,6 +75,16 @@ func TestWhichNodeOfAWorkflowIsToBlame(t *testing.T) {
 			[]string{"w.onExit[0].notify Pod Failed w.onExit t", "w.onExit Steps Failed - bye", "w DAG Succeeded - main"},
 			"task onExit.notify: exited with 1",
 		},
+		"not a tolerated step of an exit handler": {
+			`[{name: bye, steps: [[{name: tidy, continueOn: {failed: true}}], [{name: notify}]]}]`,
+			[]string{"w.onExit[0].tidy Pod Failed w.onExit t", "w.onExit[1].notify Pod Failed w.onExit t", "w.onExit Steps Failed - bye"},
+			"task onExit.notify: exited with 2",
+		},
+		"a task's hook, in a DAG that passed": {
+			`[]`,
+			[]string{"w.test.hooks.exit Pod Failed w t", "w DAG Succeeded - main"},
+			"task test.hooks.exit: exited with 1",
+		},
 		"not a hook that failed first": {
 			`[]`,
 			[]string{"w.hooks.running Pod Failed - t", "w.test Pod Failed w t", "w DAG Failed - main"},
@@ -85,6 +95,31 @@ func TestWhichNodeOfAWorkflowIsToBlame(t *testing.T) {
 		},
 	} {
 		assert.Equal(t, c.want, flow(t, c.templates, c.nodes...).diagnose().Cause, name)
+	}
+}
+
+func TestANodesMessageKeepsItsReason(t *testing.T) {
+	s := flow(t, `[]`, "w.pack Pod Error w t", "w DAG Failed - main")
+	const message = "wait: Error (exit code 64): no bucket"
+	require.NoError(t, unstructured.SetNestedField(s[0].Object, message, "status", "nodes", "w.pack", "message"))
+	assert.Equal(t, "task pack: container wait exited with 64: no bucket", s.diagnose().Cause)
+}
+
+// timedOutAt gives a flow a deadline, at which the named nodes and the Workflow end. The others have ended long before.
+func timedOutAt(t *testing.T, s scene, nodes ...string) scene {
+	require.NoError(t, unstructured.SetNestedField(s[0].Object, int64(600), "spec", "activeDeadlineSeconds"))
+	require.NoError(t, unstructured.SetNestedField(s[0].Object, "2026-03-01T12:00:00Z", "status", "startedAt"))
+	for _, name := range append(nodes, "w") {
+		require.NoError(t, unstructured.SetNestedField(s[0].Object, "2026-03-01T12:10:00Z", "status", "nodes", name, "finishedAt"))
+	}
+	return s
+}
+
+func TestAWorkflowsDeadlineIsBlamedOnWhatStillRan(t *testing.T) {
+	for _, templates := range []string{`[]`, `[{name: main, dag: {tasks: [{name: b, continueOn: {failed: true}}]}}]`} {
+		s := timedOutAt(t, flow(t, templates, "w.a Pod Failed w t", "w.b Pod Failed w t", "w DAG Failed - main"), "w.b")
+		require.NoError(t, unstructured.SetNestedField(s[0].Object, "Step exceeded its deadline", "status", "nodes", "w.a", "message"))
+		assert.Equal(t, "b", s.diagnose().Culprit.Task, templates)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 // workflow has the fields that say how one ended.
@@ -79,8 +80,10 @@ func (argo) read(run Run, status *runStatus) {
 			continue
 		}
 		failure := w.describe(n)
-		if w.reachesTop(n, &failure) {
-			failure.wasCutShort = status.TimedOut && strings.Contains(n.Message, "deadline")
+		// What was still running is why time ran out, even if its failure is tolerated.
+		failure.wasCutShort = status.TimedOut && !n.FinishedAt.Add(podstate.ClockSlack).Before(w.deadline()) && !w.wasRetried(n)
+		isFatal := w.reachesTop(n, &failure)
+		if isFatal || failure.wasCutShort {
 			failures = append(failures, failure)
 		}
 	}
@@ -103,9 +106,17 @@ func (w *workflow) loadNodes() {
 
 // hasTimedOut goes by the end of the entrypoint, since an exit handler may run past the deadline.
 func (w *workflow) hasTimedOut() bool {
-	seconds := cmp.Or(w.Spec.ActiveDeadlineSeconds, w.Status.StoredWorkflowTemplateSpec.ActiveDeadlineSeconds)
 	end := cmp.Or(w.byName[w.Metadata.Name].FinishedAt, w.Status.FinishedAt)
-	return seconds > 0 && !w.Status.StartedAt.IsZero() && end.Sub(w.Status.StartedAt.Time) >= time.Duration(seconds)*time.Second
+	return !w.deadline().IsZero() && !end.Time.Before(w.deadline())
+}
+
+// deadline is zero if there is none.
+func (w *workflow) deadline() time.Time {
+	seconds := cmp.Or(w.Spec.ActiveDeadlineSeconds, w.Status.StoredWorkflowTemplateSpec.ActiveDeadlineSeconds)
+	if seconds <= 0 || w.Status.StartedAt.IsZero() {
+		return time.Time{}
+	}
+	return w.Status.StartedAt.Add(time.Duration(seconds) * time.Second)
 }
 
 // reachesTop reports whether nothing around a node has made up for its failure. It notes in failure what it passes on the way.
@@ -124,7 +135,9 @@ func (w *workflow) reachesTop(n node, failure *namedFailure) bool {
 		name, _, _ = strings.Cut(name, "(")
 		around := w.templateOf(boundary)
 		hasPassed := boundary.Phase == "Succeeded" || w.byName[boundary.Name+group].Phase == "Succeeded"
-		if !failure.isHandler && (hasPassed || around.continuesAfter(name, n.Phase)) {
+		// A task's hook fails the Workflow whatever becomes of the task. Inside a handler, steps are tolerated as anywhere.
+		isHook := isHookName(strings.TrimPrefix(n.Name, boundary.Name))
+		if !isHook && (hasPassed || around.continuesAfter(name, n.Phase)) {
 			return false
 		}
 		failure.mayBeTolerated = failure.mayBeTolerated || (around.expectsFailureOf(name) && !w.omitsOthers(n))
@@ -154,7 +167,7 @@ func (w *workflow) taskName(n node) string {
 }
 
 // containerEnd is a node's message for a container that failed. Earlier releases of Argo leave out the container.
-var containerEnd = regexp.MustCompile(`^(?:(\S+): )?(Error|OOMKilled) \(exit code (\d+)\)`)
+var containerEnd = regexp.MustCompile(`(?s)^(?:(\S+): )?(Error|OOMKilled) \(exit code (\d+)\)(?:: (.*))?`)
 
 func (w *workflow) describe(n node) namedFailure {
 	failure := namedFailure{at: n.FinishedAt.Time, culprit: archive.Culprit{Task: w.taskName(n)}, text: cmp.Or(n.Message, "it failed")}
@@ -169,7 +182,7 @@ func (w *workflow) describe(n node) namedFailure {
 	container := cmp.Or(match[1], "main")
 	failure.culprit.Container = container
 	failure.culprit.Step = argo{}.stepOf(container)
-	failure.text = subjectOf(container) + " exited with " + match[3]
+	failure.text = withDetail(subjectOf(container)+" exited with "+match[3], lastWords(match[4]))
 	if match[2] == oomKilled {
 		failure.text = subjectOf(container) + " " + ranOutOfMemory
 	}

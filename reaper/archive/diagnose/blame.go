@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -117,10 +118,10 @@ func (t trial) judge() Finding {
 	return finding
 }
 
-// choose takes the status at its word, except that a pod which is stuck now is why a run does not go on.
+// choose takes the status at its word, except that a pod which is stuck is why a run does not go on, or ran out of time.
 func (t trial) choose(finding *Finding, named PodKey) {
 	first := t.firstToBlame()
-	isStuck := t.run.isRunning && first >= 0 && t.pods[first].is(unfinished)
+	isStuck := first >= 0 && t.holdsUpTheRun(t.pods[first], named)
 	isRefused := t.run.isRunning && t.run.cause != ""
 	switch {
 	case isRefused && !isStuck:
@@ -132,6 +133,16 @@ func (t trial) choose(finding *Finding, named PodKey) {
 		finding.pod = first
 		finding.failure = t.failureOf(t.pods[first])
 	}
+}
+
+func (t trial) holdsUpTheRun(p Suspect, named PodKey) bool {
+	if t.run.isRunning {
+		return p.is(unfinished)
+	}
+	// Where the status names a pod that was stuck, it knows more of that pod's place.
+	i := t.latestOf(named)
+	namesStuckPod := i >= 0 && t.pods[i].wasStuck()
+	return t.run.timedOut && p.wasStuck() && !p.is(handler) && !namesStuckPod
 }
 
 // latestOf finds a pod by its name, which a run that is tried again uses again.
@@ -168,7 +179,10 @@ func (t trial) namedFailure(pod int) Failure {
 
 func (t trial) failureOf(p Suspect) Failure {
 	failure := p.Failure.Value()
-	if t.run.timedOut && slices.Contains([]result{running, timedOut, dismissed, deleted, signalled, cancelled}, p.result) {
+	wasRemoved := slices.Contains([]result{timedOut, dismissed, deleted, cancelled}, p.result)
+	hadFailed := strings.HasPrefix(failure.cause, "container ")
+	wasAtWork := p.result == running || p.result == signalled || (wasRemoved && !hadFailed)
+	if t.run.timedOut && wasAtWork {
 		failure.cause = subjectOf(failure.container) + " had not finished in time"
 	}
 	return failure

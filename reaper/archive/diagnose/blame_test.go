@@ -70,6 +70,7 @@ func TestWhichPodOfARunIsToBlame(t *testing.T) {
 		"a crash loop":                 {limit, "x 0 2 crashed", "x", "a crash loop (BackoffLimitExceeded)"},
 		"one that someone deleted":     {limit, "x 0 2 deleted", "x", "someone deleted it (BackoffLimitExceeded)"},
 		"the one that a policy names":  {policy, "x 0 1 oom, y 0 2 failed", "y", "container main exited with 1 (PodFailurePolicy)"},
+		"the same, once it has gone":   {policy, "x 0 1 oom", "y", "container main exited with 42 (PodFailurePolicy)"},
 		"the first index": {
 			limit, "a-0-x 0 3 failed, a-1-x 0 2 oom, a-2-x 0 4 failed, a-3-x 0 1 failed, a-3-y 1 2 passed, a-4-x 0 4 dismissed",
 			"a-1-x", "index 1: container main ran out of memory; 2 other indexes failed (BackoffLimitExceeded)",

@@ -58,9 +58,21 @@ func TestAPullsCauseKeepsItsReason(t *testing.T) {
 		backOff + ": ErrImagePull: " + resolve + "failed to authorize: unexpected status: ":  "401 Unauthorized",
 		resolve + `failed to do request: Head "https://registry.example/v2/": `:              "dial tcp: no such host",
 		"initializing source docker://task:1: reading manifest 1 in registry.example/task: ": "manifest unknown",
+
+		"rpc error: code = Unknown desc = ":                                     "context deadline exceeded",
+		"rpc error: code = Unknown desc = Error response from daemon: ":         "pull access denied for task",
+		"rpc error: code = Unknown desc = error pinging docker registry a: ":    "x509: certificate has expired",
+		"error pulling image configuration: download failed after attempts=6: ": "unexpected EOF",
+		unpack + "failed to extract layer sha256:1f: ":                          "write /var/lib/a: no space left on device",
+		resolve + "unexpected status from HEAD request to https://a/v2/1: ":     "503 Service Unavailable",
+		unpack: "failed to find a snapshotter: overlay/2",
+		resolve + `failed to do request: Get "https://a/blob?signature=` + strings.Repeat("f", 2000) + `": `: "dial tcp: i/o timeout",
 	} {
 		assert.Equal(t, pull+want, OfPod(waitingFor("ErrImagePull", chain+want)).Text)
 	}
+	const twice = "unable to pull image or OCI artifact: pull image err: initializing source docker://task:1: manifest unknown; " +
+		"artifact err: get manifest: build image source: manifest unknown"
+	assert.Equal(t, pull+"manifest unknown", OfPod(waitingFor("ErrImagePull", twice)).Text)
 	pod := waitingFor("ImagePullBackOff", backOff, event("Failed", `Failed to pull image "registry.example/task:1": no such tag`))
 	assert.Equal(t, pull+"no such tag", OfPod(pod).Text)
 }
@@ -76,6 +88,29 @@ func TestATerminationMessagesCauseIsItsError(t *testing.T) {
 		"\tat a.B.c(B.java:1)\n\t... 12 more\n":                                                           "",
 		"\r 10%\r 90%\r\x1b[31mError\x1b[0m: no room\r\n":                                                 ": Error: no room",
 		`[{"key":"StartedAt"}]`: "",
+
+		"{\"msg\":\"starting\"}\npanic: no map\n": ": panic: no map",
+
+		"main.work()\n\t/a.go:5 +0x1d\nexit status 2\n": "",
+
+		"thread 'main' panicked at a.rs:2:5:\nno key\nnote: run with `RUST_BACKTRACE=1`\n": ": thread 'main' panicked at a.rs:2:5: no key",
+
+		"a.rb:2:in 'f': no key (KeyError)\n\tfrom a.rb:5:in '<main>'\n": ": a.rb:2:in 'f': no key (KeyError)",
+
+		"Error: Cannot find module 'x'\nRequire stack:\n- /a.js\n    at f (a.js:1:1)\n": ": Error: Cannot find module 'x'",
+
+		"Error: refused\n    at f (a.js:1:1) {\n" + strings.Repeat("  a: 1,\n", 9) + "}\n\nNode.js v22.1.0\n": ": Error: refused",
+
+		"a.SQLException: no table\n  Position: 15\n\tat a.B.c(B.java:1)\n": ": a.SQLException: no table",
+
+		"Uncaught Error: no key\nStack trace:\n#0 {main}\n  thrown in /a.php on line 3\n": ": Uncaught Error: no key",
+
+		"Unhandled exception. A.HttpException: no reply\n ---> A.SocketException: refused\n   at A.B()\n" +
+			"   --- End of inner exception stack trace ---\n   at A.C()\n--- End of stack trace from previous location ---\n" +
+			"   at A.Main()\n": ": A.SocketException: refused",
+		"  File \"a.py\", line 1\n    f()\na.OperationalError: refused\n\tIs the server running?\n\n" +
+			"(Background on this error at: https://a.example)\n": ": a.OperationalError: refused",
+		"  File \"a.py\", line 1\n    f()\na.Timeout: no reply\nwithin 5s\n": ": a.Timeout: no reply",
 	} {
 		assert.Equal(t, "container main exited with 1"+want, OfPod(ended(1, "Error", message)).Text)
 	}
@@ -103,6 +138,58 @@ func TestWhatEndedAContainer(t *testing.T) {
 		assert.Regexp(t, want, record.Cause)
 		assert.NotEqual(t, archive.Succeeded, record.Outcome, want)
 		assert.Equal(t, "main", record.Culprit.Container, want)
+	}
+}
+
+func TestWhatKeepsAPodWaiting(t *testing.T) {
+	later := func(reason, message string) archive.Event {
+		return archive.Event{Reason: reason, Message: message, FirstAt: noon.Add(time.Minute), LastAt: noon.Add(time.Minute)}
+	}
+	const summary = "Unable to attach or mount volumes: unmounted volumes=[data], unattached volumes=[]: context deadline exceeded"
+	attach := event("FailedAttachVolume", `AttachVolume.Attach failed for volume "data" : disk is in use`)
+	for want, events := range map[string][]archive.Event{
+		`disk is in use, for volume "data"`: {attach, later("FailedMount", summary)},
+		"":                                  {attach, later("Pulling", "Pulling image")},
+
+		"Failed to create pod sandbox: Get a : no address": {event("FailedCreatePodSandBox", "Failed to create pod sandbox: Get a : no address")},
+	} {
+		assert.Equal(t, want, OfPod(waitingFor("ContainerCreating", "", events...)).Text)
+	}
+}
+
+func TestASidecarsHookIsNotBlamedOnAnother(t *testing.T) {
+	pod := ended(3, "Error", "", event("FailedPostStartHook", "PostStartHook failed"))
+	pod.Spec.InitContainers = []corev1.Container{{
+		Name: "proxy", RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
+		Lifecycle: &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{}},
+	}}
+	assert.Equal(t, "container main exited with 3", OfPod(pod).Text)
+}
+
+func TestAFailureInAPodThatAProxyKeptRunningIsTheCause(t *testing.T) {
+	const job = `{apiVersion: batch/v1, kind: Job, metadata: {name: build, uid: "1"},
+ status: {conditions: [{type: Failed, status: "True", reason: DeadlineExceeded}]}}`
+	ownDeadline := func(p *Pod) {
+		p.Interrupted = false
+		p.DeletionTimestamp = nil
+		p.Spec.ActiveDeadlineSeconds = new(int64(7200))
+		p.Status.StartTime = new(metav1.NewTime(noon.Add(-2 * time.Hour)))
+		p.Status.Reason = "DeadlineExceeded"
+	}
+	for want, main := range map[string]corev1.ContainerState{
+		"container main exited with 3":             endOf(3, -time.Hour),
+		"container main had not finished in time":  endOf(3, time.Second),
+		"container proxy had not finished in time": endOf(0, -time.Hour),
+	} {
+		for _, stop := range []func(*Pod){withJob(job), ownDeadline} {
+			pod := stopped(0)
+			stop(&pod)
+			pod.Spec.Containers = []corev1.Container{{Name: "main"}, {Name: "proxy"}}
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: main}, {Name: "proxy", State: endOf(143, time.Second)}}
+			record := PodRecord(pod)
+			assert.Equal(t, archive.ByDeadline, record.EndedBy)
+			assert.Equal(t, want+" (DeadlineExceeded)", parse(t, job).run([]*archive.Record{record}).Cause)
+		}
 	}
 }
 

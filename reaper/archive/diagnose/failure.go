@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -56,15 +57,38 @@ func (p Pod) workers() (names []string) {
 	return names
 }
 
-// failure describes the container that failed, in a pod that nothing else has ended.
-func (p Pod) failure() Cause {
-	attempts := lastAttempts(logsOf(p.Pod, p.workers()))
-	if failed, found := p.engine().failedContainer(attempts); found {
+// failedWorker is the last attempt of the container whose failure is the pod's.
+func (p Pod) failedWorker() (archive.Log, bool) {
+	failed, found := p.engine().failedContainer(lastAttempts(logsOf(p.Pod, p.workers())))
+	if found {
 		// A record has only the start of a long message.
 		all := p.attempts(failed.Container)
 		failed.Message = all[len(all)-1].End.Message
+	}
+	return failed, found
+}
+
+// earlierFailure is for a pod that was deleted or ran past its deadline after a container had failed, as when a proxy keeps it running.
+func (p Pod) earlierFailure() Cause {
+	stoppedAt := p.deletedAt()
+	if limit := p.Spec.ActiveDeadlineSeconds; p.Status.Reason == "DeadlineExceeded" && limit != nil && p.Status.StartTime != nil {
+		stoppedAt = p.Status.StartTime.Add(time.Duration(*limit) * time.Second)
+	}
+	failed, found := p.failedWorker()
+	cameFirst := !failed.FinishedAt.IsZero() && failed.FinishedAt.Add(podstate.ClockSlack).Before(stoppedAt)
+	// Argo sends a signal first, and a delete may follow.
+	if !found || !cameFirst || wasSignalled(failed) {
+		return Cause{}
+	}
+	return p.describeEnd(failed)
+}
+
+// failure describes the container that failed, in a pod that nothing else has ended.
+func (p Pod) failure() Cause {
+	if failed, found := p.failedWorker(); found {
 		return p.describeEnd(failed)
 	}
+	attempts := lastAttempts(logsOf(p.Pod, p.workers()))
 	if hasOnlyStoppedSidecars(p.Labels, attempts) {
 		return Cause{Text: "its steps passed, and Tekton then stopped its sidecars", By: archive.ByItself, isBlameless: true}
 	}
@@ -130,6 +154,6 @@ const failedHook = "FailedPostStartHook"
 
 // mayHavePostStart is needed since the Event on a hook names no container.
 func (p Pod) mayHavePostStart(name string) bool {
-	lifecycle := p.container(name).Lifecycle
-	return len(p.Spec.Containers) == 1 || (lifecycle != nil && lifecycle.PostStart != nil)
+	hasHook := func(c corev1.Container) bool { return c.Lifecycle != nil && c.Lifecycle.PostStart != nil }
+	return len(p.Spec.InitContainers)+len(p.Spec.Containers) == 1 || hasHook(p.container(name))
 }

@@ -26,6 +26,8 @@ func (job) taskOf(pod *archive.Record) task {
 // policyMatch is how a Job names the pod that matched a FailJob rule.
 var policyMatch = regexp.MustCompile(`[Pp]od [^/ ]+/(\S+) `)
 
+var policyExit = regexp.MustCompile(`Container (\S+) for pod \S+ failed with exit code (\d+)`)
+
 func (job) read(_ Run, status *runStatus) { notePolicyMatch(status) }
 
 func notePolicyMatch(status *runStatus) {
@@ -33,6 +35,10 @@ func notePolicyMatch(status *runStatus) {
 	if status.Reason == batchv1.JobReasonPodFailurePolicy && match != nil {
 		status.Culprit.Pod = match[1]
 		status.Failure = "a pod matched a rule that fails the Job"
+	}
+	if exit := policyExit.FindStringSubmatch(status.Cause); status.Failure != "" && exit != nil {
+		status.Culprit.Container = exit[1]
+		status.Failure = subjectOf(exit[1]) + " exited with " + exit[2]
 	}
 }
 

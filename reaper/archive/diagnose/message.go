@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
 // maxCause is how many characters a cause may have, and maxName how many of those may name a task.
@@ -40,13 +38,19 @@ func withDetail(what, detail string) string {
 }
 
 // wrapper matches a link in a chain of errors that only says who passed the error on.
-var wrapper = regexp.MustCompile(`^(?i:rpc error|code = \w+ desc = (failed to|error response|initializing|reading|copying|unable to)|` +
-	`failed to |failed open|back-off |ErrImagePull|httpReadSeeker|unexpected status|error response from daemon|error$|` +
-	`initializing source|reading manifest|copying system image|pinging container registry|(head|get) "?http|` +
+var wrapper = regexp.MustCompile(`^(?i:rpc error|failed to |failed open|back-off |ErrImagePull|httpReadSeeker|unexpected status|` +
+	`error response from daemon|error$|unable to pull|pull image err|(error )?(initializing source|reading manifest|pinging \w+ registry)|` +
+	`copying system image|error pulling image|download failed after|(head|get|post) "?http|` +
 	`OCI runtime|runc create failed|unable to start container|error during container init|container_linux\.go|\S+[/:@]\S+$)`)
+
+// rpcCode comes before each error that a runtime has returned.
+var rpcCode = regexp.MustCompile(`code = \w+ desc = `)
 
 // reasonIn is a runtime's chain of errors from the first link that says what is wrong.
 func reasonIn(chain string) string {
+	// CRI-O tries an image that it could not pull as an artifact too.
+	chain, _, _ = strings.Cut(chain, "; artifact err: ")
+	chain = rpcCode.ReplaceAllLiteralString(chain, "")
 	links := strings.Split(strings.TrimSuffix(chain, ": unknown"), ": ")
 	first := slices.IndexFunc(links, func(link string) bool { return !wrapper.MatchString(link) })
 	switch {
@@ -55,44 +59,10 @@ func reasonIn(chain string) string {
 	case strings.HasPrefix(chain, "Back-off") && len(links) == 1:
 		return ""
 	}
-	return links[len(links)-1]
+	// An address or a digest is no reason by itself.
+	last := len(links) - 1
+	if last > 0 && !strings.Contains(links[last], " ") {
+		last--
+	}
+	return strings.Join(links[last:], ": ")
 }
-
-var (
-	// stackFrame is one of Java, .NET or Node.js.
-	stackFrame = regexp.MustCompile(`^\s+(at |\.\.\. \d+ )`)
-	goPanic    = regexp.MustCompile(`^(panic|fatal error): `)
-)
-
-// lastWords is the line of a termination message that has the error, unless it is data for a controller, as Tekton's is.
-func lastWords(message string) string {
-	if trimmed := strings.TrimSpace(message); strings.HasPrefix(trimmed, "[{") || strings.HasPrefix(trimmed, "{") {
-		return ""
-	}
-	lines := slices.DeleteFunc(strings.Split(logtext.Seen(message), "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
-	if len(lines) == 0 {
-		return ""
-	}
-	if i := slices.IndexFunc(lines, goPanic.MatchString); i >= 0 {
-		return lines[i]
-	}
-	// A runtime may add a few lines of its own to the trace that ended it.
-	const linesAfterTrace = 6
-	isInTrace := false
-	for i, line := range slices.Backward(lines) {
-		switch {
-		case stackFrame.MatchString(line):
-			isInTrace = true
-		case isInTrace && !strings.HasPrefix(line, "\t"):
-			return line
-		case !isInTrace && (len(lines)-i > linesAfterTrace || namesError.MatchString(line)):
-			return lines[len(lines)-1]
-		}
-	}
-	if isInTrace {
-		return ""
-	}
-	return lines[len(lines)-1]
-}
-
-var namesError = regexp.MustCompile(`^\S.*(?i:error|fail|fatal|exception)|^(?i:error|fail|fatal)`)

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,9 +25,12 @@ func (p Pod) obstacle() Cause {
 	}
 	// A volume or a sandbox that fails shows in no status. Whatever went well afterwards has overcome it.
 	startedAt := lastEvent(p.Events, "Started").LastAt
+	// A kubelet turns to the images once it has the volumes and the sandbox.
+	preparedAt := lastEvent(p.Events, "Pulling", "Pulled").LastAt
 	problems := slices.DeleteFunc(slices.Clone(p.Events), func(e archive.Event) bool {
 		isProblem := slices.Contains(startProblems, e.Reason)
-		return !isProblem || e.LastAt.Before(startedAt)
+		wasPrepared := slices.Contains(setupProblems, e.Reason) && e.LastAt.Before(preparedAt)
+		return !isProblem || e.LastAt.Before(startedAt) || wasPrepared
 	})
 	telling := slices.DeleteFunc(slices.Clone(problems), isAftermath)
 	problem := cmp.Or(lastEvent(telling, startProblems...), lastEvent(problems, startProblems...))
@@ -38,14 +42,16 @@ func (p Pod) obstacle() Cause {
 	return Cause{Text: plain(problem.Message), stuck: archive.StuckWaiting, container: waiting.Name}
 }
 
-var startProblems = []string{
-	"FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", "Failed", "ErrImageNeverPull",
-}
+var (
+	setupProblems = []string{"FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox"}
+	startProblems = slices.Concat(setupProblems, []string{"Failed", "ErrImageNeverPull"})
+)
 
 // isAftermath is true of an Event that follows from an earlier one, and lacks its reason.
 func isAftermath(e archive.Event) bool {
 	endings := []string{"Error: ErrImagePull", "Error: ImagePullBackOff", " not registered", "timed out waiting for the condition"}
-	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(e.Message, ending) })
+	isSummary := strings.HasPrefix(e.Message, "Unable to attach or mount volumes") && strings.HasSuffix(e.Message, "deadline exceeded")
+	return isSummary || slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(e.Message, ending) })
 }
 
 func (p Pod) describeWait(wait archive.Waiting) string {
@@ -57,9 +63,19 @@ func (p Pod) describeWait(wait archive.Waiting) string {
 		return "it waited for its scheduling gates"
 	case "ErrImagePull", "ImagePullBackOff":
 		image := p.container(wait.Container).Image
-		return describePull(image, cmp.Or(reasonIn(wait.Message), p.pullError(image)))
+		return describePull(image, cmp.Or(reasonIn(p.wholeMessage(wait)), p.pullError(image)))
 	}
-	return cmp.Or(wait.Message, wait.Reason)
+	return cmp.Or(p.wholeMessage(wait), wait.Reason)
+}
+
+// wholeMessage is needed since a record has only the start of a long one, and a signed URL may push the reason past that.
+func (p Pod) wholeMessage(wait archive.Waiting) string {
+	for _, status := range podstate.Statuses(p.Pod) {
+		if now := status.State.Waiting; now != nil && status.Name == wait.Container && now.Reason == wait.Reason {
+			return now.Message
+		}
+	}
+	return wait.Message
 }
 
 func describePull(image, reason string) string {
@@ -84,8 +100,10 @@ func plain(message string) string {
 		image, _, _ := strings.Cut(rest, ": ")
 		return describePull(strings.Trim(image, `"`), reasonIn(message))
 	}
-	if volume, reason, found := strings.Cut(strings.TrimPrefix(message, "MountVolume.SetUp failed for "), " : "); found {
-		return reason + ", for " + volume
+	if match := volumeFailure.FindStringSubmatch(message); match != nil {
+		return strings.TrimSpace(match[2]) + ", for " + match[1]
 	}
 	return strings.TrimPrefix(message, "Error: ")
 }
+
+var volumeFailure = regexp.MustCompile(`(?s)^\S+ failed for (volume "[^"]*") : (.*)`)

@@ -87,6 +87,8 @@ func OfPod(p Pod) Cause {
 		if ending.container == "" {
 			cause = cmp.Or(p.obstacle(), ending)
 		}
+	case archive.ByDeadline, archive.ByDelete, archive.ByOwner, archive.ByPodlapse:
+		cause = cmp.Or(p.obstacle(), p.crashLoop(), p.earlierFailure(), ending)
 	default:
 		cause = cmp.Or(p.obstacle(), p.crashLoop(), ending)
 	}

@@ -68,7 +68,7 @@ func (t trial) rankOf(p Suspect) (rank int, isSuspect bool) {
 		return lastRank, true
 	}
 	rank, isSuspect = ranks[p.result]
-	wasStuck := isCutShort && (p.result == crashing || p.result == waiting)
+	wasStuck := (isCutShort || t.run.timedOut) && p.wasStuck()
 	isPast := t.run.isRunning && wasStuck && !p.is(unfinished)
 	if !isSuspect || isPast || (t.run.isDecisive && !wasStuck) {
 		return 0, false

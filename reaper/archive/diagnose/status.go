@@ -95,12 +95,13 @@ type namedFailure struct {
 	culprit archive.Culprit
 	text    string
 	at      time.Time
-	// wasCutShort says that the run's timeout ended it.
-	isHandler, mayBeTolerated, wasCutShort bool
+	// wasCutShort says that the run's timeout ended it, and wasRefused that it had no pod by then.
+	isHandler, mayBeTolerated, wasCutShort, wasRefused bool
 }
 
 func (f namedFailure) rank() int {
-	return rankIf(f.isHandler, handlerRank) + rankIf(f.mayBeTolerated, toleratedRank) + rankIf(!f.wasCutShort, 1)
+	return rankIf(f.isHandler, handlerRank) + rankIf(f.mayBeTolerated, toleratedRank) + rankIf(!f.wasCutShort, 1) +
+		rankIf(!f.wasRefused, 1)
 }
 
 func (s *runStatus) blameFirst(failures []namedFailure) {

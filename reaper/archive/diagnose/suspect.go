@@ -60,6 +60,8 @@ const (
 
 func (s Suspect) is(t trait) bool { return s.traits&t != 0 }
 
+func (s Suspect) wasStuck() bool { return s.result == crashing || s.result == waiting }
+
 func traitIf(has bool, t trait) trait {
 	if has {
 		return t

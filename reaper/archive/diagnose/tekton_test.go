@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 func setCondition(t *testing.T, run *unstructured.Unstructured, status, reason, message string) {
@@ -30,6 +32,36 @@ func TestAPipelinesTimeoutIsNoCancel(t *testing.T) {
 	assert.Equal(t, "step-long", run.Culprit.Container)
 	assert.Equal(t, archive.ByDeadline, s.pods()[0].EndedBy)
 	assert.Equal(t, "step-long", s.without("TaskRun").diagnose().Culprit.Container)
+}
+
+func TestATimeoutIsBlamedOnWhatCouldNotStart(t *testing.T) {
+	const pipeline = `{apiVersion: tekton.dev/v1, kind: PipelineRun, metadata: {name: p, uid: p}, status: {
+ conditions: [{type: Succeeded, status: "False", reason: PipelineRunTimeout}],
+ childReferences: [{kind: TaskRun, name: a}, {kind: TaskRun, name: b}]}}`
+	task := func(name, pod string) string {
+		return fmt.Sprintf(`
+---
+{apiVersion: tekton.dev/v1, kind: TaskRun, metadata: {name: %[1]s, uid: %[1]s, labels: {tekton.dev/pipelineTask: %[1]s},
+ ownerReferences: [{uid: p, controller: true}]}, status: {podName: %[2]q, conditions: [{type: Succeeded, status: "False",
+ reason: TaskRunCancelled, message: the PipelineRun it belongs to has timed out}]}}`, name, pod)
+	}
+	pod := func(name, state string) *archive.Record {
+		record := podIn(stamp.Ref{Kind: taskRunKind, Name: name}, name+" 0 9 "+state)
+		record.Labels = map[string]string{taskRunLabel: name, pipelineTaskLabel: name}
+		return record
+	}
+	s := parse(t, pipeline+task("a", "a")+task("b", "b"))
+	assert.Equal(t, "task b: no secret (PipelineRunTimeout)", s.run([]*archive.Record{pod("a", "late"), pod("b", "waited")}).Cause)
+
+	const refused = "\n---\n{apiVersion: v1, kind: Event, reason: ExceededResourceQuota, message: over quota, involvedObject: {uid: b}}"
+	s = parse(t, pipeline+task("a", "a")+task("b", "")+refused)
+	assert.Equal(t, "task b: its pod cannot be created: over quota (PipelineRunTimeout)", s.run([]*archive.Record{pod("a", "late")}).Cause)
+
+	workflow := timedOutAt(t, flow(t, `[]`, "w.a Pod Failed w t", "w.b Pod Failed w t", "w DAG Failed - main"), "w.a", "w.b")
+	step := podIn(stamp.Ref{Kind: workflowKind, Name: "w"}, "w-2 0 9 waited")
+	step.Task = "w.b"
+	step.Labels = map[string]string{workflowLabel: "w"}
+	assert.Equal(t, "task b: no secret (the Workflow's deadline passed)", workflow.run([]*archive.Record{step}).Cause)
 }
 
 func TestAPodThatTektonDeletedSaysWhy(t *testing.T) {

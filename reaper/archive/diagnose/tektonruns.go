@@ -165,6 +165,7 @@ func readPipelineRun(run Run, status *runStatus) {
 		failure.culprit, failure.text = t.failure()
 		failure.culprit.Leg = t.legAmong(tasks)
 		failure.text = cmp.Or(refusal, failure.text)
+		failure.wasRefused = wasCutShort && refusal != ""
 		failures = append(failures, failure)
 	}
 	status.blameFirst(failures)
