@@ -73,6 +73,9 @@ func cellsOf(r *archive.Record, now time.Time) cells {
 	if r.IsRun() {
 		c.name = r.Ref().String()
 	}
+	if r.IsRun() && r.Cancelled {
+		c.outcome = "Cancelled"
+	}
 	if r.Expiry != nil {
 		c.expires = r.Expiry.When(now)
 		c.keptBy = r.Expiry.Why
