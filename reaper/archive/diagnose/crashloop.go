@@ -14,6 +14,15 @@ import (
 // crashWindow is how long a container must run before its kubelet forgets its back-off.
 const crashWindow = 10 * time.Minute
 
+// windowOf is how long ago a crash may be to count. A single one is no loop, unless the restart after it ended the pod.
+func windowOf(status corev1.ContainerStatus) time.Duration {
+	const restartAndStop = 90 * time.Second
+	if status.RestartCount <= 1 {
+		return restartAndStop
+	}
+	return crashWindow
+}
+
 // crashLoop is for a container that was failing again and again when its pod ended, or still is.
 func (p Pod) crashLoop() Cause {
 	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
@@ -48,7 +57,7 @@ func (p Pod) lastCrash(status corev1.ContainerStatus) (crash archive.Log, found 
 	case !isOver:
 		return last, hasEnded && exitedBadly(last) && status.RestartCount > 0
 	case !hasEnded:
-		return last, exitedBadly(last) && cmp.Or(p.deletedAt(), last.FinishedAt).Sub(last.FinishedAt) < crashWindow
+		return last, exitedBadly(last) && cmp.Or(p.deletedAt(), last.FinishedAt).Sub(last.FinishedAt) < windowOf(status)
 	case !exitedBadly(last) && last.FinishedAt.Before(p.deletedAt()):
 		return crash, false
 	}
@@ -61,7 +70,7 @@ func (p Pod) lastCrash(status corev1.ContainerStatus) (crash archive.Log, found 
 		return last, failedItself && status.RestartCount > 0 && last.FinishedAt.Sub(last.StartedAt) < crashWindow
 	}
 	previous := ends[len(ends)-2]
-	return previous, exitedBadly(previous) && last.FinishedAt.Sub(previous.FinishedAt) < crashWindow
+	return previous, exitedBadly(previous) && last.FinishedAt.Sub(previous.FinishedAt) < windowOf(status)
 }
 
 // endsOf returns the attempts that are known to have ended, in their order. A kubelet forgets some when it stops a pod.

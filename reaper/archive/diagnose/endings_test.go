@@ -157,6 +157,14 @@ func TestWhatKeepsAPodWaiting(t *testing.T) {
 	}
 }
 
+func TestASidecarThatNeverGotReadyIsTheCulprit(t *testing.T) {
+	pod := stopped(0)
+	pod.Spec.InitContainers = []corev1.Container{{Name: "proxy", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)}}
+	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "proxy", State: endOf(143, time.Second)}}
+	pod.Status.ContainerStatuses = nil
+	assert.Equal(t, "proxy", PodRecord(pod).Culprit.Container)
+}
+
 func TestASidecarsHookIsNotBlamedOnAnother(t *testing.T) {
 	pod := ended(3, "Error", "", event("FailedPostStartHook", "PostStartHook failed"))
 	pod.Spec.InitContainers = []corev1.Container{{

@@ -136,6 +136,9 @@ func TestAPodThatItsJobDeleted(t *testing.T) {
 	seen := func(p *Pod) {
 		p.Attempts = []archive.Log{{Container: "main", Attempt: 4, ExitCode: new(int32(7)), FinishedAt: noon}}
 	}
+	once := func(ago time.Duration) func(*Pod) {
+		return both(restartedOn(endOf(7, -ago), endOf(143, time.Second)), func(p *Pod) { p.Status.ContainerStatuses[0].RestartCount = 1 })
+	}
 	for name, c := range map[string]struct {
 		change func(*Pod)
 		want   string
@@ -146,6 +149,8 @@ func TestAPodThatItsJobDeleted(t *testing.T) {
 		"long before the limit":           {limitAt("12:01:00"), "someone deleted it before it finished"},
 		"suspended":                       {withJob(`spec: {suspend: true}`), "Job/build deleted it: Job suspended"},
 		"stopped in its last attempt":     {restartedOn(endOf(7, -time.Minute), endOf(143, time.Second)), crash},
+		"stopped at its only restart":     {once(15 * time.Second), crash},
+		"minutes after its only crash":    {once(5 * time.Minute), "someone deleted it before it finished"},
 		"last seen running":               {restartedOn(endOf(7, -time.Minute), runs), crash},
 		"with only its last crash left":   {restartedOn(corev1.ContainerState{}, endOf(7, time.Second)), crash},
 		"with its last attempt lost":      {restartedOn(endOf(7, -time.Minute), lost), crash},

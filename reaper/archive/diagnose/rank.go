@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
+
 	"podlapse.io/podlapse/reaper/archive"
 )
 
@@ -75,7 +77,8 @@ func (t trial) rankOf(p Suspect) (rank int, isSuspect bool) {
 	}
 	// Of an engine that is not known, no pod is known to be another's retry.
 	if (isCutShort || !p.is(ofUnknownEngine)) && t.retries.replaced(p, isCutShort || t.run.timedOut) {
-		return 0, false
+		// Each failure counts toward a Job's limit, and the pod that seems to have replaced this one may have had other work.
+		return lastRank, p.result == failed && t.run.reason == batchv1.JobReasonBackoffLimitExceeded
 	}
 	mayBeTolerated := slices.Contains(strings.Fields(t.run.tolerated), ownName(p.Failure.Value().task))
 	return rank + rankIf(mayBeTolerated, toleratedRank) + rankIf(p.is(handler), handlerRank), true

@@ -55,7 +55,12 @@ func (p Pod) culprit(record *archive.Record, why Cause) *archive.Culprit {
 	if why.container != "" || why.stuck != "" {
 		return culpritIn(record, archive.Log{Container: why.container, Attempt: why.attempt})
 	}
-	return culpritIn(record, interrupted(record, lastAttempts(logsOf(p.Pod, p.workers()))))
+	attempt := interrupted(record, lastAttempts(logsOf(p.Pod, p.workers())))
+	if attempt.Container == "" {
+		// A native sidecar that never gets ready keeps the others from starting.
+		attempt = interrupted(record, lastAttempts(record.Logs))
+	}
+	return culpritIn(record, attempt)
 }
 
 func setOutcome(record *archive.Record, ending podstate.Ending) {
