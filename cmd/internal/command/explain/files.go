@@ -41,6 +41,7 @@ func (o *options) loadFiles(cmd *cobra.Command, conn *flags.Connection, argument
 	if err != nil {
 		return nil, err
 	}
+	subject.Kind = kindIn(dump, subject, argument)
 	namespace, err := namespaceOf(subject, dump, files.Default)
 	if err != nil {
 		return nil, err
@@ -53,6 +54,22 @@ func (o *options) loadFiles(cmd *cobra.Command, conn *flags.Connection, argument
 	source := &explain.Files{Files: files, Dump: dump, Evaluator: evaluator, In: namespace, At: cmp.Or(at, time.Now())}
 	explainer := &explain.Explainer{Finder: dump.Finder(namespace), Source: source, Stamper: stamper, Warnings: warnings}
 	return &request{Explainer: explainer, subject: subject}, nil
+}
+
+// kindIn lets the files choose among the kinds of one name, as Spark's two operators have, unless the argument gives a group.
+func kindIn(dump *finder.Dump, subject stamp.Ref, argument string) stamp.Kind {
+	typed, _, _ := strings.Cut(argument, "/")
+	if strings.Contains(typed, ".") || len(dump.NamespacesOf(subject)) > 0 {
+		return subject.Kind
+	}
+	for _, kind := range dump.Rules().Kinds() {
+		other := subject
+		other.Kind = kind
+		if kind.GroupKind().Kind == subject.Kind.GroupKind().Kind && len(dump.NamespacesOf(other)) > 0 {
+			return kind
+		}
+	}
+	return subject.Kind
 }
 
 // namespaceOf looks in every namespace, unless -n names one that the files cover.

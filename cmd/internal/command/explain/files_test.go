@@ -83,6 +83,14 @@ func TestACronJobInFiles(t *testing.T) {
 	assert.Regexp(t, `(?s)Job/nightly-2 +Failed.*Job/nightly-1 +Succeeded.*Schedule:.*failed-delay +24h +Namespace/ci`, said)
 }
 
+func TestFilesChooseAmongKindsOfOneName(t *testing.T) {
+	const run = `{apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication, metadata: {name: pi},
+ status: {applicationState: {state: FAILED, errorMessage: no room}}}`
+	dump := "---\n" + run
+	assert.Contains(t, explain(t, dump, "sparkapplication/pi", "-f", "-").Stdout, "SparkApplication/pi failed: no room")
+	assert.Contains(t, explain(t, dump, "sparkapplication.spark.apache.org/pi", "-f", "-").Stderr, "the files have no")
+}
+
 func TestTheRunsOfEnginesInFiles(t *testing.T) {
 	for _, test := range []struct{ file, run, once string }{
 		{"argo-daemon.yaml", "workflow/daemon", "child 'daemon-523922582' failed"},
