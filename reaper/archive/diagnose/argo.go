@@ -21,7 +21,7 @@ const (
 )
 
 // argo reads a Workflow's pod here, and the Workflow in argonodes.go.
-type argo struct{ unknown }
+type argo struct{}
 
 func isArgoStep(labels map[string]string) bool { return labels[workflowLabel] != "" }
 

@@ -18,7 +18,7 @@ import (
 // podIn is a record from "NAME FROM TO STATE", with times in minutes. A name of the form "a-0-x" has an index.
 func podIn(run stamp.Ref, text string) *archive.Record {
 	var name, state string
-	var from, to time.Duration
+	var from, to int
 	if _, err := fmt.Sscan(text, &name, &from, &to, &state); err != nil {
 		panic(err)
 	}
@@ -36,8 +36,8 @@ func podIn(run stamp.Ref, text string) *archive.Record {
 	}[state]
 	pod.Name = name
 	pod.Owners = []stamp.Ref{run}
-	pod.CreatedAt = noon.Add(from * time.Minute)
-	pod.FinishedAt = noon.Add(to * time.Minute)
+	pod.CreatedAt = noon.Add(time.Duration(from) * time.Minute)
+	pod.FinishedAt = noon.Add(time.Duration(to) * time.Minute)
 	pod.Logs = []archive.Log{{Container: "main"}}
 	if parts := strings.Split(name, "-"); len(parts) == 3 {
 		pod.Labels = map[string]string{batchv1.JobCompletionIndexAnnotation: parts[1]}

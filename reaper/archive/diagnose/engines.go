@@ -66,7 +66,7 @@ func engineOfPod(labels map[string]string, chain []stamp.Ref) engine {
 	return unknown{}
 }
 
-// unknown is the engine of which nothing is assumed. The others embed it for what they do not change.
+// unknown is the engine of which nothing is assumed. Another may embed it for what it does not change.
 type unknown struct{}
 
 func (unknown) taskOf(pod *archive.Record) task { return task{key: Stem(pod.Name)} }
