@@ -18,7 +18,7 @@ import (
 // podIn is a record from "NAME FROM TO STATE", with times in minutes. A name of the form "a-0-x" has an index.
 func podIn(run stamp.Ref, text string) *archive.Record {
 	var name, state string
-	var from, to time.Duration
+	var from, to int
 	if _, err := fmt.Sscan(text, &name, &from, &to, &state); err != nil {
 		panic(err)
 	}
@@ -36,8 +36,8 @@ func podIn(run stamp.Ref, text string) *archive.Record {
 	}[state]
 	pod.Name = name
 	pod.Owners = []stamp.Ref{run}
-	pod.CreatedAt = noon.Add(from * time.Minute)
-	pod.FinishedAt = noon.Add(to * time.Minute)
+	pod.CreatedAt = noon.Add(time.Duration(from) * time.Minute)
+	pod.FinishedAt = noon.Add(time.Duration(to) * time.Minute)
 	pod.Logs = []archive.Log{{Container: "main"}}
 	if parts := strings.Split(name, "-"); len(parts) == 3 {
 		pod.Labels = map[string]string{batchv1.JobCompletionIndexAnnotation: parts[1]}
@@ -66,10 +66,12 @@ func TestWhichPodOfARunIsToBlame(t *testing.T) {
 		"the last of a Job's tries": {limit, "x 0 1 oom, y 2 3 failed", "y", "container main exited with 1 (BackoffLimitExceeded)"},
 		"not those that it removed": {limit, "x 0 2 dismissed, y 0 2 failed, z 0 1 waited", "y",
 			"container main exited with 1 (BackoffLimitExceeded)"},
-		"none, if only those are left": {limit, "x 0 2 dismissed", "", "BackoffLimitExceeded: Limit"},
-		"a crash loop":                 {limit, "x 0 2 crashed", "x", "a crash loop (BackoffLimitExceeded)"},
-		"one that someone deleted":     {limit, "x 0 2 deleted", "x", "someone deleted it (BackoffLimitExceeded)"},
-		"the one that a policy names":  {policy, "x 0 1 oom, y 0 2 failed", "y", "container main exited with 1 (PodFailurePolicy)"},
+		"none, if only those are left":   {limit, "x 0 2 dismissed", "", "BackoffLimitExceeded: Limit"},
+		"one beside a later that passed": {limit, "x 0 2 failed, y 2 3 passed", "x", "container main exited with 1 (BackoffLimitExceeded)"},
+		"a crash loop":                   {limit, "x 0 2 crashed", "x", "a crash loop (BackoffLimitExceeded)"},
+		"one that someone deleted":       {limit, "x 0 2 deleted", "x", "someone deleted it (BackoffLimitExceeded)"},
+		"the one that a policy names":    {policy, "x 0 1 oom, y 0 2 failed", "y", "container main exited with 1 (PodFailurePolicy)"},
+		"the same, once it has gone":     {policy, "x 0 1 oom", "y", "container main exited with 42 (PodFailurePolicy)"},
 		"the first index": {
 			limit, "a-0-x 0 3 failed, a-1-x 0 2 oom, a-2-x 0 4 failed, a-3-x 0 1 failed, a-3-y 1 2 passed, a-4-x 0 4 dismissed",
 			"a-1-x", "index 1: container main ran out of memory; 2 other indexes failed (BackoffLimitExceeded)",

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
+
 	"podlapse.io/podlapse/reaper/archive"
 )
 
@@ -68,14 +70,15 @@ func (t trial) rankOf(p Suspect) (rank int, isSuspect bool) {
 		return lastRank, true
 	}
 	rank, isSuspect = ranks[p.result]
-	wasStuck := isCutShort && (p.result == crashing || p.result == waiting)
+	wasStuck := (isCutShort || t.run.timedOut) && p.wasStuck()
 	isPast := t.run.isRunning && wasStuck && !p.is(unfinished)
 	if !isSuspect || isPast || (t.run.isDecisive && !wasStuck) {
 		return 0, false
 	}
 	// Of an engine that is not known, no pod is known to be another's retry.
 	if (isCutShort || !p.is(ofUnknownEngine)) && t.retries.replaced(p, isCutShort || t.run.timedOut) {
-		return 0, false
+		// Each failure counts toward a Job's limit, and the pod that seems to have replaced this one may have had other work.
+		return lastRank, p.result == failed && t.run.reason == batchv1.JobReasonBackoffLimitExceeded
 	}
 	mayBeTolerated := slices.Contains(strings.Fields(t.run.tolerated), ownName(p.Failure.Value().task))
 	return rank + rankIf(mayBeTolerated, toleratedRank) + rankIf(p.is(handler), handlerRank), true
