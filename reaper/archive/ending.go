@@ -2,7 +2,6 @@ package archive
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -62,11 +61,20 @@ type Event struct {
 const MaxMessage = 1000
 
 // Clip cuts a message to MaxMessage.
-func Clip(message string) string {
-	if len(message) <= MaxMessage {
-		return message
+func Clip(message string) string { return Shorten(message, MaxMessage) }
+
+// Shorten takes out the middle, since a message starts with its subject and a chain of errors ends with its reason.
+func Shorten(text string, most int) string {
+	const gap = " ... "
+	if len(text) <= most {
+		return text
 	}
-	return fmt.Sprintf("%.*s", MaxMessage, message)
+	characters := []rune(text)
+	if len(characters) <= most {
+		return text
+	}
+	end := most / 3
+	return string(characters[:most-end-len(gap)]) + gap + string(characters[len(characters)-end:])
 }
 
 // EventOf reads the fields of both generations of the Event API.

@@ -58,7 +58,7 @@ func taskPath(node, workflow string) string {
 	path := strings.TrimPrefix(node, workflow)
 	path = retryNumber.ReplaceAllString(path, "")
 	path = groupNumber.ReplaceAllString(path, "")
-	return shorten(strings.TrimPrefix(path, "."), maxName)
+	return archive.Shorten(strings.TrimPrefix(path, "."), maxName)
 }
 
 // ownName is the last part of a task's path, without a loop's item.

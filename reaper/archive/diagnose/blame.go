@@ -205,7 +205,7 @@ func (t trial) describe(finding Finding) string {
 	if t.run.reason != "" {
 		end += " (" + t.run.reason + ")"
 	}
-	return shorten(finding.failure.String(), max(maxCause-len(end), maxName)) + end
+	return archive.Shorten(finding.failure.String(), max(maxCause-len(end), maxName)) + end
 }
 
 func (t trial) otherFailedIndexes(finding Finding) int {

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"podlapse.io/podlapse/reaper/archive"
 )
 
 // maxCause is how many characters a cause may have, and maxName how many of those may name a task.
@@ -13,21 +15,7 @@ const (
 )
 
 func oneLine(text string) string {
-	return shorten(strings.TrimSuffix(strings.Join(strings.Fields(text), " "), "."), maxCause)
-}
-
-// shorten takes out the middle, since a message starts with its subject and a chain of errors ends with its reason.
-func shorten(text string, most int) string {
-	const gap = " ... "
-	if len(text) <= most {
-		return text
-	}
-	characters := []rune(text)
-	if len(characters) <= most {
-		return text
-	}
-	end := most / 3
-	return string(characters[:most-end-len(gap)]) + gap + string(characters[len(characters)-end:])
+	return archive.Shorten(strings.TrimSuffix(strings.Join(strings.Fields(text), " "), "."), maxCause)
 }
 
 func withDetail(what, detail string) string {

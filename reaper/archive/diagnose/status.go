@@ -45,7 +45,7 @@ func (r Run) report(record *archive.Record) {
 		status.Cause = strings.TrimPrefix(status.Cause+"; "+status.refusal, "; ")
 	}
 	status.Cause = oneLine(status.Cause)
-	status.Reason = shorten(oneLine(status.Reason), maxName)
+	status.Reason = archive.Shorten(oneLine(status.Reason), maxName)
 	status.Failure = oneLine(status.Failure)
 	record.Reported = &status.Reported
 	record.Cancelled = status.isCancelled
@@ -82,7 +82,7 @@ func statusOf(kind stamp.Kind, conditions []archive.Condition, message string) r
 		status.Reason = ""
 	case status.Reason == "" && !isKnownEngine(kind):
 		// Nothing says that its pods know as much.
-		status.Reason = shorten(message, maxName)
+		status.Reason = archive.Shorten(message, maxName)
 	}
 	status.Cause = cmp.Or(status.Cause, message, "it failed, and its status does not say why")
 	status.TimedOut = slices.Contains(timeoutReasons, status.Reason)

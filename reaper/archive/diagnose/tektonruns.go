@@ -190,5 +190,5 @@ func (t taskRun) legAmong(all []taskRun) string {
 			differing = append(differing, own.Name+"="+strings.Trim(string(own.Value), `"`))
 		}
 	}
-	return shorten(strings.Join(differing, ", "), maxName)
+	return archive.Shorten(strings.Join(differing, ", "), maxName)
 }

@@ -2,6 +2,7 @@ package explain_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -159,4 +160,21 @@ func TestWhichObjectOfTheFilesIsMeant(t *testing.T) {
 		})
 	}
 	assert.Contains(t, explain(t, "", "cronjob/nightly", "--uid", "cron", "-f", nightly).Stderr, "--uid picks a pod or a run")
+}
+
+func TestTheFirstFailureUnderAnotherEnginesRunIsFoundWithNoStamp(t *testing.T) {
+	const pod = `
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: %[1]s, uid: job-%[1]s,
+  ownerReferences: [{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, name: %[2]s, uid: %[2]s, controller: true}]}}
+---
+{apiVersion: v1, kind: Pod, spec: {containers: [{name: main}]},
+  metadata: {name: %[1]s-pod, uid: pod-%[1]s,
+    ownerReferences: [{apiVersion: batch/v1, kind: Job, name: %[1]s, uid: job-%[1]s, controller: true}]},
+  status: {phase: Failed, containerStatuses: [{name: main, state: {terminated: {exitCode: %[3]d, finishedAt: "2026-03-01T05:00:0%[3]dZ"}}}]}}`
+	dump := `{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: train, uid: train},
+  status: {conditions: [{type: Failed, status: "True", lastTransitionTime: "2026-03-01T05:01:00Z"}]}}`
+	dump += fmt.Sprintf(pod, "peer", "train", 5) + fmt.Sprintf(pod, "first", "train", 3) + fmt.Sprintf(pod, "stranger", "other", 1)
+	got := explain(t, "---\n"+dump, "jobset/train", "-f", "-", "-o", "jsonpath={.culprit.pod}: {.cause}")
+	assert.Equal(t, "first-pod: container main exited with 3", strings.TrimSpace(got.Stdout), got.Stderr)
 }

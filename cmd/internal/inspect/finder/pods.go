@@ -109,9 +109,15 @@ const maxPods = 5000
 // It leaves out the archived pods that finished before since.
 func (f *Finder) Pods(ctx context.Context, owner stamp.Ref, selector string, since time.Time) ([]*Pod, error) {
 	known := map[types.UID]*Pod{}
-	liveErr := f.eachLivePod(ctx, selector, func(pod *corev1.Pod) {
-		if !owner.Exists() || LivePod(pod).Owner(owner).Exists() {
-			known[pod.UID] = LivePod(pod.DeepCopy())
+	above := newAncestry(f)
+	liveErr := f.eachLivePod(ctx, selector, func(live *corev1.Pod) {
+		pod := LivePod(live)
+		if rule := f.Client.Rules().Rule(owner.Kind); rule.IsRun() && !rule.OwnsPods() {
+			above.complete(ctx, pod)
+		}
+		if !owner.Exists() || pod.Owner(owner).Exists() {
+			pod.Live = live.DeepCopy()
+			known[pod.UID] = pod
 		}
 	})
 	q := api.Query{Selector: selector, Since: since, Limit: maxPods}

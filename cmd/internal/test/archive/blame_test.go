@@ -177,7 +177,7 @@ func TestAJobIsDiagnosedByItsPods(t *testing.T) {
 	t.Run("while a quota refuses its pod", func(t *testing.T) {
 		job, _ := podOf("no-room")
 		warn(s, job, "batch/v1", "Job", "FailedCreate", "exceeded quota")
-		assert.Equal(t, "exceeded quota", r.explain(t, s, "job/no-room").Cause)
+		assert.Equal(t, "its pod cannot be created: exceeded quota", r.explain(t, s, "job/no-room").Cause)
 		assert.Contains(t, r.typed(s, "logs job/no-room").Stderr, "exceeded quota")
 	})
 

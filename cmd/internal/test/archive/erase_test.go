@@ -127,7 +127,7 @@ func TestWhatEraseTakes(t *testing.T) {
 			"labelled": {"labelled"}, "-l team=a": {"labelled"}, "--uid " + string(labelled.UID): {"labelled"},
 			"--outcome succeeded": {"labelled"}, "labelled --outcome failed": nil, "--until 1h": nil, "never-was": nil,
 			"job/nightly-1": first, "nightly-1-pod": {"nightly-1-pod"}, "cronjob/nightly": both, "--since 1h --outcome failed": both,
-			"cronjob/nightly --grep broke": both, "cronjob/nightly --grep fine": nil,
+			"cronjob/nightly --grep broke": {"nightly-1-pod", "nightly-2-pod"}, "cronjob/nightly --grep fine": nil,
 		} {
 			assert.ElementsMatch(t, want, k.selects(selection), selection)
 		}
