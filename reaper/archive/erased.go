@@ -82,7 +82,9 @@ func (c Culprit) withoutArguments() Culprit {
 }
 
 func (r *Reported) erased() *Reported {
-	left := &Reported{Cause: ErasedCause, TimedOut: r.TimedOut, Decisive: r.Decisive, Culprit: r.Culprit.withoutArguments(), Tolerated: r.Tolerated}
+	left := &Reported{
+		Cause: ErasedCause, TimedOut: r.TimedOut, Decisive: r.Decisive, Culprit: r.Culprit.withoutArguments(), Tolerated: r.Tolerated,
+	}
 	if r.Failure != "" {
 		left.Failure = ErasedCause
 	}

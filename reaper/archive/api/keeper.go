@@ -45,7 +45,8 @@ func (e Erasure) Check(q Query) error {
 	case e.Expired && (selects || e.IncludeHeld || q.Limit > 0):
 		return &RefusalError{Code: http.StatusBadRequest, Text: "--expired takes a namespace, or -A, and no other selection"}
 	case !e.Expired && !selects:
-		return &RefusalError{Code: http.StatusBadRequest, Text: "say what to erase: a pod, KIND/NAME, --grep, a filter such as --until, or --expired"}
+		const advice = "say what to erase: a pod, KIND/NAME, --grep, a filter such as --until, or --expired"
+		return &RefusalError{Code: http.StatusBadRequest, Text: advice}
 	}
 	return nil
 }

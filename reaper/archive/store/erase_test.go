@@ -82,9 +82,9 @@ func (r *rig) tick() {
 	}
 }
 
-func (r *rig) requireErased(n int, when any) {
+func (r *rig) requireErased(when any) {
 	require.Empty(r.t, r.leaks(), when)
-	for _, query := range []api.Query{{Name: podOf("ci", n).Name}, {UID: uidOf(n)}} {
+	for _, query := range []api.Query{byName, byIndex} {
 		found := r.search(query)
 		require.Len(r.t, found.Items, 1, when)
 		require.NotNil(r.t, found.Items[0].Erased, when)
@@ -128,7 +128,7 @@ func TestAnErasureLeavesOnlyATombstone(t *testing.T) {
 			store(r)
 			require.NotEmpty(t, r.leaks(), name)
 			r.erase(query)
-			r.requireErased(1, name)
+			r.requireErased(name)
 			assert.Len(t, r.memory.keys("pod_pod-1_"), 1, name)
 			assert.Equal(t, []string{"stays"}, r.texts(r.search(api.Query{UID: uidOf(2)}).Items[0]), name)
 
@@ -205,7 +205,7 @@ func TestAnErasureThatIsKilledIsFinishedByAnotherOrByARestart(t *testing.T) {
 				default:
 					next.sweep()
 				}
-				next.requireErased(1, moment)
+				next.requireErased(moment)
 				assert.Equal(t, []string{"pod-2", "pod-1"}, next.names(), moment)
 			})
 		}
@@ -248,7 +248,7 @@ func TestAnErasureBeatsAnotherReplicaAtEachOfThatOnesRequests(t *testing.T) {
 			erase()
 			assert.NotNil(t, r.find(podOf("ci", 1)).Erased, "%s, %s", name, moment)
 			other.tick()
-			r.requireErased(1, name+", "+moment)
+			r.requireErased(name + ", " + moment)
 			assert.Contains(t, r.names(), "pod-2", "%s, %s", name, moment)
 		})
 	}
@@ -262,7 +262,7 @@ func TestALateOfferAtEachRequestOfTheErasureIsRemoved(t *testing.T) {
 		arm(func() error { other.offer(leaky(1)); return nil })
 		r.erase(byName)
 		r.memory.before = nil
-		r.requireErased(1, moment)
+		r.requireErased(moment)
 	})
 }
 

@@ -33,8 +33,8 @@ func (r *rig) hold(object stamp.Ref, hold stamp.Hold) {
 }
 
 // see shows the ledger one version of a live pod.
-func (r *rig) see(n, version int, hold string) {
-	pod := &metav1.ObjectMeta{Name: podOf("ci", n).Name, UID: uidOf(n), ResourceVersion: strconv.Itoa(version)}
+func (r *rig) see(version int, hold string) {
+	pod := &metav1.ObjectMeta{Name: "pod-1", UID: uidOf(1), ResourceVersion: strconv.Itoa(version)}
 	if hold != "" {
 		pod.Annotations = map[string]string{stamp.HoldAnnotation: hold}
 	}
@@ -170,18 +170,18 @@ func TestAHoldOrALongerRetentionStopsAnExpiryThatHasBegun(t *testing.T) {
 func TestAnOlderViewOfAPodNeverUndoesANewer(t *testing.T) {
 	r := newRig(t)
 	isHeld := func() bool { return r.terms().Ledger.HoldOn(podOf("ci", 1)).Active(r.server.Now()) }
-	r.see(1, 9, "")
+	r.see(9, "")
 	assert.Empty(t, r.memory.keys(""))
-	r.see(1, 10, "true")
-	r.see(1, 9, "")
+	r.see(10, "true")
+	r.see(9, "")
 	assert.True(t, isHeld())
-	r.see(1, 12, "")
-	r.see(1, 11, "true")
+	r.see(12, "")
+	r.see(11, "true")
 	assert.False(t, isHeld())
-	r.see(1, 13, "not a hold")
+	r.see(13, "not a hold")
 	assert.True(t, isHeld())
 	require.NoError(t, r.ledgerWriter().EndMirror(t.Context(), podOf("ci", 1).Ref()))
-	r.see(1, 14, "true")
+	r.see(14, "true")
 	assert.False(t, isHeld())
 }
 
@@ -190,11 +190,11 @@ func TestTheLimitBoundsAPodsHoldOnceAndAConfirmationCutsTheOthers(t *testing.T) 
 	r.hold(podOf("ci", 2).Ref(), forever)
 	r.setting.Max = stamp.After(2 * retention)
 	end := stamp.Hold{Until: r.server.Now().Add(2 * retention)}
-	r.see(1, 10, "true")
+	r.see(10, "true")
 	assert.Equal(t, forever, r.terms().Ledger.HoldOn(podOf("ci", 2)).Hold)
 	r.confirm()
 	r.expireAfter(3 * retention)
-	r.see(1, 11, "true")
+	r.see(11, "true")
 	assert.Equal(t, end, r.terms().Ledger.HoldOn(podOf("ci", 1)).Hold)
 	assert.Equal(t, end, r.terms().Ledger.HoldOn(podOf("ci", 2)).Hold)
 }
@@ -226,7 +226,10 @@ func TestAnExpirySaysWhenAndWhy(t *testing.T) {
 		want   archive.Expiry
 	}{
 		{func(*rig) {}, archive.Expiry{At: savedAt.Add(retention), Why: bySetting}},
-		{func(r *rig) { r.retain(time.Hour) }, archive.Expiry{At: savedAt.Add(retention), Why: "retention 30d, until the shorter 1h is confirmed"}},
+		{
+			func(r *rig) { r.retain(time.Hour) },
+			archive.Expiry{At: savedAt.Add(retention), Why: "retention 30d, until the shorter 1h is confirmed"},
+		},
 		{func(r *rig) { r.setting.Fault = "bad" }, archive.Expiry{Why: "the namespace's retention cannot be read"}},
 		{func(r *rig) { r.hold(job, forever) }, archive.Expiry{Held: true, Why: "held with Job/job by ada"}},
 		{func(r *rig) { r.hold(job, stamp.Hold{Until: noon.Add(day)}) }, archive.Expiry{At: savedAt.Add(retention), Held: true, Why: bySetting}},
@@ -249,7 +252,7 @@ func TestAnExpirySaysWhenAndWhy(t *testing.T) {
 }
 
 func (r *rig) storedBytes() (sum int64) {
-	require.NoError(r.t, r.Store.bucket.Walk(r.t.Context(), ci.Copies(), func(object bucket.Listed) { sum += object.Size }))
+	require.NoError(r.t, r.bucket.Walk(r.t.Context(), ci.Copies(), func(object bucket.Listed) { sum += object.Size }))
 	return sum
 }
 

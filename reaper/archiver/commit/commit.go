@@ -102,7 +102,7 @@ func (c *Committer) claim(object archive.Object) (release func(), err error) {
 }
 
 func (c *Committer) commit(ctx context.Context, object archive.Object, offer Offer) (Result, error) {
-	tombstone, err := c.config.Store.FindTombstone(ctx, object, offer.Ending.Pod.CreationTimestamp.Time)
+	tombstone, err := c.config.Store.FindTombstone(ctx, object, offer.Ending.CreationTimestamp.Time)
 	if err != nil {
 		return Result{}, err
 	}
@@ -136,7 +136,7 @@ func (c *Committer) commit(ctx context.Context, object archive.Object, offer Off
 
 // resultForErased counts a pod as saved, so that it gets its mark and may be deleted.
 func resultForErased(tombstone *store.Copy, offer Offer) (Result, error) {
-	if offer.Unproven && tombstone.Record.Node != offer.Ending.Pod.Spec.NodeName {
+	if offer.Unproven && tombstone.Record.Node != offer.Ending.Spec.NodeName {
 		return Result{}, ErrAnotherNode
 	}
 	return Result{Record: tombstone.Record, CopyID: tombstone.Key.ID}, nil

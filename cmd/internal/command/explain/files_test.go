@@ -171,7 +171,8 @@ func TestTheFirstFailureUnderAnotherEnginesRunIsFoundWithNoStamp(t *testing.T) {
 {apiVersion: v1, kind: Pod, spec: {containers: [{name: main}]},
   metadata: {name: %[1]s-pod, uid: pod-%[1]s,
     ownerReferences: [{apiVersion: batch/v1, kind: Job, name: %[1]s, uid: job-%[1]s, controller: true}]},
-  status: {phase: Failed, containerStatuses: [{name: main, state: {terminated: {exitCode: %[3]d, finishedAt: "2026-03-01T05:00:0%[3]dZ"}}}]}}`
+  status: {phase: Failed,
+    containerStatuses: [{name: main, state: {terminated: {exitCode: %[3]d, finishedAt: "2026-03-01T05:00:0%[3]dZ"}}}]}}`
 	dump := `{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: train, uid: train},
   status: {conditions: [{type: Failed, status: "True", lastTransitionTime: "2026-03-01T05:01:00Z"}]}}`
 	dump += fmt.Sprintf(pod, "peer", "train", 5) + fmt.Sprintf(pod, "first", "train", 3) + fmt.Sprintf(pod, "stranger", "other", 1)

@@ -70,7 +70,8 @@ func (o *options) run(cmd *cobra.Command, conn *flags.Connection, args []string)
 	}
 	flags.WarnOfUnreadable(cmd, found.Unreadable)
 	if found.HasFormer {
-		defer output.Linef(cmd.ErrOrStderr(), `a deleted namespace %s has copies of its own, which "podlapse history -A" lists`, o.Query.Namespace)
+		const note = `a deleted namespace %s has copies of its own, which "podlapse history -A" lists`
+		defer output.Linef(cmd.ErrOrStderr(), note, o.Query.Namespace)
 	}
 	switch {
 	case o.manifest && len(found.Items) == 0:

@@ -47,7 +47,8 @@ func judgeWaiting(waiting []api.Retention) []Check {
 		amount = "at least " + amount
 	}
 	first := waiting[0]
-	subject := fmt.Sprintf("namespace %s keeps its copies for %s, and a shorter retention of %s is waiting", first.Namespace, first.Applied, first.Waiting)
+	subject := fmt.Sprintf("namespace %s keeps its copies for %s, and a shorter retention of %s is waiting",
+		first.Namespace, first.Applied, first.Waiting)
 	scope := "-n " + first.Namespace
 	if len(waiting) > 1 {
 		subject = listed("namespace", namespacesOf(waiting), "where a shorter retention is waiting")

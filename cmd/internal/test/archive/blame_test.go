@@ -2,7 +2,6 @@ package archive
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,21 +49,12 @@ func (r *rig) explain(t *testing.T, s *harness.Space, name string) (a answer) {
 	return a
 }
 
-func withEngines(c *harness.Cluster, ctx context.Context) error {
-	for _, kind := range runKinds {
-		if err := c.InstallCRDs(ctx, kind.CRD()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func TestEverythingNamesTheSameCulprit(t *testing.T) {
 	t.Parallel()
 	var cases map[string]engineCase
 	text, err := os.ReadFile(engineCases + "expected.json")
 	require.NoError(t, errors.Join(err, json.Unmarshal(text, &cases)))
-	r := newRig(t, withEngines)
+	r := newRig(t, (*harness.Cluster).InstallEngines)
 	r.start()
 	saved := r.Space(t, "true", "delay=1d", "archive=finished")
 	unsaved := r.Space(t, "")

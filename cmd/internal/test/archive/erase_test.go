@@ -52,7 +52,7 @@ func (k keeper) leakEverywhere(secret string) map[string]string {
 
 func TestWhatEraseTakes(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, withEngines)
+	r := newRig(t, (*harness.Cluster).InstallEngines)
 	archiver := r.start()
 
 	t.Run("no selection is refused, nor is one that a script has left empty", func(t *testing.T) {

@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -15,11 +14,6 @@ import (
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 	"podlapse.io/podlapse/reaper/archive"
 )
-
-func withJobController(c *harness.Cluster, ctx context.Context) error {
-	_, err := c.StartControllerManager(ctx, "--controllers=job-controller")
-	return err
-}
 
 // awaitPods returns them once there are n that fit.
 func awaitPods(s *harness.Space, n int, fits func(corev1.Pod) bool) (pods []corev1.Pod) {
@@ -35,7 +29,7 @@ func awaitPods(s *harness.Space, n int, fits func(corev1.Pod) bool) (pods []core
 
 func TestThePodsThatARealJobDeletes(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, withJobController)
+	r := newRig(t, (*harness.Cluster).StartJobController)
 	r.start()
 	start := func(s *harness.Space, job *batchv1.Job, n int) []corev1.Pod {
 		job.Spec.Parallelism = new(int32(n))

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"context"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -46,3 +47,14 @@ func UnmanagedJob(namespace, name string, settings ...string) *batchv1.Job {
 
 // Jobs is the kind of a Job, for the dynamic client.
 var Jobs = Kind{"batch", "v1", "Job", "jobs"}
+
+// InstallEngines defines the kinds of Argo and Tekton, with no controller.
+func (c *Cluster) InstallEngines(ctx context.Context) error {
+	return c.InstallCRDs(ctx, Workflow.CRD(), PipelineRun.CRD(), TaskRun.CRD())
+}
+
+// StartJobController starts that of Kubernetes, and no other.
+func (c *Cluster) StartJobController(ctx context.Context) error {
+	_, err := c.StartControllerManager(ctx, "--controllers=job-controller")
+	return err
+}

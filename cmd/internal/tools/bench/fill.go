@@ -73,9 +73,10 @@ func (a *archiveBench) pathOf(key string) string {
 
 func (a *archiveBench) tenderOf(s *archivestore.Store, retention stamp.Duration) *archivestore.Tender {
 	return archivestore.NewTender(archivestore.TenderConfig{
-		Store: s, Cluster: cluster.Cluster{Client: a.client}, Settings: archivestore.OneRetention(retention), IsChosen: func() bool { return true },
-		Join:  func(context.Context, archive.Object) error { return errors.New("a pod or run has two copies") },
-		Clock: clock.RealClock{}, Log: slog.New(slog.DiscardHandler), Failed: func(what string, err error) { notef("%s: %v", what, err) },
+		Store: s, Cluster: cluster.Cluster{Client: a.client}, Settings: archivestore.OneRetention(retention),
+		IsChosen: func() bool { return true },
+		Join:     func(context.Context, archive.Object) error { return errors.New("a pod or run has two copies") },
+		Clock:    clock.RealClock{}, Log: slog.New(slog.DiscardHandler), Failed: func(what string, err error) { notef("%s: %v", what, err) },
 	})
 }
 
