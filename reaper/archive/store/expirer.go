@@ -111,7 +111,7 @@ func (x *expirer) expire(ctx context.Context, namespace archive.Namespace, terms
 		if !slices.ContainsFunc(listings, e.mayBeDue) {
 			return nil
 		}
-		terms, err = x.readTerms(ctx, namespace)
+		terms, err = x.config.Store.ReadTerms(ctx, x.config.Settings, namespace)
 		if err != nil {
 			return err
 		}
@@ -130,15 +130,6 @@ func forgetOthers(waits map[string]earliest, listings []listing) {
 		keys.Insert(l.key)
 	}
 	maps.DeleteFunc(waits, func(key string, _ earliest) bool { return !keys.Has(key) })
-}
-
-func (x *expirer) readTerms(ctx context.Context, namespace archive.Namespace) (terms Terms, err error) {
-	terms.Setting, err = x.config.Settings.Read(ctx, namespace)
-	if err != nil {
-		return terms, err
-	}
-	terms.Ledger, err = x.config.Store.Ledger(ctx, namespace)
-	return terms, err
 }
 
 // tidy removes the entries that no longer count, and all that is left of a deleted namespace with no copy.
@@ -215,7 +206,7 @@ func (t *Tender) Confirm(ctx context.Context, namespace archive.Namespace, by st
 	if err != nil {
 		return err
 	}
-	terms, err := x.readTerms(ctx, namespace)
+	terms, err := x.config.Store.ReadTerms(ctx, x.config.Settings, namespace)
 	if err != nil {
 		return err
 	}

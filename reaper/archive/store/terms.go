@@ -50,6 +50,16 @@ type Terms struct {
 	Ledger  *Ledger
 }
 
+// ReadTerms asks the API server, and then the bucket.
+func (s *Store) ReadTerms(ctx context.Context, settings Settings, namespace archive.Namespace) (terms Terms, err error) {
+	terms.Setting, err = settings.Read(ctx, namespace)
+	if err != nil {
+		return terms, err
+	}
+	terms.Ledger, err = s.Ledger(ctx, namespace)
+	return terms, err
+}
+
 // Fault says why nothing may expire, if that is so.
 func (t Terms) Fault() string {
 	if t.Ledger.IsUnreadable {

@@ -24,32 +24,21 @@ func newExpiry(config Config, now time.Time) *expiry {
 // readTerms takes the namespaces of a source. With isOnlyCopy, what is left out is lost.
 func (e *expiry) readTerms(ctx context.Context, namespaces []archive.Namespace, isOnlyCopy bool) error {
 	for _, namespace := range namespaces {
-		setting, err := e.config.Settings.Read(ctx, namespace)
+		terms, err := e.config.Store.ReadTerms(ctx, e.config.Settings, namespace)
 		if err != nil {
 			return err
 		}
-		if isOnlyCopy && setting.Retention.IsSuspect() {
-			err = e.keepAll(ctx, namespace)
+		// It may have been mistyped in the very upgrade, and format 1 does not say which retention it has had.
+		if isOnlyCopy && terms.Setting.Retention.IsSuspect() && !terms.Ledger.WasConfirmed() {
+			terms.Setting.Retention = stamp.RetainFor(stamp.Never())
+			err = e.config.Store.LedgerWriter(namespace, terms.Ledger, "").Remember(ctx, terms.Setting.Retention)
 		}
 		if err != nil {
 			return err
 		}
-		ledger, err := e.config.Store.Ledger(ctx, namespace)
-		if err != nil {
-			return err
-		}
-		e.terms[namespace] = store.Terms{Setting: setting, Ledger: ledger}
+		e.terms[namespace] = terms
 	}
 	return nil
-}
-
-// keepAll is for a retention that may have been mistyped in the very upgrade. Format 1 does not say which it has had.
-func (e *expiry) keepAll(ctx context.Context, namespace archive.Namespace) error {
-	ledger, err := e.config.Store.Ledger(ctx, namespace)
-	if err != nil || ledger.WasConfirmed() {
-		return err
-	}
-	return e.config.Store.LedgerWriter(namespace, ledger, "").Remember(ctx, stamp.RetainFor(stamp.Never()))
 }
 
 func (e *expiry) isOld(namespace archive.Namespace, savedAt time.Time) bool {

@@ -23,7 +23,9 @@ import (
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/merge"
+	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 func TestTheGoldenBucketsAreMovedWhole(t *testing.T) {
@@ -339,6 +341,23 @@ func TestTheRetentionGoesOnAndWhatHasExpiredStaysAway(t *testing.T) {
 	for n, want := range map[int]time.Time{2: lately, 3: lately, 4: longAgo} {
 		assert.Equal(t, want.UTC(), r.indexed()[uidOf(n)].Newest().Header.SavedAt)
 	}
+}
+
+func TestARetentionThatIsMistypedInTheUpgradeLosesNothing(t *testing.T) {
+	r := onVolume(t)
+	old := oldPods(2).putIn(t, r.place)
+	r.date(old, time.Now().Add(-retention/2))
+	i := r.start(r.place)
+	for _, j := range i.jobs {
+		j.config.Settings = store.OneRetention(stamp.After(6 * time.Minute))
+	}
+	require.NoError(t, r.once(i))
+	r.requireHas(old)
+	r.requireNoFormat1()
+	terms, err := r.store().ReadTerms(t.Context(), i.jobs[0].config.Settings, objectOf(1).In())
+	require.NoError(t, err)
+	assert.Equal(t, stamp.RetainFor(stamp.Never()), terms.Applied())
+	assert.True(t, terms.IsWaiting())
 }
 
 func TestAnInterruptedSaveStaysForTheRetention(t *testing.T) {

@@ -225,7 +225,7 @@ func (e *erasure) eraseExpired(ctx context.Context, namespaces []archive.Namespa
 
 func (e *erasure) expire(ctx context.Context, namespace archive.Namespace) error {
 	config := e.service.config
-	terms, err := config.readTerms(ctx, namespace)
+	terms, err := config.Store.ReadTerms(ctx, config.Settings, namespace)
 	if err != nil || (terms.Setting.IsGone && e.guard.query.Namespace == clusterWide) {
 		return err
 	}

@@ -37,16 +37,6 @@ func (c *Config) termsOf(ctx context.Context, namespaces []archive.Namespace) (m
 	return terms, err
 }
 
-// readTerms asks the API server.
-func (c *Config) readTerms(ctx context.Context, namespace archive.Namespace) (terms store.Terms, err error) {
-	terms.Setting, err = c.Settings.Read(ctx, namespace)
-	if err != nil {
-		return terms, err
-	}
-	terms.Ledger, err = c.Store.Ledger(ctx, namespace)
-	return terms, err
-}
-
 func (s *service) addExpiries(ctx context.Context, q api.Query, found *store.Found, records *api.Records) (err error) {
 	if len(found.Items) == 0 {
 		records.HasFormer, err = s.guard(q).hasFormer(ctx)

@@ -143,7 +143,7 @@ func ownerNamed(record *archive.Record, q api.Query) stamp.Ref {
 }
 
 func (h *holder) set(ctx context.Context) (*api.Held, error) {
-	terms, err := h.config.readTerms(ctx, h.namespace)
+	terms, err := h.config.Store.ReadTerms(ctx, h.config.Settings, h.namespace)
 	if err != nil {
 		return nil, err
 	}
