@@ -84,11 +84,16 @@ func (p Pod) endsOf(status corev1.ContainerStatus) (ends []archive.Log) {
 		}
 	}
 	for _, seen := range p.Attempts {
-		isNew := !slices.ContainsFunc(ends, func(end archive.Log) bool { return end.Attempt == seen.Attempt })
-		if isNew && seen.Container == status.Name && seen.ExitCode != nil && seen.Reason != podstate.UnknownEnd {
+		isKnownEnd := seen.Container == status.Name && seen.ExitCode != nil && seen.Reason != podstate.UnknownEnd
+		if isKnownEnd && !slices.ContainsFunc(ends, func(end archive.Log) bool { return isSameEnd(end, seen) }) {
 			ends = append(ends, seen)
 		}
 	}
 	slices.SortFunc(ends, func(a, b archive.Log) int { return cmp.Compare(a.Attempt, b.Attempt) })
 	return ends
+}
+
+// isSameEnd also goes by the time and the code, since a saved attempt may have another number than the status gives it.
+func isSameEnd(a, b archive.Log) bool {
+	return a.Attempt == b.Attempt || (a.FinishedAt.Equal(b.FinishedAt) && *a.ExitCode == *b.ExitCode)
 }

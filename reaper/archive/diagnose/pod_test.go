@@ -136,6 +136,9 @@ func TestAPodThatItsJobDeleted(t *testing.T) {
 	seen := func(p *Pod) {
 		p.Attempts = []archive.Log{{Container: "main", Attempt: 4, ExitCode: new(int32(7)), FinishedAt: noon}}
 	}
+	renumbered := func(p *Pod) {
+		p.Attempts = []archive.Log{{Container: "main", Attempt: 6, ExitCode: new(int32(143)), FinishedAt: noon.Add(time.Second)}}
+	}
 	once := func(ago time.Duration) func(*Pod) {
 		return both(restartedOn(endOf(7, -ago), endOf(143, time.Second)), func(p *Pod) { p.Status.ContainerStatuses[0].RestartCount = 1 })
 	}
@@ -149,6 +152,7 @@ func TestAPodThatItsJobDeleted(t *testing.T) {
 		"long before the limit":           {limitAt("12:01:00"), "someone deleted it before it finished"},
 		"suspended":                       {withJob(`spec: {suspend: true}`), "Job/build deleted it: Job suspended"},
 		"stopped in its last attempt":     {restartedOn(endOf(7, -time.Minute), endOf(143, time.Second)), crash},
+		"with its stop counted twice":     {both(restartedOn(endOf(7, -time.Minute), endOf(143, time.Second)), renumbered), crash},
 		"stopped at its only restart":     {once(15 * time.Second), crash},
 		"minutes after its only crash":    {once(5 * time.Minute), "someone deleted it before it finished"},
 		"last seen running":               {restartedOn(endOf(7, -time.Minute), runs), crash},
