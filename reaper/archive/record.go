@@ -52,6 +52,10 @@ type Record struct {
 	EndedBy EndedBy `json:"endedBy,omitempty"`
 	// Culprit is what the cause is about. A run's is complete only once a reader has added what its pods show.
 	Culprit *Culprit `json:"culprit,omitempty"`
+	// FailingLine is nil if no line stands out, or the reader may not read logs. A run's comes from its culprit, as its Signature does.
+	FailingLine *FailingLine `json:"failingLine,omitempty"`
+	// Signature is shared by failures that are the same.
+	Signature string `json:"signature,omitempty"`
 	// Cancelled says that it was told to stop. It then has no culprit.
 	Cancelled bool `json:"cancelled,omitempty"`
 	// Reported is only for a run that has not succeeded. Earlier releases wrote none.

@@ -55,9 +55,11 @@ type Finding struct {
 	// Failed is false for a run that was cancelled. Retried says that one which did not fail made up for a failure.
 	Failed, Cancelled, Retried bool
 	Cause                      string
+	// Signature is empty for a run that is not at fault.
+	Signature string
+	// Pod indexes the culprit, and is negative if that is not among the pods.
+	Pod int
 
-	// pod indexes the culprit, and is negative if that is not among the pods.
-	pod int
 	// failure is zero if there is no culprit. isNamed says that the run's status chose it.
 	failure Failure
 	isNamed bool
@@ -77,6 +79,7 @@ func Blame(run Account, named PodKey, pods []Suspect) Finding {
 	}
 	t.choose(&finding, named)
 	finding.Cause = t.describe(finding)
+	finding.Signature = t.signatureOf(finding)
 	return finding
 }
 
@@ -89,7 +92,7 @@ type trial struct {
 
 // judge goes by the run's own outcome, and without one by its pods.
 func (t trial) judge() Finding {
-	finding := Finding{pod: -1, Cancelled: t.run.isCancelled}
+	finding := Finding{Pod: -1, Cancelled: t.run.isCancelled}
 	var hasFailure, hasCancelled bool
 	areAllSignalled := len(t.pods) > 0
 	for _, p := range t.pods {
@@ -127,10 +130,10 @@ func (t trial) choose(finding *Finding, named PodKey) {
 	case isRefused && !isStuck:
 	case t.run.named.cause != "" && !isStuck:
 		finding.isNamed = true
-		finding.pod = t.latestOf(named)
-		finding.failure = t.namedFailure(finding.pod)
+		finding.Pod = t.latestOf(named)
+		finding.failure = t.namedFailure(finding.Pod)
 	case first >= 0:
-		finding.pod = first
+		finding.Pod = first
 		finding.failure = t.failureOf(t.pods[first])
 	}
 }
@@ -167,6 +170,7 @@ func (t trial) namedFailure(pod int) Failure {
 	knowsBetter := own.cause != "" && slices.Contains([]result{failed, crashing, waiting, tolerated}, p.result)
 	if !knowsBetter {
 		own.cause = named.cause
+		own.signature = ""
 	}
 	if !knowsBetter && named.container != "" {
 		own.container = named.container
@@ -184,6 +188,7 @@ func (t trial) failureOf(p Suspect) Failure {
 	wasAtWork := p.result == running || p.result == signalled || (wasRemoved && !hadFailed)
 	if t.run.timedOut && wasAtWork {
 		failure.cause = subjectOf(failure.container) + " had not finished in time"
+		failure.signature = ""
 	}
 	return failure
 }
@@ -209,13 +214,13 @@ func (t trial) describe(finding Finding) string {
 }
 
 func (t trial) otherFailedIndexes(finding Finding) int {
-	if finding.failure.index == "" || finding.pod < 0 {
+	if finding.failure.index == "" || finding.Pod < 0 {
 		return 0
 	}
 	tasks := sets.New[uint64]()
 	for _, p := range t.pods {
 		hasFailed := p.result == failed || p.result == crashing
-		if hasFailed && p.task != t.pods[finding.pod].task && p.Failure.Value().index != "" && !t.retries.madeUpFor(p) {
+		if hasFailed && p.task != t.pods[finding.Pod].task && p.Failure.Value().index != "" && !t.retries.madeUpFor(p) {
 			tasks.Insert(p.task)
 		}
 	}

@@ -23,21 +23,27 @@ func Complete(run *archive.Record, pods []*archive.Record) {
 type Lineup struct {
 	suspects []Suspect
 	// places has nil for a pod that has succeeded.
-	places []*archive.Culprit
+	places []*place
+}
+
+// place is what a run's record takes from its culprit's.
+type place struct {
+	archive.Culprit
+	line *archive.FailingLine
 }
 
 // Add returns about the bytes that it has kept.
 func (l *Lineup) Add(pod *archive.Record) (bytes int) {
 	suspect := SuspectOf(pod)
-	var place *archive.Culprit
+	var own *place
 	// A slice may have twice the room that it uses.
-	bytes = 2 * int(unsafe.Sizeof(suspect)+unsafe.Sizeof(place))
+	bytes = 2 * int(unsafe.Sizeof(suspect)+unsafe.Sizeof(own))
 	if suspect.result != passed {
-		place = new(placeOf(pod))
-		bytes += 2*int(unsafe.Sizeof(*place)) + len(pod.Name) + len(pod.Cause)
+		own = &place{Culprit: placeOf(pod), line: pod.FailingLine}
+		bytes += 2*int(unsafe.Sizeof(*own)) + len(pod.Name) + len(pod.Cause) + pod.FailingLine.Bytes()
 	}
 	l.suspects = append(l.suspects, suspect)
-	l.places = append(l.places, place)
+	l.places = append(l.places, own)
 	return bytes
 }
 
@@ -54,7 +60,9 @@ func (l *Lineup) Complete(run *archive.Record) {
 	}
 	run.Cancelled = finding.Cancelled
 	run.Cause = finding.Cause
+	run.Signature = finding.Signature
 	run.Culprit = nil
+	run.FailingLine = nil
 	if finding.failure.cause == "" {
 		return
 	}
@@ -62,8 +70,11 @@ func (l *Lineup) Complete(run *archive.Record) {
 	if finding.isNamed {
 		culprit = status.Culprit
 	}
-	if finding.pod >= 0 && l.places[finding.pod] != nil {
-		culprit = *l.places[finding.pod]
+	if finding.Pod >= 0 && l.places[finding.Pod] != nil {
+		culprit = l.places[finding.Pod].Culprit
+	}
+	if finding.failure.signature != "" {
+		run.FailingLine = l.places[finding.Pod].line
 	}
 	failure := finding.failure
 	if culprit.Container != failure.container {

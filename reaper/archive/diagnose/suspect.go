@@ -72,6 +72,8 @@ func traitIf(has bool, t trait) trait {
 // Failure is a cause with its place in a run, and with nothing that differs from run to run.
 type Failure struct {
 	task, leg, index, step, container, cause string
+	// signature is that of a pod whose own cause this is.
+	signature string
 }
 
 func failureOf(culprit archive.Culprit, cause string) Failure {
@@ -135,7 +137,9 @@ func SuspectOf(pod *archive.Record) Suspect {
 		return s
 	}
 	culprit := placeOf(pod)
-	s.Failure = unique.Make(failureOf(culprit, Why(pod)))
+	failure := failureOf(culprit, Why(pod))
+	failure.signature = pod.Signature
+	s.Failure = unique.Make(failure)
 	// The pod's other containers may have gone on for long.
 	if end, _ := pod.Log(culprit.Container, false); s.result == failed && HasFailed(end) && !end.FinishedAt.IsZero() {
 		s.endedAt = end.FinishedAt.Unix()

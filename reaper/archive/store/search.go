@@ -122,7 +122,7 @@ func (n *newest) remove(i int) {
 
 // sizeOf is about the memory that a record takes, with its key and its header.
 func sizeOf(r *archive.Record) int {
-	size := 1200 + len(r.Message) + len(r.Cause) + len(r.Task) + 150*len(r.Owners)
+	size := 1200 + len(r.Message) + len(r.Cause) + len(r.Task) + 150*len(r.Owners) + r.FailingLine.Bytes()
 	if r.Culprit != nil || r.Reported != nil {
 		size += 600 + 2*len(r.Cause)
 	}

@@ -68,6 +68,7 @@ func (s *service) findPods(ctx context.Context, q api.Query, room int, rights ..
 	for _, pod := range found.Items {
 		// Earlier releases stored none.
 		pod.Culprit = diagnose.CulpritOf(pod.Record)
+		pod.Signature = diagnose.SignatureOf(pod.Record)
 	}
 	return found, nil
 }
@@ -93,6 +94,7 @@ func reduceToLogs(record *archive.Record) {
 	record.Cause = ""
 	record.Waiting = nil
 	record.Culprit = nil
+	record.Signature = ""
 	record.Task = ""
 	for _, logs := range [][]archive.Log{record.Logs, record.EarlierLogs} {
 		for i := range logs {

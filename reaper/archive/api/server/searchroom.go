@@ -33,8 +33,9 @@ func (s *service) searchInTurn(ctx context.Context, q api.Query, search searchFu
 	if err != nil {
 		return nil, err
 	}
+	err = s.withholdQuotes(t.ctx, q, found)
 	records := found.Records()
-	if q.WithExpiry {
+	if err == nil && q.WithExpiry {
 		err = s.addExpiries(t.ctx, q, found, records)
 	}
 	if err != nil {
