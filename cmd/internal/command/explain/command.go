@@ -61,7 +61,10 @@ With -f it needs no cluster, and works on the flags and on the objects and Event
   podlapse explain job/migrate -n ci --uid 60ffd4ef-a686-4801-bd29-82ea457a45a2
 
   # A run in a dump
-  kubectl get pipelineruns,taskruns,pods,events -n ci -o yaml | podlapse explain pipelinerun/release -f -`,
+  kubectl get pipelineruns,taskruns,pods,events -n ci -o yaml | podlapse explain pipelinerun/release -f -
+
+  # The failing line of any log, with no cluster
+  make test 2>&1 | podlapse explain --log -`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: conn.CompletePods(func(_ metav1.Object, given []string) bool { return len(given) == 0 }),
 		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd, conn, args) },
@@ -70,6 +73,7 @@ With -f it needs no cluster, and works on the flags and on the objects and Event
 	o.archive.Bind(cmd)
 	o.preview.Bind(cmd)
 	cmd.Flags().StringVar(&o.uid, "uid", "", "An earlier pod or run of that name, as history -o wide shows it")
+	o.bindLog(cmd)
 	flags.BindFormat(cmd, &o.format)
 	return cmd
 }
