@@ -1,8 +1,12 @@
 // Package failing finds the line of a log that says what went wrong. It has no client, no I/O and no clock.
+//
+// The table in rules.go sorts lines into kinds, and gives each kind a weight. A line loses weight with its distance from the end,
+// and the heaviest wins. docs/failing-line.md tells the rest.
 package failing
 
 import (
 	"io"
+	"sync"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/logtext"
@@ -24,15 +28,110 @@ type Finding struct {
 	Signature string `json:"signature,omitempty"`
 }
 
-// Find reads a log to its end. A line may start with its time, as in pods/log.
+const (
+	// judgedBytes is how much of a long line counts: half at its start, and half at its end.
+	judgedBytes = 4 << 10
+	// tailLines at a log's end are all judged. Above them a line needs a cue.
+	tailLines = 200
+	// skimBytes is the least that is skimmed at a time.
+	skimBytes = 256 << 10
+)
+
+// pass is the state of Find. It holds a window of the log, whose last lines wait until more have come or the log has ended.
+type pass struct {
+	window []byte
+	// next is the first line that has not been looked at. The lines above it are there to be its surroundings.
+	next line
+	// kept is the window's size after the latest skim.
+	kept int
+	// lastWords is the latest line with text that has left the window.
+	lastWords []byte
+	ration    ration
+	suspects  suspects
+}
+
+var windows = sync.Pool{New: func() any { return new([]byte) }}
+
+// Find reads a log to its end. A line may start with its time, as in pods/log. After an error it returns what it has found so far.
 func Find(text io.Reader) (Finding, error) {
-	end, err := logtext.ExcerptOf(text, logtext.Range{Count: MaxExcerpt})
-	var found Finding
-	for _, line := range end.Lines {
-		quoted, _ := line.Quote(MaxLineBytes)
-		found.Excerpt = append(found.Excerpt, archive.Line{Number: line.Number, Text: quoted})
-		found.Line = &archive.Line{Number: line.Number, Text: quoted}
-		found.Signature = Digest(string(AppendShape(nil, line.Text)))
+	room, _ := windows.Get().(*[]byte)
+	defer windows.Put(room)
+	p := pass{window: (*room)[:0], next: line{number: 1}}
+	err := logtext.ReadSeen(text, judgedBytes, p.take)
+	*room = p.window
+	return p.finish(), err
+}
+
+func (p *pass) take(lines []byte) {
+	p.window = append(p.window, lines...)
+	if len(p.window) < max(skimBytes, 2*p.kept) {
+		return
 	}
-	return found, err
+	p.skim()
+	gone := startOfLast(p.window[:p.next.start], linesAbove)
+	p.noteLastWords(p.window[:gone])
+	p.kept = copy(p.window, p.window[gone:])
+	p.window = p.window[:p.kept]
+	p.next.start -= gone
+}
+
+// skim judges the lines that have a cue, up to the window's tail.
+func (p *pass) skim() {
+	p.next.window = p.window
+	text := p.window[:startOfLast(p.window, tailLines)]
+	index := cues()
+	for from := p.next.start; from < len(text); {
+		at, found := index.next(text, from)
+		if found == nil {
+			break
+		}
+		from = at + len(found.text)
+		if p.ration.allows(text[at:]) {
+			p.next = p.next.advanceTo(at)
+			p.judgeNext()
+			from = p.next.start
+		}
+	}
+	p.next = p.next.advanceTo(max(len(text), p.next.start))
+}
+
+func (p *pass) judgeNext() {
+	p.suspects.consider(p.next)
+	p.next = p.next.below()
+}
+
+func (p *pass) finish() Finding {
+	p.skim()
+	for p.next.exists() {
+		p.judgeNext()
+	}
+	ranked := p.suspects.ranked(p.next.number - 1)
+	if len(ranked) == 0 {
+		return Finding{Excerpt: excerptOf(nil, p.next), Signature: p.signatureOfEnd()}
+	}
+	best := ranked[0].line
+	quoted := best.quote()
+	return Finding{Line: &quoted, Excerpt: excerptOf(ranked, p.next), Signature: ranked[0].signature()}
+}
+
+// noteLastWords takes the last line of some that has text. An engine's own line counts only while there is no other.
+func (p *pass) noteLastWords(lines []byte) {
+	for l := (line{window: lines, start: len(lines)}).above(); l.exists(); l = l.above() {
+		text := l.trimmed()
+		isOwn := len(text) > 0 && !isEngines(text)
+		if isOwn || len(p.lastWords) == 0 {
+			p.lastWords = append(p.lastWords[:0], text...)
+		}
+		if isOwn {
+			return
+		}
+	}
+}
+
+func (p *pass) signatureOfEnd() string {
+	p.noteLastWords(p.window)
+	if len(p.lastWords) == 0 {
+		return ""
+	}
+	return Digest(shapeOf(p.lastWords))
 }
