@@ -7,18 +7,15 @@ import (
 	"podlapse.io/podlapse/reaper/archive"
 )
 
-// span is some lines around one.
-type span struct{ above, below int }
-
 var (
 	aroundBest  = span{above: 2, below: 6}
 	aroundOther = span{above: 1, below: 2}
 )
 
-var (
+const (
 	// endLines are always shown.
 	endLines = 8
-	// others is how many suspects are shown besides the best, if they have at least otherShare of its weight.
+	// others is how many suspects are shown besides the best.
 	others = 4
 )
 
@@ -32,7 +29,7 @@ func excerptOf(ranked []*suspect, end line) []archive.Line {
 	if len(ranked) > 0 {
 		e.addAround(ranked[0].line, aroundBest)
 		e.addOthers(ranked[1:])
-		e.addAround(ranked[0].line, span{above: linesAbove, below: linesBelow})
+		e.addAround(ranked[0].line, surroundings)
 	}
 	e.addAround(end, span{above: MaxExcerpt})
 	slices.SortFunc(e, func(a, b archive.Line) int { return cmp.Compare(a.Number, b.Number) })

@@ -6,30 +6,19 @@ import (
 	"slices"
 )
 
-// level is how bad a line in JSON or logfmt says that it is.
-type level int
-
-const (
-	levelUnsaid level = iota
-	levelHarmless
-	levelError
-	levelFatal
-)
-
-// The usual names of fields, and of levels, in lower case. Pino and Bunyan give their levels numbers.
+// The usual names of fields, in lower case.
 var (
-	levelKeys   = []string{"level", "lvl", "severity", "levelname", "log.level", "loglevel", "log_level", "level_name", "@level", "@l"}
+	levelKeys   = []string{"level", "lvl", "severity", "levelname", "log.level", "loglevel", "log_level", "level_name", "@level", "@l", "status"}
 	messageKeys = []string{"msg", "message", "@message", "@m", "@mt", "event", "output", "log"}
-	errorKeys   = []string{"error", "err", "exception", "error.message", "errormessage", "error_message", "exc_info", "cause", "reason"}
-	errorLevels = []string{"error", "err", "eror", "severe", "50"}
-	fatalLevels = []string{"fatal", "panic", "dpanic", "critical", "crit", "alert", "emerg", "emergency", "60"}
+	errorKeys   = []string{"error", "err", "exception", "error.message", "errormessage", "error_message", "exc_info"}
 	noErrors    = []string{"", "null", "nil", "<nil>", "none", "false", "0"}
 )
 
 // entry is what counts of a line in JSON or logfmt. Its texts keep their escapes.
 type entry struct {
-	level          level
-	message, fault []byte
+	level level
+	// detail is a second message, such as that of a nested error.
+	message, detail, fault []byte
 }
 
 // entryOf is false for any other line. It takes one that lacks its middle, too.
@@ -47,26 +36,18 @@ func entryOf(text []byte) (e entry, ok bool) {
 	return e, isJSON || e.level != levelUnsaid
 }
 
-// set keeps the first field of each kind. A second message is that of a nested error.
+// set keeps the first field of each kind.
 func (e *entry) set(key, value []byte) {
 	switch {
 	case e.level == levelUnsaid && isOneOf(key, levelKeys):
-		e.level = levelOf(value)
+		e.level = levelNamed(value)
 	case e.message == nil && isOneOf(key, messageKeys):
 		e.message = value
-	case e.fault == nil && (isOneOf(key, errorKeys) || isOneOf(key, messageKeys[:2])) && !isOneOf(value, noErrors):
+	case e.detail == nil && isOneOf(key, messageKeys):
+		e.detail = value
+	case e.fault == nil && isOneOf(key, errorKeys) && !isOneOf(value, noErrors):
 		e.fault = value
 	}
-}
-
-func levelOf(name []byte) level {
-	switch {
-	case isOneOf(name, errorLevels):
-		return levelError
-	case isOneOf(name, fatalLevels):
-		return levelFatal
-	}
-	return levelHarmless
 }
 
 func isOneOf(word []byte, known []string) bool {

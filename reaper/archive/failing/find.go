@@ -117,7 +117,7 @@ func (p *pass) finish() Finding {
 // noteLastWords takes the last line of some that has text. An engine's own line counts only while there is no other.
 func (p *pass) noteLastWords(lines []byte) {
 	for l := (line{window: lines, start: len(lines)}).above(); l.exists(); l = l.above() {
-		text := l.trimmed()
+		text := l.words()
 		isOwn := len(text) > 0 && !isEngines(text)
 		if isOwn || len(p.lastWords) == 0 {
 			p.lastWords = append(p.lastWords[:0], text...)
@@ -133,5 +133,5 @@ func (p *pass) signatureOfEnd() string {
 	if len(p.lastWords) == 0 {
 		return ""
 	}
-	return Digest(shapeOf(p.lastWords))
+	return signatureOf(p.lastWords)
 }

@@ -3,6 +3,9 @@ package failing
 import (
 	"bytes"
 	"slices"
+	"strings"
+
+	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
 func isDigit(b byte) bool  { return b-'0' < 10 }
@@ -23,6 +26,14 @@ func cutDigits(text []byte) (digits, rest []byte) {
 		end++
 	}
 	return text[:end], text[end:]
+}
+
+// withoutSpelledColors drops colours that a program has made visible, as "cat -v" and "gh run view" do.
+func withoutSpelledColors(text []byte) []byte {
+	if !contains(text, "^[[") {
+		return text
+	}
+	return []byte(logtext.Seen(strings.ReplaceAll(string(text), "^[[", "\x1b[")))
 }
 
 // withoutPrefix drops what a logger or a builder puts before each line: a date and a time, or the number of a step.
@@ -55,7 +66,15 @@ func isEngines(text []byte) bool {
 
 // looksOdd is true of the kinds of line that have no word in common. It is all the work that an ordinary line costs besides the cues.
 func looksOdd(s said) bool {
-	return isNumbered(s) || hasPlace(s) || endsTraceback(s) || startsWith(s.words, "E   ", "@@ -")
+	return isNumbered(s) || hasPlace(s) || endsTraceback(s) || isKlogsError(s) || isPerlsDeath(s) || startsWith(s.words, "E   ")
+}
+
+func isKlogsError(s said) bool { return klogLevelOf(s.words) >= levelError }
+
+// isPerlsDeath is true of a line that ends like "at job.pl line 12.".
+func isPerlsDeath(s said) bool {
+	rest, ok := bytes.CutSuffix(s.words, []byte("."))
+	return ok && bytes.HasSuffix(bytes.TrimRight(rest, "0123456789"), []byte(" line "))
 }
 
 // isNumbered is true of "1) name", with which many test runners list their failures.
@@ -80,46 +99,7 @@ func hasPlace(s said) bool {
 	}
 	extension := name[bytes.LastIndexByte(name, '.')+1:]
 	isFile := len(extension) < len(name) && len(extension) > 0 && isLetter(extension[0])
-	return isFile && startsWith(rest, ":", ",", ")")
+	// A logger may put its caller's place after the time.
+	isLogged := len(s.words) < len(s.trimmed()) && startsWith(rest, ": ")
+	return isFile && !isLogged && startsWith(rest, ":", ",", ")") && !startsWith(rest, ":in ")
 }
-
-// endsTraceback is true of the line that Python prints below its frames.
-func endsTraceback(s said) bool {
-	if len(s.words) == 0 || !isLetter(s.words[0]) {
-		return false
-	}
-	indent := s.indent()
-	above := s.line
-	for range linesAbove {
-		above = above.above()
-		if above.indent() <= indent {
-			return false
-		}
-		if startsWith(above.trimmed(), `File "`) {
-			return true
-		}
-	}
-	return false
-}
-
-// isFrame is true of a stack frame of Java, .NET, JavaScript, Python, Ruby or PHP.
-func isFrame(words []byte) bool {
-	return startsWith(words, "at ", `File "`, "from /", "#0 ", "Stack trace:", "Require stack:")
-}
-
-// hasTrace is true of a line with stack frames soon below it.
-func hasTrace(s said) bool {
-	below := s.textBelow()
-	return isFrame(withoutPrefix(below.trimmed())) || isFrame(withoutPrefix(below.textBelow().trimmed()))
-}
-
-// isRetried is true of a line that says, or whose next line says, that the program tries again or does without.
-func isRetried(s said) bool {
-	return !givesUp(s) && (goesOn(said{words: s.trimmed()}) || triesAgain(said{words: s.below().trimmed()}))
-}
-
-var (
-	triesAgain = matching(`(?i)retrying|will retry|trying again|retry in `)
-	goesOn     = matching(`(?i)retrying|will retry|trying again|retry in |ignoring|\(ignored\)|continuing|falling back|non-?fatal|skipping`)
-	givesUp    = matching(`(?i)giving up|gave up|not retrying`)
-)

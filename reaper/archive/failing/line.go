@@ -2,6 +2,7 @@ package failing
 
 import (
 	"bytes"
+	"iter"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/logtext"
@@ -12,6 +13,11 @@ const (
 	linesAbove = 5
 	linesBelow = 10
 )
+
+// span is some lines around one.
+type span struct{ above, below int }
+
+var surroundings = span{above: linesAbove, below: linesBelow}
 
 // line is a place in some whole lines, each of which ends with a newline. It may lie above the first or below the last.
 type line struct {
@@ -37,6 +43,9 @@ func (l line) text() []byte {
 }
 
 func (l line) trimmed() []byte { return bytes.TrimSpace(l.text()) }
+
+// words are what the line says, without what its way into the log has added.
+func (l line) words() []byte { return withoutPrefix(bytes.TrimSpace(withoutSpelledColors(l.text()))) }
 
 func (l line) indent() int {
 	text := l.text()
@@ -70,6 +79,19 @@ func (l line) textBelow() line {
 	return l.below()
 }
 
+// within yields the line and those around it that exist, in their order.
+func (l line) within(s span) iter.Seq[line] {
+	return func(yield func(line) bool) {
+		next := l
+		for next.start > 0 && next.number > l.number-s.above {
+			next = next.above()
+		}
+		for next.exists() && next.number <= l.number+s.below && yield(next) {
+			next = next.below()
+		}
+	}
+}
+
 // advanceTo returns the line that has an offset, which must not lie above this one.
 func (l line) advanceTo(offset int) line {
 	passed := l.window[l.start:offset]
@@ -80,14 +102,8 @@ func (l line) advanceTo(offset int) line {
 
 // copyTo returns the same line in a window of its own, which has its surroundings and is appended to room.
 func (l line) copyTo(room []byte) line {
-	from := l
-	for range linesAbove {
-		if above := from.above(); above.exists() {
-			from = above
-		}
-	}
 	copied := line{window: room, number: l.number}
-	for ; from.exists() && from.number <= l.number+linesBelow; from = from.below() {
+	for from := range l.within(surroundings) {
 		whole := from.whole()
 		if from.number == l.number {
 			copied.start = len(copied.window)

@@ -1,11 +1,6 @@
 package failing
 
-import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
-	"strings"
-)
+import "bytes"
 
 // varies stands in a shape for whatever differs between two runs.
 const varies = '0'
@@ -189,13 +184,4 @@ func (s *shaper) isInTestName(word []byte) bool {
 		return false
 	}
 	return startsWith(own[bytes.LastIndexAny(own, " :./")+1:], "test_", "Test")
-}
-
-// SignatureLength is that of a Digest.
-const SignatureLength = 10
-
-// Digest makes a signature of some texts.
-func Digest(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
-	return hex.EncodeToString(sum[:SignatureLength/2])
 }

@@ -7,34 +7,42 @@ import (
 	"slices"
 )
 
-var (
-	// A line loses stepLoss of its weight each time that its distance from the end doubles, counted in nearLines, and at most maxLoss.
-	stepLoss  = 4.0
-	nearLines = 10.0
-	maxLoss   = 40.0
+const (
+	// A line loses stepLoss of its weight each time that its distance from the end doubles, counted in nearLines. It keeps half.
+	stepLoss  = 4
+	nearLines = 10
+	// If more than lastGasp lines follow an error that should have ended the program, it weighs no more than one that was caught.
+	lastGasp     = 25
+	caughtWeight = 57
 	// standsOut is the least weight that the failing line has left.
-	standsOut = 20.0
+	standsOut = 32
+	// perRule is how many suspects of one kind are kept. The latest have the most weight left.
+	perRule = 3
+	// A message that has come so often in a row is not continued by another.
+	manyRepeats = 2
 )
 
-// perRule is how many suspects of one kind are kept. The latest have the most weight left.
-const perRule = 3
-
-// suspect is a line that fits a rule.
+// suspect is a line that fits a rule, and stands for its sequels.
 type suspect struct {
 	rule *rule
 	// line has a window of its own.
 	line line
-	// last is the number of the last line of its kind that has followed it within the rule's reach.
+	// last is the number of its last sequel, or of its last stack frame.
 	last int
-	// test is the heading of the failed test in whose report it stands, if its rule asks for that.
-	test string
+	// heading is the line that announced it, or that named the test in whose report it stands.
+	heading []byte
+	// shape is that of the line that fitted, and repeats counts the sequels that have it too.
+	shape   []byte
+	repeats int
 }
 
-// suspects has the latest of each kind.
+// suspects has the latest of each kind, in the order of their lines.
 type suspects struct {
 	all []*suspect
-	// test is the latest heading of a failed test.
+	// test is the latest line that named a failed test.
 	test []byte
+	// shape is that of the present line.
+	shape []byte
 }
 
 func (s *suspects) consider(l line) {
@@ -43,42 +51,71 @@ func (s *suspects) consider(l line) {
 		return
 	}
 	if r.namesTest {
-		s.test = append(s.test[:0], l.trimmed()...)
+		s.test = append(s.test[:0], l.words()...)
 	}
-	latest, oldest, count := s.ofKind(r)
-	if latest != nil && l.number-latest.last <= r.reach {
-		latest.last = l.number
-		return
+	s.shape = appendShapeOf(s.shape[:0], l.words())
+	if latest := s.latestOf(r); latest == nil || !latest.takeSequel(l.number, s.shape) {
+		s.add(r, l)
 	}
-	if count < perRule {
-		oldest = new(suspect)
-		s.all = append(s.all, oldest)
-	}
-	found := suspect{rule: r, last: l.number}
-	if below := l.textBelow(); r.isHeading && bytes.HasSuffix(l.trimmed(), []byte(":")) && len(below.trimmed()) > 0 {
-		l = below
-	}
-	found.line = l.copyTo(oldest.line.window[:0])
-	if r.needsTest {
-		found.test = string(s.test)
-	}
-	*oldest = found
 }
 
-func (s *suspects) ofKind(r *rule) (latest, oldest *suspect, count int) {
-	for _, one := range s.all {
-		if one.rule != r {
-			continue
-		}
-		count++
-		if latest == nil || one.last > latest.last {
-			latest = one
-		}
-		if oldest == nil || one.last < oldest.last {
-			oldest = one
+func (s *suspects) latestOf(r *rule) *suspect {
+	for _, one := range slices.Backward(s.all) {
+		if one.rule == r {
+			return one
 		}
 	}
-	return latest, oldest, count
+	return nil
+}
+
+// takeSequel is false of a line that starts anew.
+func (s *suspect) takeSequel(number int, shape []byte) bool {
+	isRepeat := bytes.Equal(shape, s.shape)
+	isAfterNoise := !isRepeat && s.repeats >= manyRepeats && s.rule.reach == oneMessage
+	if number-s.last > s.rule.reach || isAfterNoise {
+		return false
+	}
+	if isRepeat {
+		s.repeats++
+	}
+	s.last = max(s.last, number)
+	return true
+}
+
+func (s *suspects) add(r *rule, l line) {
+	room := s.makeRoom(r)
+	found := suspect{rule: r, last: l.number, heading: room.heading[:0], shape: append(room.shape[:0], s.shape...)}
+	if r.isFinal {
+		found.last = endOfTrace(l).number
+	}
+	if r.needsTest {
+		found.heading = append(found.heading, s.test...)
+	}
+	quoted := l
+	if r.pointsTo != nil {
+		quoted = r.pointsTo(l)
+	}
+	if quoted.number > l.number {
+		found.heading = append(found.heading, l.words()...)
+	}
+	found.line = quoted.copyTo(room.line.window[:0])
+	*room = found
+	s.all = append(s.all, room)
+}
+
+// makeRoom drops the earliest suspect of a kind that has enough, and returns it for its memory.
+func (s *suspects) makeRoom(r *rule) *suspect {
+	count := 0
+	for i, one := range slices.Backward(s.all) {
+		if one.rule == r {
+			count++
+		}
+		if count == perRule {
+			s.all = slices.Delete(s.all, i, i+1)
+			return one
+		}
+	}
+	return new(suspect)
 }
 
 // ranked returns the likeliest first, or none if no line stands out.
@@ -93,29 +130,11 @@ func (s *suspects) ranked(lines int) []*suspect {
 }
 
 func (s *suspect) weightLeft(lines int) float64 {
-	doublings := math.Log2(1 + float64(lines-s.last)/nearLines)
-	return float64(s.rule.weight) - min(stepLoss*doublings, maxLoss)
-}
-
-// signature is of the line, and of what it leaves to another to say: the test's name, or how the test failed.
-func (s *suspect) signature() string {
-	parts := []string{shapeOf(s.line.trimmed())}
-	if s.test != "" {
-		parts = append(parts, shapeOf([]byte(s.test)))
+	distance := lines - s.last
+	weight := s.rule.weight
+	if s.rule.isFinal && distance > lastGasp {
+		weight = min(weight, caughtWeight)
 	}
-	below := s.line.textBelow()
-	isIntroduction := bytes.HasSuffix(s.line.trimmed(), []byte(":"))
-	if isIntroduction || (s.rule.namesTest && below.indent() > s.line.indent()) {
-		parts = append(parts, shapeOf(below.trimmed()))
-	}
-	return Digest(parts...)
-}
-
-// shapeOf is the shape of what a line says.
-func shapeOf(text []byte) string {
-	text = withoutPrefix(text)
-	if e, ok := entryOf(text); ok && (e.message != nil || e.fault != nil) {
-		text = slices.Concat(e.message, []byte(" "), e.fault)
-	}
-	return string(AppendShape(nil, text))
+	loss := stepLoss * math.Log2(1+float64(distance)/nearLines)
+	return max(float64(weight)-loss, float64(s.rule.weight)/2)
 }
