@@ -55,6 +55,7 @@ type Config struct {
 	RetryFor time.Duration
 	// MaxLogBytes is the most that is kept of a log.
 	MaxLogBytes int64
+	EnvKey      podstate.EnvKey
 	// Pod is the archiver's own. It is zero outside a cluster, where there are no agents and no sharing with other replicas.
 	Pod types.NamespacedName
 	// AgentNamespace is empty if there are no agents. They trust the archiver by AgentCA.
@@ -119,7 +120,7 @@ func New(config Config) *Archiver {
 	})
 	a.committer = commit.New(commit.Config{
 		Store: config.Store, Scratch: config.Scratch, MaxLogBytes: config.MaxLogBytes, Events: a.events, Runs: a.cluster,
-		Fetch: a.importer.Fetch, Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
+		EnvKey: config.EnvKey, Fetch: a.importer.Fetch, Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
 	work := &tasks{marker: a.cluster, namespaces: a.namespaces, committer: a.committer, log: config.Log}
 	a.stages = newStages(config, &a.mu, a.metrics, work)
@@ -267,7 +268,7 @@ func (a *Archiver) ReadConfig(access server.Access) *server.Config {
 	return &server.Config{
 		Store: a.config.Store, Rules: a.config.Client.Rules(), Access: access, ReadNamespace: a.cluster.Namespace, Health: a.health.check,
 		IsRunning: a.runs.IsRunning, Log: a.config.Log, Requests: a.metrics.Requests, BucketErrors: a.metrics.BucketErrors,
-		Imports: a.importer.Imports, Settings: a.retention, Tender: a.upkeep.tender, Cluster: a.cluster,
+		Imports: a.importer.Imports, Settings: a.retention, Tender: a.upkeep.tender, Cluster: a.cluster, EnvKey: a.config.EnvKey,
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/changes"
+	"podlapse.io/podlapse/reaper/archive/failing"
 	"podlapse.io/podlapse/reaper/archive/logtext"
 	"podlapse.io/podlapse/reaper/archive/report"
 )
@@ -32,4 +34,8 @@ type Reader interface {
 	Retentions(ctx context.Context) ([]Retention, error)
 	// Health asks the archiver how it is doing.
 	Health(ctx context.Context) (*Health, error)
+	// Failure reads all of a stored log for its failing line and its excerpt.
+	Failure(ctx context.Context, r *archive.Record, log archive.Log) (*failing.Finding, error)
+	// Compare says how a pod differs from an earlier one of its namespace. The later one need not have been saved yet.
+	Compare(ctx context.Context, earlier, later *archive.Record) (*changes.Comparison, error)
 }

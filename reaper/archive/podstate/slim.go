@@ -1,13 +1,12 @@
 package podstate
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // Slim takes out of a pod what often holds secrets, and the bulk of managedFields, whose times may still give the finish.
+// Each env value gives way to its hash, which is not fit to be stored.
 func Slim(pod *corev1.Pod) *corev1.Pod {
 	for i := range pod.ManagedFields {
 		pod.ManagedFields[i].FieldsV1 = nil
@@ -15,19 +14,22 @@ func Slim(pod *corev1.Pod) *corev1.Pod {
 	for _, key := range appliedCopies {
 		delete(pod.Annotations, key)
 	}
-	var envs [][]corev1.EnvVar
-	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		envs = append(envs, c.Env)
-	}
-	for _, c := range pod.Spec.EphemeralContainers {
-		envs = append(envs, c.Env)
-	}
-	for _, env := range envs {
-		for i := range env {
-			env[i].Value = ""
-		}
+	for _, variable := range variables(pod) {
+		variable.Value = hashValue(variable.Value)
 	}
 	return pod
+}
+
+// ManifestOf returns a copy of a pod that is fit to be stored.
+func ManifestOf(pod *corev1.Pod) *corev1.Pod {
+	manifest := Slim(pod.DeepCopy())
+	manifest.APIVersion = "v1"
+	manifest.Kind = "Pod"
+	manifest.ManagedFields = nil
+	for _, variable := range variables(manifest) {
+		variable.Value = ""
+	}
+	return manifest
 }
 
 // SlimRun takes out of a run what often holds secrets, wherever its kind keeps containers.

@@ -26,6 +26,7 @@ const (
 	recordFile   = "record.json"
 	manifestFile = "manifest.json"
 	eventsFile   = "events.json"
+	envFile      = "env.json"
 )
 
 // logFile has a number, unless the log is from a release that gave none.
@@ -166,6 +167,22 @@ func (c *Copy) Events(ctx context.Context) (events []archive.Event, err error) {
 		return nil, fmt.Errorf("%w: its Events: %w", ErrUnreadable, err)
 	}
 	return events, nil
+}
+
+// Env returns nil for a copy that has none, or none that can be read.
+func (c *Copy) Env(ctx context.Context) (env *archive.EnvDigests, err error) {
+	file, err := c.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	data, err := file.readFile(ctx, envFile)
+	if err != nil && !errors.Is(err, ErrUnreadable) {
+		return nil, err
+	}
+	if json.Unmarshal(data, &env) != nil {
+		return nil, nil
+	}
+	return env, nil
 }
 
 // Object is a stored log, still gzipped, or another file that is open for reading.

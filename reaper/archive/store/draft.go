@@ -82,7 +82,9 @@ type Contents struct {
 	Record   *archive.Record
 	Manifest []byte
 	Events   []archive.Event
-	End      merge.End
+	// Env may be nil.
+	Env *archive.EnvDigests
+	End merge.End
 	// Replaces has the IDs of the copies that may be removed once this one is in the index.
 	Replaces []string
 	// SavedAt is zero for now.
@@ -136,6 +138,9 @@ func (d *Draft) finish(c *Copy, contents Contents) (digest [sha256.Size]byte, er
 	add(manifestFile, contents.Manifest)
 	if len(contents.Events) > 0 {
 		addJSON(eventsFile, contents.Events)
+	}
+	if contents.Env != nil {
+		addJSON(envFile, contents.Env)
 	}
 	addJSON(recordFile, c.Record)
 	addJSON(headerFile, c.Header)

@@ -43,6 +43,7 @@ func (s *Store) savedOf(copies []*Copy) *Saved {
 	merged := merge.Merged{Copy: merge.Copy{Record: saved.Copies[0].Record}}
 	if len(saved.Copies) > 1 {
 		merged = merge.Merge(saved.ForMerge()...)
+		merge.Requote(merged.Record, saved.ForMerge())
 	}
 	saved.Record = merged.Record
 	saved.manifest = saved.Copies[merged.Manifest]
@@ -79,6 +80,11 @@ func (s *Saved) Newest() *Copy { return s.Copies[len(s.Copies)-1] }
 // Manifest returns the pod or run as it was saved.
 func (s *Saved) Manifest(ctx context.Context) ([]byte, error) {
 	return orFromSuccessor(ctx, s, func(s *Saved) ([]byte, error) { return s.manifest.Manifest(ctx) })
+}
+
+// Env returns the digests that go with the manifest, or nil.
+func (s *Saved) Env(ctx context.Context) (*archive.EnvDigests, error) {
+	return orFromSuccessor(ctx, s, func(s *Saved) (*archive.EnvDigests, error) { return s.manifest.Env(ctx) })
 }
 
 // Events returns those that were saved with it.

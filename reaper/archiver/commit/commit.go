@@ -11,6 +11,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/merge"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/metrics"
@@ -25,6 +26,7 @@ type Config struct {
 	Scratch *scratch.Space
 	// MaxLogBytes is the most that is kept of a log.
 	MaxLogBytes int64
+	EnvKey      podstate.EnvKey
 	Events      Events
 	Runs        Runs
 	// Fetch imports a pod or run ahead of its turn, and reports whether the Store may have gained it. It may be nil.
@@ -159,7 +161,7 @@ func (c *Committer) revise(ctx context.Context, pod *archive.Record, stored *sto
 		draft: c.config.Store.NewDraft(pod.Object(), buffer), scratch: c.config.Scratch, maxLogBytes: c.config.MaxLogBytes, joins: c.joins,
 		namespace: pod.Namespace, node: pod.Node, written: map[merge.Attempt]archive.Log{},
 	}
-	best, written, err := revision{stored: stored, offered: offered, logs: logs}.put(ctx)
+	best, written, err := revision{stored: stored, offered: offered, logs: logs, envKey: c.config.EnvKey}.put(ctx)
 	if written {
 		// A write that failed may have taken effect.
 		c.recent.add(pod.UID)

@@ -84,6 +84,7 @@ type logWriter struct {
 	// joins bounds the texts that overdraw the scratch space. A join that waited for room could wait for its own pod.
 	joins           *limiter.Limiter
 	namespace, node string
+	quoter          quoter
 
 	// written has the logs that the draft has, and kept those that it will need from the stored copies.
 	written map[merge.Attempt]archive.Log
@@ -183,6 +184,7 @@ func (w *logWriter) write(ctx context.Context, log archive.Log, body Body) error
 		log.State = archive.Cut
 	}
 	w.written[merge.AttemptOf(log)] = log
+	w.quoter.read(log, buffer.Content())
 	return w.draft.AddLog(ctx, log, buffer.Content())
 }
 

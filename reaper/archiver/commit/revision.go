@@ -19,14 +19,16 @@ type revision struct {
 	stored  *store.Saved
 	offered *offered
 	logs    *logWriter
+	envKey  podstate.EnvKey
 }
 
 // put returns the stored copy if there is only one, and the offer adds nothing to it.
 func (r revision) put(ctx context.Context) (_ *store.Copy, written bool, err error) {
+	merged := merge.Merge(r.copies()...)
+	r.logs.quoter = newQuoter(merged.Record)
 	if err := r.takeLogs(ctx); err != nil {
 		return nil, false, err
 	}
-	merged := merge.Merge(r.copies()...)
 	r.logs.describe(merged.Record)
 	if r.changesNothing(merged) {
 		return r.stored.Newest(), false, nil
@@ -35,6 +37,7 @@ func (r revision) put(ctx context.Context) (_ *store.Copy, written bool, err err
 		return nil, false, err
 	}
 	r.logs.describe(merged.Record)
+	r.logs.quoter.quote(merged.Record)
 	contents, err := r.contentsOf(ctx, merged)
 	if err != nil {
 		return nil, false, err
@@ -131,27 +134,29 @@ func (r revision) contentsOf(ctx context.Context, merged merge.Merged) (contents
 	if err != nil && !errors.Is(err, store.ErrUnreadable) {
 		return contents, err
 	}
-	contents.Manifest, err = r.manifest(ctx, merged.Manifest)
+	err = r.addManifest(ctx, &contents, merged.Manifest)
 	return contents, err
 }
 
-// manifest falls back on another where the best is damaged. The record still says how the pod ended.
-func (r revision) manifest(ctx context.Context, best int) ([]byte, error) {
+// addManifest falls back on another where the best is damaged. The record still says how the pod ended.
+func (r revision) addManifest(ctx context.Context, contents *store.Contents, best int) (err error) {
 	copies := r.storedCopies()
 	if best < len(copies) {
 		for _, c := range append([]*store.Copy{copies[best]}, copies...) {
-			manifest, err := c.Manifest(ctx)
+			contents.Manifest, err = c.Manifest(ctx)
+			if err == nil {
+				contents.Env, err = c.Env(ctx)
+			}
 			if !errors.Is(err, store.ErrUnreadable) {
-				return manifest, err
+				return err
 			}
 		}
 	}
 	if r.offered == nil {
-		return []byte("{}"), nil
+		contents.Manifest = []byte("{}")
+		return nil
 	}
-	pod := podstate.Slim(r.offered.pod.DeepCopy())
-	pod.APIVersion = "v1"
-	pod.Kind = "Pod"
-	pod.ManagedFields = nil
-	return json.Marshal(pod)
+	contents.Env = r.envKey.Digest(r.offered.pod)
+	contents.Manifest, err = json.Marshal(podstate.ManifestOf(r.offered.pod))
+	return err
 }

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
+	"podlapse.io/podlapse/reaper/archive/failing"
 	"podlapse.io/podlapse/reaper/archive/merge"
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
@@ -43,6 +45,9 @@ func (c *copier) copy(ctx context.Context, o *original) (*store.Copy, error) {
 	if saved != nil && saved.Erased != nil && o.Record.Erased == nil {
 		return nil, nil
 	}
+	if err := c.quote(ctx, o); err != nil {
+		return nil, err
+	}
 	contents := o.Contents
 	for _, twin := range twinsOf(saved, o) {
 		sums, err := c.eachLog(ctx, o, func(archive.Log, *io.SectionReader) error { return nil })
@@ -56,6 +61,20 @@ func (c *copier) copy(ctx context.Context, o *original) (*store.Copy, error) {
 		contents.Replaces = append(slices.Clone(contents.Replaces), twin.Key.ID)
 	}
 	return c.write(ctx, o, contents)
+}
+
+// quote gives a pod of format 1 its failing line and its signature.
+func (c *copier) quote(ctx context.Context, o *original) error {
+	log, hasText := diagnose.QuotedAttempt(o.Record)
+	if o.folder == nil || !hasText {
+		return nil
+	}
+	_, err := c.useLog(ctx, o, log, func(log archive.Log, gzipped *io.SectionReader) error {
+		found, err := failing.FindInPacked(gzipped)
+		diagnose.Quote(o.Record, log, found)
+		return err
+	})
+	return err
 }
 
 func forIndex(c *store.Copy, err error) (*store.Copy, error) {

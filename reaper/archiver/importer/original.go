@@ -68,6 +68,10 @@ func readFormat2(ctx context.Context, from *store.Store, key archive.CopyKey, sa
 	if err != nil {
 		return o, err
 	}
+	o.Env, err = c.Env(ctx)
+	if err != nil {
+		return o, err
+	}
 	o.Events, err = c.Events(ctx)
 	return o, err
 }

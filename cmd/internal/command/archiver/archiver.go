@@ -4,6 +4,7 @@ package archiver
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"time"
 
@@ -62,11 +63,15 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 	if err != nil {
 		return err
 	}
+	envKey, err := await(ctx, o.Log, "the archiver's own account, or the namespace kube-node-lease", own.EnvKey)
+	if err != nil {
+		return err
+	}
 	registry := server.NewRegistry(o.Version)
 	config := archiver.Config{
 		Client: client, Store: store.New(place, identity, own.ServerTime), Place: place,
 		Scratch: space, Clock: clock.RealClock{}, Log: o.Log, Metrics: registry,
-		Retention: o.Retention, RetryFor: o.RetryFor, MaxLogBytes: o.MaxLogBytes,
+		Retention: o.Retention, RetryFor: o.RetryFor, MaxLogBytes: o.MaxLogBytes, EnvKey: envKey,
 		Pod: o.Pod, AgentNamespace: o.AgentNamespace, AgentWait: o.AgentWait, MarkRuns: o.MarkRuns, ReaperNamespace: o.ReaperNamespace,
 	}
 	for _, address := range o.ImportFrom {
@@ -103,20 +108,24 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 	return group.Wait()
 }
 
-// identityOf waits for an API server that is away, without which nothing could be saved either.
-func identityOf(ctx context.Context, own cluster.Cluster, o server.ArchiverOptions) (identity string, err error) {
+func identityOf(ctx context.Context, own cluster.Cluster, o server.ArchiverOptions) (string, error) {
 	if o.ClusterID != "" {
 		return o.ClusterID, nil
 	}
+	return await(ctx, o.Log, "the namespace kube-system, whose UID is the cluster's identity", own.Identity)
+}
+
+// await waits for an API server that is away, without which nothing could be saved either.
+func await[T any](ctx context.Context, log *slog.Logger, what string, read func(context.Context) (T, error)) (value T, err error) {
 	err = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		var readErr error
-		identity, readErr = own.Identity(ctx)
+		value, readErr = read(ctx)
 		if readErr != nil && ctx.Err() == nil {
-			o.Log.Warn("could not read the namespace kube-system, whose UID is the cluster's identity; will retry", "error", readErr)
+			log.Warn("could not read "+what+"; will retry", "error", readErr)
 		}
 		return readErr == nil, nil
 	})
-	return identity, err
+	return value, err
 }
 
 // newServers gives the agents a port of their own, so that neither they nor the readers can crowd the others out.

@@ -34,7 +34,7 @@ var (
 	})
 	pureArchive = []string{
 		"reaper/archive", "reaper/archive/podstate", "reaper/archive/logtext", "reaper/archive/diagnose", "reaper/archive/report",
-		"reaper/archive/delivery", "reaper/archive/merge", "reaper/archive/failing",
+		"reaper/archive/delivery", "reaper/archive/merge", "reaper/archive/failing", "reaper/archive/changes",
 	}
 	// belowCommit is what any part of the archiver may import.
 	belowCommit = slices.Concat(pureCore, pureArchive, []string{

@@ -16,6 +16,8 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/changes"
+	"podlapse.io/podlapse/reaper/archive/failing"
 	"podlapse.io/podlapse/reaper/archive/logtext"
 	"podlapse.io/podlapse/reaper/archive/report"
 )
@@ -188,6 +190,17 @@ func (c *Client) Events(ctx context.Context, r *archive.Record) ([]archive.Event
 		return nil, nil
 	}
 	return decode[[]archive.Event](c.get(ctx, nil, pathOf(r, "events")...))
+}
+
+// Failure reads all of a stored log for its failing line and its excerpt.
+func (c *Client) Failure(ctx context.Context, r *archive.Record, log archive.Log) (*failing.Finding, error) {
+	values := api.AttemptOf(log).Values()
+	return decode[*failing.Finding](c.getWithin(ctx, scanTimeout, values, pathOf(r, "logs", log.Container, "failure")...))
+}
+
+// Compare says how a pod differs from an earlier one.
+func (c *Client) Compare(ctx context.Context, earlier, later *archive.Record) (*changes.Comparison, error) {
+	return decode[*changes.Comparison](c.get(ctx, nil, pathOf(later, "since", earlier.Name, string(earlier.UID))...))
 }
 
 func pathIn(q api.Query, rest ...string) []string {

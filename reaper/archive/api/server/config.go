@@ -16,6 +16,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
@@ -44,6 +45,8 @@ type Config struct {
 	Settings store.Settings
 	Cluster  Cluster
 	Rules    *owners.Table
+	// EnvKey is the one with which pods are saved.
+	EnvKey podstate.EnvKey
 	// ReadNamespace returns nil for one that is gone.
 	ReadNamespace func(ctx context.Context, name string) (*corev1.Namespace, error)
 	IsRunning     func(run types.UID) bool

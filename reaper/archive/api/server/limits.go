@@ -58,6 +58,8 @@ type limits struct {
 	// lookup, owned and part share the small budget, and listing, scan and summary the large one.
 	lookup, owned, part    class
 	listing, scan, summary class
+	// wholeLog is part, with the time to read a long log.
+	wholeLog class
 	// tending and erasing share the large one too.
 	tending, erasing class
 	download         class
@@ -84,6 +86,7 @@ func newLimits() *limits {
 		lookup:    class{small, lookupBytes, searchTime},
 		owned:     class{small, scanBytes, searchTime},
 		part:      class{small, partBytes, searchTime},
+		wholeLog:  class{small, partBytes, grepTime},
 		listing:   class{large, scanBytes, searchTime},
 		scan:      class{large, scanBytes, grepTime + margin},
 		summary:   class{large, scanBytes, reportTime + margin},

@@ -12,6 +12,8 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/changes"
+	"podlapse.io/podlapse/reaper/archive/failing"
 	"podlapse.io/podlapse/reaper/archive/logtext"
 	"podlapse.io/podlapse/reaper/archive/report"
 )
@@ -102,4 +104,12 @@ func (l localReader) Retentions(ctx context.Context) ([]api.Retention, error) {
 
 func (l localReader) Health(ctx context.Context) (*api.Health, error) {
 	return call(ctx, l, nil, func(s *service) (*api.Health, error) { return s.Health(ctx) })
+}
+
+func (l localReader) Failure(ctx context.Context, r *archive.Record, log archive.Log) (*failing.Finding, error) {
+	return call(ctx, l, nil, func(s *service) (*failing.Finding, error) { return s.Failure(ctx, r, log) })
+}
+
+func (l localReader) Compare(ctx context.Context, earlier, later *archive.Record) (*changes.Comparison, error) {
+	return call(ctx, l, nil, func(s *service) (*changes.Comparison, error) { return s.Compare(ctx, earlier, later) })
 }

@@ -48,6 +48,8 @@ func Handler(config *Config) *API {
 	route(pod, a.limits.lookup, asJSON((*service).searchByName))
 	route(pod+"/{uid}/logs/{container}", a.limits.download, serveLog)
 	route(pod+"/{uid}/logs/{container}/lines", a.limits.part, serveExcerpt)
+	route(pod+"/{uid}/logs/{container}/failure", a.limits.wholeLog, serveFailure)
+	route(pod+"/{uid}/since/{earlier}/{earlierUID}", a.limits.part, serveComparison)
 	for _, object := range []string{pod, run} {
 		route(object+"/{uid}/manifest", a.limits.part, serveManifest)
 		route(object+"/{uid}/events", a.limits.part, asJSON((*service).events))
