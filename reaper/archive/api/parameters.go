@@ -19,6 +19,7 @@ func (q Query) Values() url.Values {
 	values := url.Values{
 		"kind": {q.Kind}, "name": {q.Name}, "uid": {string(q.UID)}, "owner": {q.Owner},
 		"labelSelector": {q.Selector}, "outcome": {strings.Join(q.Outcomes, ",")}, "workload": {q.Workload},
+		"signature": {q.Signature},
 	}
 	for parameter, at := range map[string]time.Time{"since": q.Since, "until": q.Until} {
 		if !at.IsZero() {
@@ -45,6 +46,7 @@ func ParseQuery(values url.Values) (Query, error) {
 		Kind: values.Get("kind"), Name: values.Get("name"), UID: types.UID(values.Get("uid")), Owner: values.Get("owner"),
 		Selector: values.Get("labelSelector"), Workload: values.Get("workload"), LatestFailed: values.Get("latestFailed") == "true",
 		Outcomes:   strings.FieldsFunc(values.Get("outcome"), func(r rune) bool { return r == ',' }),
+		Signature:  values.Get("signature"),
 		WithExpiry: values.Get("expiry") == "true",
 		Limit:      positive(values, "limit"), Periods: positive(values, "periods"), Latest: number(values, "latest", 0),
 	}

@@ -23,6 +23,8 @@ type Query struct {
 	Owner, Selector string
 	// Outcomes is empty for any. Their case does not matter.
 	Outcomes []string
+	// Signature is empty for any.
+	Signature string
 	// Until is zero for no end.
 	Since, Until time.Time
 	Limit        int
@@ -66,6 +68,14 @@ func (q Query) ForReport() (Query, error) {
 	}
 	q.Periods = cmp.Or(q.Periods, report.UsualPeriods)
 	return q, cmp.Or(checkNumber("periods", q.Periods, 1, report.MaxPeriods), checkNumber("latest", q.Latest, 0, report.MaxLatest))
+}
+
+// ForPrecedent takes a Namespace, and the Workload, Signature and UID of a run that has failed. Until is the run's finish.
+func (q Query) ForPrecedent() (Query, error) {
+	if q.Namespace == "" || q.Workload == "" || q.Signature == "" || q.Until.IsZero() {
+		return q, &RefusalError{Code: http.StatusBadRequest, Text: "a precedent takes a namespace, a workload, a signature and until"}
+	}
+	return Query{Namespace: q.Namespace, Workload: q.Workload, Signature: q.Signature, UID: q.UID, Until: q.Until}.ForPods()
 }
 
 func (q Query) complete(needsKind bool, usual, most int) (Query, error) {

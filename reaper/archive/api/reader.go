@@ -19,6 +19,8 @@ type Reader interface {
 	SearchRuns(ctx context.Context, q Query) (*Records, error)
 	// Report sums up the runs that match.
 	Report(ctx context.Context, q Query) (*report.Report, error)
+	// Precedent says how often a workload has failed with a signature, and when it last succeeded. See Query.ForPrecedent.
+	Precedent(ctx context.Context, q Query) (*Precedent, error)
 	// Grep passes on each reply but the last, which it returns.
 	Grep(ctx context.Context, q Query, g logtext.Grep, visit func(GrepReply) error) (*GrepEnd, error)
 	// Log returns a stored log's text, which ends in an error unless it has the record's digest.

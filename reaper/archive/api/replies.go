@@ -7,6 +7,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/logtext"
+	"podlapse.io/podlapse/reaper/archive/report"
 )
 
 // Records is the archiver's answer to a search, newest first.
@@ -18,6 +19,17 @@ type Records struct {
 	Unreadable int `json:"unreadable,omitempty"`
 	// HasFormer says that a deleted namespace of the same name has copies, which the caller may read.
 	HasFormer bool `json:"hasFormer,omitempty"`
+}
+
+// Precedent is what a workload's runs say of one that has failed, which is the subject.
+type Precedent struct {
+	// Seen counts those with the subject's signature, also after it. HasSubject says whether the subject is among them.
+	Seen       report.Seen `json:"seen"`
+	HasSubject bool        `json:"hasSubject,omitempty"`
+	// LastSuccess is the latest that succeeded, and finished no later than the subject. It is nil if there is none.
+	LastSuccess *report.Run `json:"lastSuccess,omitempty"`
+	// StoppedShort says why some runs may have been left out.
+	StoppedShort string `json:"stoppedShort,omitempty"`
 }
 
 // GrepReply is one line of the archiver's answer. Exactly one field is set, and the last has End.

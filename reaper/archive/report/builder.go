@@ -81,6 +81,7 @@ func (b *Builder) Bytes() int { return emptyBytes + b.bytes + int(b.mostPods)*su
 // Add keeps little of a record.
 func (b *Builder) Add(record *archive.Record) {
 	r := b.runOf(record)
+	r.isErased = r.isErased || record.Erased != nil
 	if !record.IsRun() {
 		b.addPod(r, record)
 		return

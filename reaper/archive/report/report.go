@@ -66,8 +66,11 @@ type Run struct {
 	Cancelled     bool      `json:"cancelled,omitempty"`
 	PassedOnRetry bool      `json:"passedOnRetry,omitempty"`
 	Cause         string    `json:"cause,omitempty"`
+	Signature     string    `json:"signature,omitempty"`
 	StartedAt     time.Time `json:"startedAt"`
 	FinishedAt    time.Time `json:"finishedAt"`
+	// Erased says that it has been, or one of its pods.
+	Erased bool `json:"erased,omitempty"`
 }
 
 // Tally counts runs.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -70,6 +71,7 @@ func TestARowNamesItsLatestRunsAndItsLastFailure(t *testing.T) {
 	assert.Equal(t, []stamp.Ref{job(4), job(3)}, []stamp.Ref{rows[0].Latest[0].Ref, rows[0].Latest[1].Ref})
 	start := monday.Add(10 * time.Minute)
 	want := &Run{Ref: job(1), Outcome: "Failed", Failed: true, Cause: "exit 2", StartedAt: start, FinishedAt: start.Add(time.Minute)}
+	want.Signature = diagnose.SignatureOf(records[2])
 	assert.Equal(t, want, rows[0].LastFailure)
 	assert.Nil(t, sum(false, records...)[0].LastFailure)
 	for _, outcome := range []string{archive.Ended, archive.Disrupted} {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"unsafe"
@@ -19,13 +20,8 @@ const (
 // Report leaves out the runs that had not ended by the options' Until.
 func (b *Builder) Report(isRunning func(types.UID) bool) *Report {
 	runsOf := map[workload][]index{}
-	for i := index(1); i <= b.runs.last; i++ {
-		r := b.runs.at(i)
+	for i, r := range b.counted(isRunning) {
 		row := b.origins.at(r.origin).row
-		endedLater := r.hasRecord() && r.end > b.options.Until.Unix()
-		if row == (workload{}) || endedLater || isRunning(r.uid()) {
-			continue
-		}
 		if runsOf[row] == nil {
 			runsOf[row] = make([]index, 0, b.runsIn[row])
 		}
@@ -42,6 +38,20 @@ func (b *Builder) Report(isRunning func(types.UID) bool) *Report {
 			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
 	})
 	return report
+}
+
+// counted yields the runs that the options ask for, and that have ended.
+func (b *Builder) counted(isRunning func(types.UID) bool) iter.Seq2[index, *run] {
+	return func(yield func(index, *run) bool) {
+		for i := index(1); i <= b.runs.last; i++ {
+			r := b.runs.at(i)
+			endedLater := r.hasRecord() && r.end > b.options.Until.Unix()
+			isLeftOut := b.origins.at(r.origin).row == (workload{}) || endedLater || isRunning(r.uid())
+			if !isLeftOut && !yield(i, r) {
+				return
+			}
+		}
+	}
 }
 
 func (b *Builder) sumUp(of workload, runs []index) *Row {
@@ -95,10 +105,7 @@ func (b *Builder) nameLatest(row *Row, runs []index) {
 	if b.options.LatestFailed {
 		wanted = min(wanted, row.Failures)
 	}
-	slices.SortFunc(runs, func(i, j index) int {
-		one, other := b.runs.at(i), b.runs.at(j)
-		return cmp.Or(cmp.Compare(other.end, one.end), cmp.Compare(other.name(), one.name()))
-	})
+	slices.SortFunc(runs, func(i, j index) int { return laterFirst(b.runs.at(i), b.runs.at(j)) })
 	row.Latest = slices.Grow(row.Latest, wanted)
 	for _, i := range runs {
 		lacksFailure := row.LastFailure == nil && row.Failures > 0

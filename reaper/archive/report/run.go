@@ -27,6 +27,8 @@ type run struct {
 	pods        int32
 	nameLength  int32
 	isUIDPacked bool
+	// isErased says so of its record, or of one of its pods'.
+	isErased bool
 }
 
 func newRun(self stamp.Ref) run {
@@ -56,6 +58,10 @@ func (r *run) has(named *run, createdAt int64) bool {
 	return !r.hasRecord() || isInItsTime
 }
 
+func laterFirst(one, other *run) int {
+	return cmp.Or(cmp.Compare(other.end, one.end), cmp.Compare(other.name(), one.name()))
+}
+
 func (b *Builder) judge(r *run) diagnose.Finding {
 	account := b.accounts.at(r.account)
 	account.IsPod = b.origins.at(r.origin).kind == stamp.Pod
@@ -67,11 +73,13 @@ func (b *Builder) describe(r *run) Run {
 		Ref:       stamp.Ref{Kind: b.origins.at(r.origin).kind, Name: r.name(), UID: r.uid()},
 		StartedAt: time.Unix(r.start, 0).UTC(), FinishedAt: time.Unix(r.end, 0).UTC(),
 	}
+	described.Erased = r.isErased
 	finding := b.judge(r)
 	described.Failed = finding.Failed
 	described.Cancelled = finding.Cancelled
 	described.PassedOnRetry = finding.Retried
 	described.Cause = finding.Cause
+	described.Signature = finding.Signature
 	outcome := b.accounts.at(r.account).Outcome
 	described.Outcome = cmp.Or(outcome, archive.Succeeded)
 	if (described.Failed || described.Cancelled) && outcome != archive.Disrupted {

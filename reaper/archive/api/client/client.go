@@ -131,6 +131,11 @@ func (c *Client) Report(ctx context.Context, q api.Query) (*report.Report, error
 	return decode[*report.Report](c.getWithin(ctx, scanTimeout, q.Values(), pathIn(q, "report")...))
 }
 
+// Precedent says how often a workload has failed with a signature, and when it last succeeded.
+func (c *Client) Precedent(ctx context.Context, q api.Query) (*api.Precedent, error) {
+	return decode[*api.Precedent](c.getWithin(ctx, scanTimeout, q.Values(), pathIn(q, "precedent")...))
+}
+
 // Grep passes on each reply but the last, which it returns.
 func (c *Client) Grep(ctx context.Context, q api.Query, g logtext.Grep, visit func(api.GrepReply) error) (*api.GrepEnd, error) {
 	body, err := c.getWithin(ctx, scanTimeout, api.GrepValues(q, g), pathIn(q, "grep")...)

@@ -72,6 +72,10 @@ func (l localReader) Report(ctx context.Context, q api.Query) (*report.Report, e
 	return call(ctx, l, q.Values(), func(s *service) (*report.Report, error) { return s.Report(ctx, inWholeSeconds(q)) })
 }
 
+func (l localReader) Precedent(ctx context.Context, q api.Query) (*api.Precedent, error) {
+	return call(ctx, l, q.Values(), func(s *service) (*api.Precedent, error) { return s.Precedent(ctx, inWholeSeconds(q)) })
+}
+
 func (l localReader) Grep(ctx context.Context, q api.Query, g logtext.Grep, visit func(api.GrepReply) error) (*api.GrepEnd, error) {
 	return call(ctx, l, api.GrepValues(q, g), func(s *service) (*api.GrepEnd, error) { return s.Grep(ctx, inWholeSeconds(q), g, visit) })
 }

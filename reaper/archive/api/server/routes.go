@@ -42,6 +42,7 @@ func Handler(config *Config) *API {
 		route(scope+"/runs", a.limits.listing, asJSON((*service).SearchRuns))
 		route(scope+"/grep", a.limits.scan, serveGrep)
 		route(scope+"/report", a.limits.summary, asJSON((*service).Report))
+		route(scope+"/precedent", a.limits.summary, asJSON((*service).Precedent))
 		route(scope+"/usage", a.limits.tending, asJSON((*service).Usage))
 		mux.Handle("POST "+scope+"/erase", a.handle(turnWait+a.limits.erasing.timeout, serveErase))
 	}
