@@ -15,6 +15,7 @@ type arguments struct {
 }
 
 type run struct {
+	Kind string `json:"kind"`
 	Spec struct {
 		Params    []parameter `json:"params"`
 		Arguments arguments   `json:"arguments"`
@@ -27,16 +28,23 @@ type run struct {
 	} `json:"status"`
 }
 
-// OfRuns compares the parameters in two manifests.
+// OfRuns compares the parameters in two manifests. It says nothing of one that has been erased.
 func OfRuns(earlier, later []byte) []Change {
+	from, to := decode(earlier), decode(later)
+	if from.Kind == "" || to.Kind == "" {
+		return nil
+	}
 	var changes list
-	changes.addEach(func(name string) string { return "parameter " + name }, parametersOf(earlier), parametersOf(later))
+	changes.addEach(func(name string) string { return "parameter " + name }, from.parameters(), to.parameters())
 	return changes
 }
 
-func parametersOf(manifest []byte) map[string]string {
-	var r run
+func decode(manifest []byte) (r run) {
 	_ = json.Unmarshal(manifest, &r) // A field that another kind gives another shape stays empty.
+	return r
+}
+
+func (r run) parameters() map[string]string {
 	values := map[string]string{}
 	for _, parameters := range [][]parameter{r.Status.Template.Arguments.Parameters, r.Spec.Arguments.Parameters, r.Spec.Params} {
 		for _, p := range parameters {

@@ -202,6 +202,18 @@ func (t *terminal) eraseInLine(mode int) {
 // Seen returns any number of lines as they are seen, such as the end of a log in a termination message.
 func Seen(text string) string { return string(new(terminal).rewrite([]byte(text))) }
 
+// SeenLine returns one line as it is seen, with no newline. It leaves its argument as it is.
+func SeenLine(line []byte) []byte {
+	line = bytes.TrimSuffix(line, []byte("\n"))
+	if nextUnprintable(line, 0) == len(line) {
+		return line
+	}
+	var t terminal
+	t.begin(make([]byte, len(line)))
+	t.write(line)
+	return t.text
+}
+
 // rewrite overwrites whole lines with what is seen of them. They keep their times and their newlines.
 func (t *terminal) rewrite(lines []byte) []byte {
 	lines = dropColors(lines)

@@ -36,8 +36,9 @@ func NewCommand(conn *flags.Connection) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain (POD | KIND/NAME)",
 		Short: "Show what happened to a pod or run, and when it will go",
-		Long: `Show what happened to a pod or run: how it ended or why it is stuck, the last lines of the container
-that failed, a timeline, and its pods. For one that has gone, those come from the archive. It changes nothing.
+		Long: `Show what happened to a pod or run: how it ended or why it is stuck, the failing line with its surroundings,
+a timeline, and its pods. For one that has gone, those come from the archive. With the archive on, it also says
+whether the failure is new, and what has changed since the workload last passed. It changes nothing.
 
 Then it shows when the pod or run will go, and each setting with the object that it came from.
 For a failure, only -o wide shows the settings. It also adds those that are not in use.

@@ -43,6 +43,9 @@ After several logs of a run that failed, stderr names the culprit and the cause.
   # The latest run of a CronJob
   podlapse logs cronjob/nightly -n ci --last
 
+  # What it printed that the last run to pass did not
+  podlapse logs job/nightly-29471 -n ci --new-lines
+
   # The end of every container's log
   podlapse logs build-7x2 -n ci --all-containers --prefix --tail 20`,
 		Args:              cobra.MaximumNArgs(1),
@@ -65,6 +68,7 @@ After several logs of a run that failed, stderr names the culprit and the cause.
 	cmd.Flags().IntVar(&o.Tail, "tail", -1, "How many of the last lines to print; -1 is all")
 	cmd.Flags().BoolVar(&o.timestamps, "timestamps", false, "Start each line with its time")
 	cmd.Flags().BoolVar(&o.prefix, "prefix", false, "Start each line with its pod and container")
+	cmd.Flags().BoolVar(&o.newLines, "new-lines", false, "Only the lines of a kind that its workload's last success did not print")
 	cmd.Flags().StringVar((*string)(&o.choice.UID), "uid", "", "An earlier pod or run of that name, as history -o wide shows it")
 	cmd.MarkFlagsMutuallyExclusive("container", "all-containers")
 	cmd.MarkFlagsMutuallyExclusive("previous", "attempt")

@@ -21,6 +21,8 @@ type layout struct {
 	finder.LogRequest
 	container                         string
 	allContainers, timestamps, prefix bool
+	// newLines is podlapse's own.
+	newLines bool
 }
 
 // printer prints the logs of one command.
@@ -109,6 +111,12 @@ func (p *printer) printEach(ctx context.Context, sources []source, named bool) {
 		if named && !p.prefix {
 			output.Linef(p.stderr, "==> %s <==", s)
 		}
+		isWanted, err := p.filterFor(ctx, s)
+		if err != nil {
+			output.Linef(p.stderr, "%s: no lines can be called new: %s", s, strings.ReplaceAll(err.Error(), "\n", "; "))
+			p.note(false, true)
+			continue
+		}
 		// Streams that run side by side must not share what OpenLog notes.
 		log, err := p.finder.OpenLog(ctx, new(*s.pod), s.container, p.LogRequest)
 		if err != nil {
@@ -116,7 +124,7 @@ func (p *printer) printEach(ctx context.Context, sources []source, named bool) {
 			p.note(false, errors.Is(err, finder.ErrUnread))
 			continue
 		}
-		err = errors.Join(p.copyLines(log, s), log.Close())
+		err = errors.Join(p.copyLines(log, s, isWanted), log.Close())
 		if err != nil && ctx.Err() == nil {
 			output.Linef(p.stderr, "error: %s: %v", s, err)
 		}
@@ -148,7 +156,7 @@ func (p *printer) note(shown, failed bool) {
 }
 
 // copyLines passes the bytes through, as kubectl does, with or without each line's prefix and time.
-func (p *printer) copyLines(log *finder.Log, s source) error {
+func (p *printer) copyLines(log *finder.Log, s source, isWanted lineFilter) error {
 	const batch = 32 << 10
 	var pending []byte
 	var writeErr error
@@ -160,17 +168,23 @@ func (p *printer) copyLines(log *finder.Log, s source) error {
 		pending = pending[:0]
 	}
 	err := log.EachLine(p.LogRequest, func(line []byte, idle bool) {
-		if p.prefix {
-			pending = fmt.Appendf(pending, "[%s] ", s)
+		if isWanted(line) {
+			pending = p.appendLine(pending, s, line)
 		}
-		if !p.timestamps {
-			_, line, _ = logtext.CutTimestamp(line)
-		}
-		pending = append(pending, line...)
 		if idle || len(pending) > batch {
 			flush()
 		}
 	})
 	flush()
 	return cmp.Or(err, writeErr)
+}
+
+func (p *printer) appendLine(to []byte, s source, line []byte) []byte {
+	if p.prefix {
+		to = fmt.Appendf(to, "[%s] ", s)
+	}
+	if !p.timestamps {
+		_, line, _ = logtext.CutTimestamp(line)
+	}
+	return append(to, line...)
 }

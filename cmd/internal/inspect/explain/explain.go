@@ -154,6 +154,9 @@ func (e *Explainer) explainLive(ctx context.Context, kind stamp.Kind, object kub
 	}
 	s.addStory(ctx, report)
 	s.addStuck(ctx, report)
+	if report.Cause != "" {
+		e.addAnswer(ctx, &report.Story, report.Record, object)
+	}
 	report.Expiry = report.Record.Expiry
 	return report, ctx.Err()
 }

@@ -19,8 +19,10 @@ import (
 type Gone struct {
 	*archive.Record
 	Gone bool `json:"gone"`
-	// Culprit is in both the Record and the Story, and JSON would drop the two.
-	Culprit *archive.Culprit `json:"culprit,omitempty"`
+	// These are in both the Record and the Story, and JSON would take the wrong one, or neither.
+	Culprit     *archive.Culprit     `json:"culprit,omitempty"`
+	FailingLine *archive.FailingLine `json:"failingLine,omitempty"`
+	Signature   string               `json:"signature,omitempty"`
 	Story
 	gaps
 }
@@ -44,7 +46,10 @@ func (e *Explainer) explainGone(ctx context.Context, ref stamp.Ref, successor ty
 	} else {
 		_, gone.Story = e.storyOfPod(ctx, finder.SavedPod(record))
 	}
+	e.addAnswer(ctx, &gone.Story, record, nil)
 	gone.Culprit = gone.Story.Culprit
+	gone.FailingLine = gone.Story.FailingLine
+	gone.Signature = gone.Story.Signature
 	return gone, ctx.Err()
 }
 

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,6 +29,21 @@ type Story struct {
 	LastLines *LastLines `json:"lastLines,omitempty"`
 	// Unread says what could not be read.
 	Unread []string `json:"unread,omitempty"`
+	Answer
+
+	suspects suspects
+}
+
+// suspects is what the Answer needs of the pods that the story has read.
+type suspects struct {
+	// records are those of a run's pods.
+	records []*archive.Record
+	// pod and record are the culprit's, or nil.
+	pod    *finder.Pod
+	record *archive.Record
+	// shown is the attempt of the LastLines. isUnread says that a log may exist, and could not be read.
+	shown    archive.Log
+	isUnread bool
 }
 
 // Outline is one pod of a run, or one run of a scheduler. It has no outcome until it has ended.
@@ -54,6 +70,14 @@ type LastLines struct {
 	Colors [][]logtext.Color `json:"-"`
 	// Caveats say why these may not be the last that it printed.
 	Caveats []string `json:"caveats,omitempty"`
+}
+
+// Numbered gives each line its number.
+func (l *LastLines) Numbered() (lines []archive.Line) {
+	for i, text := range l.Lines {
+		lines = append(lines, archive.Line{Number: l.From + i, Text: text})
+	}
+	return lines
 }
 
 const (
@@ -117,6 +141,7 @@ func (e *Explainer) AddPods(ctx context.Context, story *Story, run *archive.Reco
 	}
 	records := e.Diagnose(ctx, run, pods)
 	story.Culprit = run.Culprit
+	story.suspects.records = records
 	for i, record := range records {
 		story.Pods = append(story.Pods, outlineOf(record))
 		story.addRemarks(record, run)
@@ -141,6 +166,8 @@ func (s *Story) addRemarks(pod, run *archive.Record) {
 
 // addLastLines takes those of the story's culprit or, if that attempt printed nothing, of the latest before it that did.
 func (e *Explainer) addLastLines(ctx context.Context, story *Story, pod *finder.Pod, record *archive.Record) {
+	story.suspects.pod = pod
+	story.suspects.record = record
 	if record.Erased != nil && pod.Live == nil {
 		return
 	}
@@ -151,19 +178,20 @@ func (e *Explainer) addLastLines(ctx context.Context, story *Story, pod *finder.
 		if !hasStarted {
 			continue
 		}
-		wanted := finder.Attempt{Container: attempt.Container, Number: attempt.Attempt, Previous: attempt.Previous}
-		end, err := e.Excerpt(ctx, pod, wanted, logtext.Range{Count: lastLines})
+		end, err := e.Excerpt(ctx, pod, finder.AttemptOf(attempt), logtext.Range{Count: lastLines})
 		firstErr = cmp.Or(firstErr, err)
 		if err != nil || len(end.Lines) == 0 {
 			continue
 		}
 		story.LastLines = lastLinesOf(pod, attempt, end)
+		story.suspects.shown = attempt
 		if i > 0 {
 			story.LastLines.Caveats = slices.Insert(story.LastLines.Caveats, 0, whyEarlier(attempt, firstErr))
 		}
 		break
 	}
 	if firstErr != nil {
+		story.suspects.isUnread = errors.Is(firstErr, finder.ErrUnread)
 		story.noteUnread("the log of container "+story.Culprit.Container, firstErr)
 	}
 }

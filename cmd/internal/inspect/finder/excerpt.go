@@ -6,6 +6,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/failing"
 	"podlapse.io/podlapse/reaper/archive/logtext"
 )
 
@@ -14,6 +15,11 @@ type Attempt struct {
 	Container string
 	Number    int32
 	Previous  bool
+}
+
+// AttemptOf names one of a record's logs.
+func AttemptOf(log archive.Log) Attempt {
+	return Attempt{Container: log.Container, Number: log.Attempt, Previous: log.Previous}
 }
 
 // Request asks for all of the attempt's log.
@@ -39,6 +45,25 @@ func (f *Finder) Excerpt(ctx context.Context, pod *Pod, a Attempt, lines logtext
 		saved: func(client api.Reader, stored archive.Log) (err error) {
 			found.Stored = &stored
 			found.Excerpt, err = client.Excerpt(ctx, pod.Record, stored, lines)
+			return err
+		},
+	})
+	return found, err
+}
+
+// Failure reads all of a log for its failing line.
+func (f *Finder) Failure(ctx context.Context, pod *Pod, a Attempt) (found failing.Finding, err error) {
+	err = f.readLog(ctx, pod, a.Container, a.Request(), logReaders{
+		live: func(log *Log) (err error) {
+			defer log.Close()
+			found, err = failing.Find(log)
+			return err
+		},
+		saved: func(client api.Reader, stored archive.Log) error {
+			answer, err := client.Failure(ctx, pod.Record, stored)
+			if err == nil {
+				found = *answer
+			}
 			return err
 		},
 	})

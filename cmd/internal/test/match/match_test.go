@@ -205,6 +205,16 @@ func (c *cluster) patch(t *testing.T, object *unstructured.Unstructured, subreso
 	t.Helper()
 	body, err := yaml.YAMLToJSON([]byte(patch))
 	require.NoError(t, err)
+	c.awaitCache(t, object)
 	_, err = c.clientFor(object).Patch(t.Context(), object.GetName(), types.MergePatchType, body, metav1.PatchOptions{}, strings.Fields(subresource)...)
 	return err
+}
+
+// awaitCache keeps the API server from trying a patch on an older object first, which would call the webhooks twice.
+func (c *cluster) awaitCache(t *testing.T, object *unstructured.Unstructured) {
+	t.Helper()
+	latest, err := c.clientFor(object).Get(t.Context(), object.GetName(), metav1.GetOptions{})
+	require.NoError(t, err)
+	_, err = c.clientFor(object).Get(t.Context(), object.GetName(), metav1.GetOptions{ResourceVersion: latest.GetResourceVersion()})
+	require.NoError(t, err)
 }

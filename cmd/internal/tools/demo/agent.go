@@ -49,13 +49,15 @@ func (d *demo) readACrashLoop(ctx context.Context) error {
 	if err := d.showDelete(ctx, pod); err != nil {
 		return err
 	}
-	read := func(command string, flags ...string) error {
-		args := append([]string{command, pod.Name, "-n", namespace}, flags...)
-		return d.show(d.archive.Read(d.cluster.Kubeconfig, args...), args...)
-	}
-	err := errors.Join(read("explain"), read("logs"))
+	err := errors.Join(d.read("explain", pod.Name), d.read("logs", pod.Name))
 	d.step("The cause was in the first attempt, which its node removed long ago")
-	return errors.Join(err, read("logs", "--attempt", "1"))
+	return errors.Join(err, d.read("logs", pod.Name, "--attempt", "1"))
+}
+
+// read shows a command that reads the archive.
+func (d *demo) read(command, subject string, flags ...string) error {
+	args := append([]string{command, subject, "-n", namespace}, flags...)
+	return d.show(d.archive.Read(d.cluster.Kubeconfig, args...), args...)
 }
 
 func (d *demo) crash(ctx context.Context, pod *corev1.Pod) error {

@@ -61,7 +61,9 @@ func run(ctx context.Context, out io.Writer, keep bool) (err error) {
 	if d.podlapse, err = d.cluster.Start(ctx, d.cluster.Kubeconfig, "run", "--log-format=text"); err != nil {
 		return err
 	}
-	scenes := []func(context.Context) error{d.optIn, d.createWorkloads, d.finishPods, d.watchPodsGo, d.finishTaskRun, d.readACrashLoop}
+	scenes := []func(context.Context) error{
+		d.optIn, d.createWorkloads, d.finishPods, d.watchPodsGo, d.finishTaskRun, d.readACrashLoop, d.explainAFailure,
+	}
 	for _, scene := range scenes {
 		if err := scene(ctx); err != nil {
 			return err

@@ -27,7 +27,7 @@ func TestTheDemoShowsThreePodsGoAndTheFailedOneStay(t *testing.T) {
 	defer interrupt()
 	out := &follower{interrupt: interrupt}
 	require.NoError(t, run(ctx, out, true), out.String())
-	assert.Regexp(t, `(?s)Latest failures.*Pod/migrate.*<svg class="chart".*CronJob/nightly-backup`, out.page)
+	assert.Regexp(t, `(?s)Latest failures.*Job/tests-29471.*<svg class="chart".*CronJob/nightly-backup`, out.page)
 
 	shown, stays, _ := strings.Cut(out.String(), "What stays")
 	assert.Contains(t, shown, "in place of a kubelet")
@@ -37,7 +37,10 @@ func TestTheDemoShowsThreePodsGoAndTheFailedOneStay(t *testing.T) {
 	assert.Regexp(t, `nightly-1-\w+ +Failed +wait .*failed-delay 48h, from CronJob/nightly`, stays)
 	assert.Contains(t, stays, "2 pods:")
 	assert.Regexp(t, `deleted pod: .*migrate[\s\S]*\$ podlapse logs migrate -n ci\s+error: the schema is locked`, stays)
-	assert.Regexp(t, `\$ podlapse logs migrate -n ci --attempt 1\s+applying \S+\s+error: no space left on device\s+==> Adding`, stays)
+	assert.Regexp(t, `\$ podlapse logs migrate -n ci --attempt 1\s+applying \S+\s+error: no space left on device\s+==> Six`, stays)
+	_, answer, _ := strings.Cut(stays, "$ podlapse explain job/tests-29471")
+	assert.Regexp(t, `> +[78] .*(TestCheckout|total = 1999)`, answer)
+	assert.Regexp(t, `New: seen 3 times, .* Since Job/tests-29468, which passed:\s+image of main +shop:1.41 -> shop:1.42\s+env GIT_SHA +changed\n`, answer)
 	assert.Contains(t, stays, "==> Stopped")
 }
 
