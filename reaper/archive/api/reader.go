@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/changes"
+	"podlapse.io/podlapse/reaper/archive/failing"
 	"podlapse.io/podlapse/reaper/archive/logtext"
 	"podlapse.io/podlapse/reaper/archive/report"
 )
@@ -19,6 +21,8 @@ type Reader interface {
 	SearchRuns(ctx context.Context, q Query) (*Records, error)
 	// Report sums up the runs that match.
 	Report(ctx context.Context, q Query) (*report.Report, error)
+	// Precedent says how often a workload has failed with a signature, and when it last succeeded. See Query.ForPrecedent.
+	Precedent(ctx context.Context, q Query) (*Precedent, error)
 	// Grep passes on each reply but the last, which it returns.
 	Grep(ctx context.Context, q Query, g logtext.Grep, visit func(GrepReply) error) (*GrepEnd, error)
 	// Log returns a stored log's text, which ends in an error unless it has the record's digest.
@@ -32,4 +36,8 @@ type Reader interface {
 	Retentions(ctx context.Context) ([]Retention, error)
 	// Health asks the archiver how it is doing.
 	Health(ctx context.Context) (*Health, error)
+	// Failure reads all of a stored log for its failing line and its excerpt.
+	Failure(ctx context.Context, r *archive.Record, log archive.Log) (*failing.Finding, error)
+	// Compare says how a pod differs from an earlier one of its namespace. The later one need not have been saved yet.
+	Compare(ctx context.Context, earlier, later *archive.Record) (*changes.Comparison, error)
 }

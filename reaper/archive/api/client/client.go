@@ -16,6 +16,8 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/changes"
+	"podlapse.io/podlapse/reaper/archive/failing"
 	"podlapse.io/podlapse/reaper/archive/logtext"
 	"podlapse.io/podlapse/reaper/archive/report"
 )
@@ -131,6 +133,11 @@ func (c *Client) Report(ctx context.Context, q api.Query) (*report.Report, error
 	return decode[*report.Report](c.getWithin(ctx, scanTimeout, q.Values(), pathIn(q, "report")...))
 }
 
+// Precedent says how often a workload has failed with a signature, and when it last succeeded.
+func (c *Client) Precedent(ctx context.Context, q api.Query) (*api.Precedent, error) {
+	return decode[*api.Precedent](c.getWithin(ctx, scanTimeout, q.Values(), pathIn(q, "precedent")...))
+}
+
 // Grep passes on each reply but the last, which it returns.
 func (c *Client) Grep(ctx context.Context, q api.Query, g logtext.Grep, visit func(api.GrepReply) error) (*api.GrepEnd, error) {
 	body, err := c.getWithin(ctx, scanTimeout, api.GrepValues(q, g), pathIn(q, "grep")...)
@@ -188,6 +195,17 @@ func (c *Client) Events(ctx context.Context, r *archive.Record) ([]archive.Event
 		return nil, nil
 	}
 	return decode[[]archive.Event](c.get(ctx, nil, pathOf(r, "events")...))
+}
+
+// Failure reads all of a stored log for its failing line and its excerpt.
+func (c *Client) Failure(ctx context.Context, r *archive.Record, log archive.Log) (*failing.Finding, error) {
+	values := api.AttemptOf(log).Values()
+	return decode[*failing.Finding](c.getWithin(ctx, scanTimeout, values, pathOf(r, "logs", log.Container, "failure")...))
+}
+
+// Compare says how a pod differs from an earlier one.
+func (c *Client) Compare(ctx context.Context, earlier, later *archive.Record) (*changes.Comparison, error) {
+	return decode[*changes.Comparison](c.get(ctx, nil, pathOf(later, "since", earlier.Name, string(earlier.UID))...))
 }
 
 func pathIn(q api.Query, rest ...string) []string {

@@ -42,12 +42,15 @@ func Handler(config *Config) *API {
 		route(scope+"/runs", a.limits.listing, asJSON((*service).SearchRuns))
 		route(scope+"/grep", a.limits.scan, serveGrep)
 		route(scope+"/report", a.limits.summary, asJSON((*service).Report))
+		route(scope+"/precedent", a.limits.summary, asJSON((*service).Precedent))
 		route(scope+"/usage", a.limits.tending, asJSON((*service).Usage))
 		mux.Handle("POST "+scope+"/erase", a.handle(turnWait+a.limits.erasing.timeout, serveErase))
 	}
 	route(pod, a.limits.lookup, asJSON((*service).searchByName))
 	route(pod+"/{uid}/logs/{container}", a.limits.download, serveLog)
 	route(pod+"/{uid}/logs/{container}/lines", a.limits.part, serveExcerpt)
+	route(pod+"/{uid}/logs/{container}/failure", a.limits.wholeLog, serveFailure)
+	route(pod+"/{uid}/since/{earlier}/{earlierUID}", a.limits.part, serveComparison)
 	for _, object := range []string{pod, run} {
 		route(object+"/{uid}/manifest", a.limits.part, serveManifest)
 		route(object+"/{uid}/events", a.limits.part, asJSON((*service).events))
