@@ -34,8 +34,9 @@ func hasTrace(s said) bool {
 
 // endOfTrace returns the last of the frames below a line, or that line. It looks at less than a tail.
 func endOfTrace(l line) line {
-	limit := l.number + tailLines - linesBelow
-	for below := l.below(); below.number < limit && isFrame(below.words()); below = below.below() {
+	lastNumber := l.number + tailLines
+	lastStart := l.start + tailBytes/2
+	for below := l.below(); below.number < lastNumber && below.start < lastStart && isFrame(below.words()); below = below.below() {
 		l = below
 	}
 	return l

@@ -5,6 +5,7 @@
 package failing
 
 import (
+	"bytes"
 	"io"
 	"sync"
 
@@ -31,10 +32,11 @@ type Finding struct {
 const (
 	// judgedBytes is how much of a long line counts: half at its start, and half at its end.
 	judgedBytes = 4 << 10
-	// tailLines at a log's end are all judged. Above them a line needs a cue.
+	// All lines of a log's tail are judged, and above it those that have a cue. The tail ends at whichever limit comes first.
 	tailLines = 200
-	// skimBytes is the least that is skimmed at a time.
-	skimBytes = 256 << 10
+	tailBytes = 128 << 10
+	// windowBytes are gathered before they are skimmed.
+	windowBytes = 512 << 10
 )
 
 // pass is the state of Find. It holds a window of the log, whose last lines wait until more have come or the log has ended.
@@ -42,8 +44,6 @@ type pass struct {
 	window []byte
 	// next is the first line that has not been looked at. The lines above it are there to be its surroundings.
 	next line
-	// kept is the window's size after the latest skim.
-	kept int
 	// lastWords is the latest line with text that has left the window.
 	lastWords []byte
 	ration    ration
@@ -64,35 +64,35 @@ func Find(text io.Reader) (Finding, error) {
 
 func (p *pass) take(lines []byte) {
 	p.window = append(p.window, lines...)
-	if len(p.window) < max(skimBytes, 2*p.kept) {
+	if len(p.window) < windowBytes {
 		return
 	}
-	p.skim()
+	p.skimTo(startWithin(p.window, tailBytes))
 	gone := startOfLast(p.window[:p.next.start], linesAbove)
 	p.noteLastWords(p.window[:gone])
-	p.kept = copy(p.window, p.window[gone:])
-	p.window = p.window[:p.kept]
+	// An even count keeps the bytes at which cues are looked up, however the log is read.
+	gone -= gone % 2
+	p.window = append(p.window[:0], p.window[gone:]...)
 	p.next.start -= gone
 }
 
-// skim judges the lines that have a cue, up to the window's tail.
-func (p *pass) skim() {
+// skimTo judges the lines that have a cue, up to the start of a line.
+func (p *pass) skimTo(end int) {
 	p.next.window = p.window
-	text := p.window[:startOfLast(p.window, tailLines)]
-	index := cues()
-	for from := p.next.start; from < len(text); {
-		at, found := index.next(text, from)
-		if found == nil {
+	text := p.window[:end]
+	for from := p.next.start; from < end; {
+		at := p.ration.cues().next(text, from)
+		if at < 0 {
 			break
 		}
-		from = at + len(found.text)
-		if p.ration.allows(text[at:]) {
+		from = at + bytes.IndexByte(text[at:], '\n') + 1
+		if p.ration.allows(text[at:from]) {
 			p.next = p.next.advanceTo(at)
+			p.ration.charge(p.next)
 			p.judgeNext()
-			from = p.next.start
 		}
 	}
-	p.next = p.next.advanceTo(max(len(text), p.next.start))
+	p.next = p.next.advanceTo(end)
 }
 
 func (p *pass) judgeNext() {
@@ -101,7 +101,7 @@ func (p *pass) judgeNext() {
 }
 
 func (p *pass) finish() Finding {
-	p.skim()
+	p.skimTo(max(startOfLast(p.window, tailLines), startWithin(p.window, tailBytes)))
 	for p.next.exists() {
 		p.judgeNext()
 	}

@@ -16,6 +16,19 @@ func startsWith(text []byte, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(text, []byte(prefix)) })
 }
 
+// hasPrefixFold takes a prefix in lower case.
+func hasPrefixFold(text []byte, prefix string) bool {
+	if len(text) < len(prefix) {
+		return false
+	}
+	for i, b := range text[:len(prefix)] {
+		if b != prefix[i] && (!isUpper(b) || b|foldByte != prefix[i]) {
+			return false
+		}
+	}
+	return true
+}
+
 func contains(text []byte, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return bytes.Contains(text, []byte(part)) })
 }

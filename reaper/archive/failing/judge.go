@@ -5,8 +5,8 @@ type rule struct {
 	name string
 	// weight is zero for a kind that is never the failing line.
 	weight int
-	// cues are words in lower case, of four bytes or more, between bars. The rule is tried only on a line that has one.
-	// A rule with none is tried on each line that has another's, or that looks odd.
+	// cues are words in lower case, between bars. The rule is tried only on a line that has one. A cue has five bytes or more,
+	// or four that end a word. A rule with none is tried on each line that has another's, or that looks odd.
 	cues string
 	fits func(said) bool
 	// reach is how many lines below one of this kind the next is only its sequel. The first of such a series stands for it.
@@ -30,7 +30,7 @@ type said struct {
 
 // ruleFor returns the first rule that a line fits, or nil.
 func ruleFor(l line) *rule {
-	cued := cues().rulesFor(l.whole())
+	cued := allCues().rulesFor(l.whole())
 	s := said{line: l, words: l.words()}
 	if cued == 0 && !looksOdd(s) {
 		return nil

@@ -128,3 +128,12 @@ func startOfLast(lines []byte, n int) int {
 	}
 	return start
 }
+
+// startWithin returns where the first of some whole lines starts that lies within their last n bytes.
+func startWithin(lines []byte, n int) int {
+	before := len(lines) - n - 1
+	if before < 0 {
+		return 0
+	}
+	return before + bytes.IndexByte(lines[before:], '\n') + 1
+}

@@ -1,42 +1,61 @@
 package failing
 
 const (
-	// freeCues are all followed up. After them only one in cueShare is, and the first few of each wording.
-	freeCues   = 4000
-	cueShare   = 1021
-	perWording = 3
-	// wordingBytes from a cue's start tell one wording from another.
-	wordingBytes = 14
-	wordings     = 2048
+	// A line costs one, and one more for each costBytes.
+	costBytes = 256
+	// Each line with a cue is judged until freeCost is spent. Then only the first few of each wording are, and one line in lineShare.
+	freeCost   = 3000
+	perWording = 2
+	lineShare  = 2039
+	// A wording has wordingBytes from a cue's start. Those with the same opening, such as "error_", share perOpening counters,
+	// so that they cannot use up those of "panic:".
+	wordingBytes = 16
+	openingBytes = 6
+	perOpening   = 127
+	counters     = 8192
 )
 
-// ration bounds the work for a log in which most lines have a cue. It does not apply to the tail.
+// ration bounds the work for a log in which many lines have a cue. It does not apply to the tail.
 type ration struct {
-	cues     int
-	followed [wordings]uint8
+	spent, lines int
+	judged       [counters]uint8
 }
 
-// allows takes the text from a cue on.
-func (r *ration) allows(text []byte) bool {
-	r.cues++
-	if r.cues <= freeCues || r.cues%cueShare == 0 {
+// cues are those that are worth looking for.
+func (r *ration) cues() *cueIndex {
+	if r.spent < freeCost {
+		return allCues()
+	}
+	return strongCues()
+}
+
+// allows takes the rest of a line, from a cue on.
+func (r *ration) allows(rest []byte) bool {
+	r.lines++
+	if r.spent < freeCost || r.lines%lineShare == 0 {
 		return true
 	}
-	followed := &r.followed[wordingOf(text)%wordings]
-	if *followed == perWording {
+	judged := &r.judged[counterOf(rest)]
+	if *judged == perWording {
 		return false
 	}
-	*followed++
+	*judged++
 	return true
 }
 
-// wordingOf is a hash that ends before a number, and with the line.
-func wordingOf(text []byte) (hash uint32) {
-	for _, b := range text[:min(len(text), wordingBytes)] {
-		if b == '\n' || isDigit(b) {
+func (r *ration) charge(l line) { r.spent += 1 + len(l.whole())/costBytes }
+
+// counterOf ignores what follows a digit.
+func counterOf(rest []byte) uint32 {
+	var opening, wording uint32
+	for i, b := range rest[:min(len(rest), wordingBytes)] {
+		if isDigit(b) {
 			break
 		}
-		hash = hash*31 + uint32(b)
+		wording = wording*31 + uint32(b)
+		if i < openingBytes {
+			opening = wording
+		}
 	}
-	return hash
+	return (opening*perOpening + wording%perOpening) % counters
 }

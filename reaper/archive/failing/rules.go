@@ -13,6 +13,8 @@ const (
 	exception = `(?:[\w$]+(?:\.|::|\\))*(?:[A-Z][\w$]*)?(?:Error|Exception|Failure|Fault)`
 	// tag is the level that Maven, sbt and the like put before the lines of the tools that they run.
 	tag = `(?:\[\w+\] +)?`
+	// fails are the cues for each form of that word.
+	fails = "fail|failed|failing|failure"
 	// complaints are words that people choose for an error.
 	complaints = "error|errors|errored|fail|failed|failure|failures|cannot|can't|could not|couldn't|unable to|not found|no such|denied|refused|" +
 		"invalid|illegal|timed out|unexpected|unknown|unrecognized|missing|does not|doesn't|did not|not allowed|not permitted|exceeded|" +
@@ -31,9 +33,9 @@ var rules = []rule{
 
 	// A line in JSON or logfmt that has a level goes by that.
 	{name: "a harmless entry", fits: entryAt(levelHarmless, levelWarning)},
-	{name: "a fatal entry", weight: 80, cues: `fatal|panic|crit|alert|emerg|l":60`, reach: oneMessage, fits: entryAt(levelFatal)},
+	{name: "a fatal entry", weight: 80, cues: `fatal|panic|crit|critical|alert|emerg|l":60`, reach: oneMessage, fits: entryAt(levelFatal)},
 	{name: "an entry that was retried", weight: 33, fits: both(entryAt(levelError), isRetried)},
-	{name: "an entry of an error", weight: 58, cues: `error|"err|=err|eror|severe|l":50`, reach: oneMessage, fits: entryAt(levelError)},
+	{name: "an entry of an error", weight: 58, cues: `error|"err|=err|"eror|=eror|severe|l":50`, reach: oneMessage, fits: entryAt(levelError)},
 
 	{name: "a command, or quoted code", fits: matching(
 		`^(?:\++|\$) \S`, `^(?:> *)?\d+ +\|`, `^(?:raise|throw|except|catch|def|func|function|import|if|return|echo)[ (]`,
@@ -47,13 +49,13 @@ var rules = []rule{
 
 	// Summaries come after the error, and would fit the rules below.
 	{name: "a caller's word that a command has failed", weight: 45, reach: oneReport, pointsTo: concluded,
-		cues: ": ***|stopped|exit|returned|elifecycle|recipe|halted", fits: matching(
+		cues: ": ***|stopped|exit|exited|returned|elifecycle|recipe|halted", fits: matching(
 			`^\S*make(?:\[\d+\])?: \*\*\* \[`, `^ninja: build stopped`, `^exit status \d+$`, `^\S+: recipe for target`, `^Execution halted`,
 			`^(?:npm (?:ERR!|error) code )?ELIFECYCLE`, `^(?i:error):? (?:Command failed with exit code \d+\.?$|Recipe .* failed)`,
 			`^(?:\S+ )?(?:The command|[Cc]ommand|Process|[Ss]cript|Job) (?:.* )?(?:exited with|completed with exit|returned a non-zero)`,
 			`^(?:ERROR: )?(?:Job failed: exit code|command terminated with exit code)`,
 		)},
-	{name: "a closing summary", weight: 38, cues: "fail|error|err!|problem|giving up", reach: oneMessage, fits: matching(
+	{name: "a closing summary", weight: 38, cues: fails + "|error|err!|problem|giving up", reach: oneMessage, fits: matching(
 		`^FAIL(?:ED|URES)?[!:]?$`, `^FAIL\t`, `^FAILED (?:TEST|\()`, `^(?:> Task )?:\S+ FAILED`, `^FAILURE: Build`, `^test result: `,
 		`^`+tag+`(?:\*\* )?(?:BUILD|TEST|Build) (?:FAILED|FAILURE|failed)`, `^\[(?:ERROR|error)\] *(?:$|COMPILATION|Failures:|Errors:|Total time)`,
 		`^\[ERROR\] (?:-> |To see|Re-run|For more|Please|After corr|\[Help)`,
@@ -74,7 +76,7 @@ var rules = []rule{
 	{name: "a panic of Rust", weight: 96, cues: "panicked", reach: oneReport, pointsTo: announced, fits: matching(`^thread '.* panicked at `)},
 	{name: "what pytest says of a failure", weight: 96, reach: oneSuite, needsTest: true, fits: startingWith("E   ")},
 	{name: "pytest's heading", weight: 60, cues: "____ ", reach: oneSuite, namesTest: true, fits: matching(`^_{3,} .* _{3,}$`)},
-	{name: "a failed test", weight: 92, cues: "fail|error|not ok|[-] |✗ |✘ |✕ |● ", reach: oneSuite, namesTest: true, pointsTo: announced,
+	{name: "a failed test", weight: 92, cues: fails + "|error|not ok|[-] |✗ |✘ |✕ |● ", reach: oneSuite, namesTest: true, pointsTo: announced,
 		fits: matching(
 			`^--- FAIL: `, `^(?:FAIL|ERROR): \w+ \(`, `^(?:FAIL|ERROR) in \(`, `^not ok\b`, `^(?:=+ +)?\[-\] `, `^(?:✗|✘|✕) `, `^● .*(?:›|failed)`,
 			`^(?:Failure|Error):$`, `^\[ +FAILED +\] \D`, `^(?:• )?\[FAIL(?:ED)?\] `, `^# +Failed test`, `^Failed \S+ \[`, `^FAIL +\S+ > `,
@@ -82,16 +84,16 @@ var rules = []rule{
 			`^(?:Failure|Error) (?:→|->) `, `^.*(?:\*\*\* FAILED \*\*\*|\*\*\*Failed|<<< (?:FAILURE|ERROR)!$|[^\s:] FAILED$| \[FAIL\]$)`,
 		)},
 	{name: "a numbered failure", weight: 90, reach: oneSuite, namesTest: true, pointsTo: announced, fits: both(isNumbered, isAmongFailures)},
-	{name: "a failed file of tests, or step", weight: 76, cues: "fail|❌ |✖ ", reach: oneSuite, fits: matching(
+	{name: "a failed file of tests, or step", weight: 76, cues: fails + "|❌ |✖ ", reach: oneSuite, fits: matching(
 		`^`+tag+`FAIL(?:ED)?:? +\S`, `^\S+ failed on line \d`, `^❌ +[^\s:]+(?:\s|$)`, `^✖ \D`,
 	)},
 
-	{name: "a warning", weight: 33, cues: "warn|note|deprecat", reach: oneMessage, fits: either(labelledAs(levelWarning), matching(
+	{name: "a warning", weight: 33, cues: "warn|warning|note|deprecat", reach: oneMessage, fits: either(labelledAs(levelWarning), matching(
 		`^(?:\S+\s+){0,3}(?:[Ww]arn(?:ing)?|[Nn]ote|DEPRECATION|Deprecated|\w+Warning)\b`,
 	))},
 	{name: "a line with a harmless level", fits: labelledAs(levelHarmless)},
 
-	{name: "a compiler's or a linter's error", weight: 88, cues: "error|undefined ref|undefined sym|❌ |^-- |^ sc|e: file:", reach: oneReport,
+	{name: "a compiler's or a linter's error", weight: 88, cues: "error|undefined ref|undefined sym|❌ |^-- sc|-^ sc|e: file:", reach: oneReport,
 		fits: matching(
 			`^`+tag+`\S+[:(]\d+(?:[:,-]\d+)*\)?:? +(?:- )?(?:fatal |syntax )?(?i:error)\b`, `^\d+:\d+\s+error\s`, `^error(?:\[\w+\]| \w+\d+): `,
 			`^(?:\[(?:ERROR|error)\]|ERROR:) +\S+\.\w+[:\[]\[?\d+`, `^\S+ ?: (?:fatal )?error [A-Z]+\d+`, `^CMake Error`, `^ERROR in \S`,
@@ -99,7 +101,7 @@ var rules = []rule{
 			`^e: file:`, `^(?:PHP )?(?:Fatal|Parse) error: `,
 		)},
 
-	{name: "an error that was retried or ignored", weight: 33, cues: "error|fail|exception|fatal|refused|timed out", fits: isRetried},
+	{name: "an error that was retried or ignored", weight: 33, cues: fails + "|error|exception|fatal|refused|timed out", fits: isRetried},
 
 	// These end a program, unless it catches them.
 	{name: "the cause of an exception", weight: 80, cues: "caused by|---> |[cause]", isFinal: true, pointsTo: announced, fits: matching(
@@ -115,7 +117,7 @@ var rules = []rule{
 	{name: "what a build tool says went wrong", weight: 70, cues: "went wrong|aborted!|failed to solve", pointsTo: announced, fits: matching(
 		`^\* What went wrong:`, `^\w+ aborted!$`, `^.*failed to solve: `,
 	)},
-	{name: "a fatal error", weight: 70, cues: "fata|crit|emerg|ftl |: ***", reach: oneMessage, isFinal: true, fits: either(
+	{name: "a fatal error", weight: 70, cues: "fatal|fata|crit|critical|emerg| ftl |[ftl]|: ***", reach: oneMessage, isFinal: true, fits: either(
 		labelledAs(levelFatal), matching(`^(?:\S+: )?[Ff]atal(?: error)?:`, `^\S+: \*\*\* `),
 	)},
 	{name: "a signal", weight: 68, cues: "segmentation|core dumped|killed|out of memory|bus error", isFinal: true, fits: matching(
@@ -126,15 +128,15 @@ var rules = []rule{
 	)},
 
 	{name: "a place in a file", weight: 62, reach: oneReport, fits: hasPlace},
-	{name: "an exception", weight: 58, cues: "exception|error|ora-", reach: oneMessage, fits: matching(
+	{name: "an exception", weight: 58, cues: "exception|error|ora-0|ora-1|ora-2", reach: oneMessage, fits: matching(
 		`^`+tag+exception+`(?: \[\w+\])?:`, `^ORA-\d+:`,
 	)},
-	{name: "a line with the level of an error", weight: 56, cues: "erro|err!|err]|err |severe", reach: oneMessage, fits: either(
+	{name: "a line with the level of an error", weight: 56, cues: "error|erro|err!|[err]| err |severe", reach: oneMessage, fits: either(
 		labelledAs(levelError), matching(`^(?:\S+: |npm |│ |##|::)?\[?[Ee]rror[\]:! ]`),
 	)},
 	{name: "klog's error", weight: 56, reach: oneMessage, fits: isKlogsError},
 
-	{name: "a count of no failures", cues: "error|fail|vulnerabilities", fits: matching(
+	{name: "a count of no failures", cues: fails + "|error|vulnerabilities", fits: matching(
 		`(?i)\b(?:0|no|without) (?:errors?|failures?|failed|vulnerabilities)\b`,
 		`(?i)(?:errors?|failures?|failed)"? ?[:=] ?(?:0|null|nil|<nil>|none|false|\[\])`,
 	)},

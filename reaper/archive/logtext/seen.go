@@ -59,12 +59,21 @@ func (r *seenReader) next() ([]byte, error) {
 func shortLines(text []byte, limit int) []byte {
 	end := 0
 	for {
-		step := bytes.LastIndexByte(text[end:min(end+limit+1, len(text))], '\n') + 1
+		step := lateNewline(text[end:min(end+limit+1, len(text))]) + 1
 		if step == 0 {
 			return text[:end]
 		}
 		end += step
 	}
+}
+
+// lateNewline returns a newline in a text's second half, or else its last, or -1. Only a search forwards has vector instructions.
+func lateNewline(text []byte) int {
+	half := len(text) / 2
+	if i := bytes.IndexByte(text[half:], '\n'); i >= 0 {
+		return half + i
+	}
+	return bytes.LastIndexByte(text[:half], '\n')
 }
 
 func (r *seenReader) nextLong() ([]byte, error) {

@@ -229,6 +229,12 @@ func (t *terminal) rewrite(lines []byte) []byte {
 		if control == len(lines) {
 			return append(seen, lines[at:]...)
 		}
+		if bytes.HasPrefix(lines[control:], []byte("\r\n")) {
+			seen = append(seen, lines[at:control]...)
+			seen = append(seen, '\n')
+			at = control + len("\r\n")
+			continue
+		}
 		end := indexFrom(lines, control, '\n')
 		_, text, _ := CutTimestamp(lines[start:end])
 		seen = append(seen, lines[at:end-len(text)]...)
