@@ -13,7 +13,7 @@ const (
 	foldByte  = 0x20
 	foldGram  = 0x20202020
 	hashBits  = 15
-	// strongWeight is the least of a rule whose cues are still looked for in a log that has too many.
+	// strongWeight is the least of a rule whose cues are looked for all through a large log.
 	strongWeight = 55
 )
 
@@ -132,7 +132,7 @@ func (x *cueIndex) nextGram(text []byte, at int) int {
 
 // next returns the start of a cue from an offset on, or -1. The text ends with a newline.
 func (x *cueIndex) next(text []byte, from int) int {
-	for at := x.nextGram(text, from+from%2); at >= 0; at = x.nextGram(text, at+2) {
+	for at := x.nextGram(text, from); at >= 0; at = x.nextGram(text, at+2) {
 		found := gramOf(text[at:])
 		for _, g := range x.buckets[x.bucketOf[found.hash()]] {
 			if g.gram == found && at-g.offset >= from && g.isAt(text, at-g.offset) {

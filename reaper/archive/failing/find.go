@@ -5,7 +5,6 @@
 package failing
 
 import (
-	"bytes"
 	"io"
 	"sync"
 
@@ -62,16 +61,22 @@ func Find(text io.Reader) (Finding, error) {
 	return p.finish(), err
 }
 
+// take skims at the same places however the log is read, so that the result is the same.
 func (p *pass) take(lines []byte) {
-	p.window = append(p.window, lines...)
-	if len(p.window) < windowBytes {
-		return
+	for len(p.window)+len(lines) > windowBytes {
+		fitting := endOfLine(lines, windowBytes-len(p.window))
+		p.window = append(p.window, lines[:fitting]...)
+		lines = lines[fitting:]
+		p.slide()
 	}
+	p.window = append(p.window, lines...)
+}
+
+func (p *pass) slide() {
 	p.skimTo(startWithin(p.window, tailBytes))
+	p.ration.windows++
 	gone := startOfLast(p.window[:p.next.start], linesAbove)
 	p.noteLastWords(p.window[:gone])
-	// An even count keeps the bytes at which cues are looked up, however the log is read.
-	gone -= gone % 2
 	p.window = append(p.window[:0], p.window[gone:]...)
 	p.next.start -= gone
 }
@@ -85,7 +90,7 @@ func (p *pass) skimTo(end int) {
 		if at < 0 {
 			break
 		}
-		from = at + bytes.IndexByte(text[at:], '\n') + 1
+		from = endOfLine(text, at)
 		if p.ration.allows(text[at:from]) {
 			p.next = p.next.advanceTo(at)
 			p.ration.charge(p.next)
@@ -101,6 +106,8 @@ func (p *pass) judgeNext() {
 }
 
 func (p *pass) finish() Finding {
+	// The last window matters most, so it does not pay for the others.
+	p.ration = ration{}
 	p.skimTo(max(startOfLast(p.window, tailLines), startWithin(p.window, tailBytes)))
 	for p.next.exists() {
 		p.judgeNext()

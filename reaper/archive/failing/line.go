@@ -135,5 +135,8 @@ func startWithin(lines []byte, n int) int {
 	if before < 0 {
 		return 0
 	}
-	return before + bytes.IndexByte(lines[before:], '\n') + 1
+	return endOfLine(lines, before)
 }
+
+// endOfLine returns the place after the newline of the line that has an offset.
+func endOfLine(lines []byte, offset int) int { return offset + bytes.IndexByte(lines[offset:], '\n') + 1 }

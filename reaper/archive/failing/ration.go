@@ -4,9 +4,11 @@ const (
 	// A line costs one, and one more for each costBytes.
 	costBytes = 256
 	// Each line with a cue is judged until freeCost is spent. Then only the first few of each wording are, and one line in lineShare.
-	freeCost   = 3000
+	freeCost   = 2000
 	perWording = 2
 	lineShare  = 2039
+	// After freeCost or freeWindows, only the strong cues are looked for.
+	freeWindows = 32
 	// A wording has wordingBytes from a cue's start. Those with the same opening, such as "error_", share perOpening counters,
 	// so that they cannot use up those of "panic:".
 	wordingBytes = 16
@@ -17,13 +19,13 @@ const (
 
 // ration bounds the work for a log in which many lines have a cue. It does not apply to the tail.
 type ration struct {
-	spent, lines int
+	spent, lines, windows int
 	judged       [counters]uint8
 }
 
 // cues are those that are worth looking for.
 func (r *ration) cues() *cueIndex {
-	if r.spent < freeCost {
+	if r.spent < freeCost && r.windows < freeWindows {
 		return allCues()
 	}
 	return strongCues()
