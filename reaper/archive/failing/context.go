@@ -21,9 +21,11 @@ func endsTraceback(s said) bool {
 	return false
 }
 
-// isFrame is true of a stack frame of Java, .NET, JavaScript, Python, Ruby, PHP or Go.
+// isFrame is true of a stack frame of Java, .NET, JavaScript, Python, Ruby, PHP, Go or Lua.
 func isFrame(words []byte) bool {
-	return startsWith(words, "at ", `File "`, "from /", "#0 ", "Stack trace:", "Require stack:", "... ") || contains(words, " +0x")
+	words = bytes.TrimLeft(withoutTag(words), "| \t")
+	return startsWith(words, "at ", `File "`, "from /", "#0 ", "Stack trace:", "Require stack:", "... ") ||
+		contains(words, " +0x", ": in function '", ": in main chunk")
 }
 
 // hasTrace is true of a line with stack frames soon below it.
@@ -44,7 +46,9 @@ func endOfTrace(l line) line {
 
 // isAmongFailures tells a failed test from any other item of a list, and from a test that is pending.
 func isAmongFailures(s said) bool {
-	if startsWith(s.below().words(), "# ") {
+	// The failures that are marked in a tree of all tests come again below it, with their reasons.
+	const treeIndent = 4
+	if s.indent() >= treeIndent || startsWith(s.below().words(), "# ") {
 		return false
 	}
 	for l := range s.within(span{above: 2, below: 5}) {
@@ -68,6 +72,24 @@ func announced(l line) line {
 		return below
 	}
 	return l
+}
+
+// narrowed returns the first failed subtest right below a test of Go, and otherwise what a line announces.
+func narrowed(l line) line {
+	const mostLevels = 3
+	for range mostLevels {
+		below := l.below()
+		if !startsWith(below.words(), "--- FAIL: ") || below.indent() <= l.indent() {
+			break
+		}
+		l = below
+	}
+	return announced(l)
+}
+
+// isDirectCause is true of the end of a traceback that Python names as the cause of the next.
+func isDirectCause(l line) bool {
+	return startsWith(l.textBelow().words(), "The above exception was the direct cause")
 }
 
 // concluded returns the last line of a command, given the line in which its caller says that it failed.

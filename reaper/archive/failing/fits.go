@@ -72,6 +72,17 @@ func startingWith(prefixes ...string) func(said) bool {
 	return func(s said) bool { return startsWith(s.words, prefixes...) }
 }
 
+func endingWith(suffixes ...string) func(said) bool {
+	return func(s said) bool {
+		return slices.ContainsFunc(suffixes, func(suffix string) bool { return bytes.HasSuffix(s.words, []byte(suffix)) })
+	}
+}
+
+// containing is many times faster than a pattern that may match anywhere.
+func containing(parts ...string) func(said) bool {
+	return func(s said) bool { return contains(s.words, parts...) }
+}
+
 // entryAt fits a line in JSON or logfmt.
 func entryAt(levels ...level) func(said) bool {
 	return func(s said) bool { return slices.Contains(levels, s.level) }
@@ -84,6 +95,8 @@ func both(one, other func(said) bool) func(said) bool {
 	return func(s said) bool { return one(s) && other(s) }
 }
 
-func either(one, other func(said) bool) func(said) bool {
-	return func(s said) bool { return one(s) || other(s) }
+func either(tests ...func(said) bool) func(said) bool {
+	return func(s said) bool {
+		return slices.ContainsFunc(tests, func(fits func(said) bool) bool { return fits(s) })
+	}
 }

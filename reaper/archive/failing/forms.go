@@ -41,6 +41,15 @@ func cutDigits(text []byte) (digits, rest []byte) {
 	return text[:end], text[end:]
 }
 
+// withoutSource drops what "kubectl logs --prefix" puts before a line and its time.
+func withoutSource(text []byte) []byte {
+	if !startsWith(text, "[pod/") {
+		return text
+	}
+	_, rest, _ := bytes.Cut(text, []byte("]"))
+	return bytes.TrimPrefix(rest, []byte(" "))
+}
+
 // withoutSpelledColors drops colours that a program has made visible, as "cat -v" and "gh run view" do.
 func withoutSpelledColors(text []byte) []byte {
 	if !contains(text, "^[[") {
@@ -60,6 +69,15 @@ func withoutPrefix(text []byte) []byte {
 	}
 }
 
+// withoutTag drops the level that Maven, sbt and the like put before the lines of the tools that they run.
+func withoutTag(words []byte) []byte {
+	name, rest, _ := bytes.Cut(words, []byte("] "))
+	if startsWith(name, "[") && levelNamed(name[1:]) != levelUnsaid {
+		return rest
+	}
+	return words
+}
+
 // isPrefix is true of "2026/03/01", "[12:00:01]", and "#12" and "3.456" as BuildKit prints them.
 func isPrefix(word []byte) bool {
 	inside := bytes.Trim(word, "[]")
@@ -73,7 +91,7 @@ func isPrefix(word []byte) bool {
 
 // isEngines is true of what argoexec and Tekton's entrypoint add to a step's log.
 func isEngines(text []byte) bool {
-	return contains(text, " argo=true", `"argo":true`, "Skipping step because a previous step failed") ||
+	return contains(text, " argo=true", `"argo":true`, "Skipping step because a previous step failed", "unsuccessful cred copy") ||
 		startsWith(text, "Error: exit status ")
 }
 
@@ -94,6 +112,17 @@ func isPerlsDeath(s said) bool {
 func isNumbered(s said) bool {
 	digits, rest := cutDigits(s.words)
 	return len(digits) > 0 && (startsWith(rest, ") ") || string(rest) == ")")
+}
+
+// endsWithVerdict is true of "name FAILED", and not of "result: FAILED".
+func endsWithVerdict(s said) bool {
+	name, ok := bytes.CutSuffix(s.words, []byte(" FAILED"))
+	return ok && !bytes.HasSuffix(name, []byte(":")) && !bytes.HasSuffix(name, []byte(" "))
+}
+
+// isJestsHeading is true of the line above a failed test's report. What a test has printed has such a heading too.
+func isJestsHeading(s said) bool {
+	return startsWith(s.words, "● ") && s.indent() == 2 && !startsWith(s.words, "● Console")
 }
 
 // hasPlace is true of a line that starts with "a.go:12:", "a.ts(12,", "a.md: 12:" or "12:5 ", and says more.

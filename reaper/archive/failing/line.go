@@ -38,7 +38,7 @@ func (l line) whole() []byte {
 }
 
 func (l line) text() []byte {
-	_, text, _ := logtext.CutTimestamp(bytes.TrimSuffix(l.whole(), []byte("\n")))
+	_, text, _ := logtext.CutTimestamp(withoutSource(bytes.TrimSuffix(l.whole(), []byte("\n"))))
 	return text
 }
 
@@ -139,4 +139,6 @@ func startWithin(lines []byte, n int) int {
 }
 
 // endOfLine returns the place after the newline of the line that has an offset.
-func endOfLine(lines []byte, offset int) int { return offset + bytes.IndexByte(lines[offset:], '\n') + 1 }
+func endOfLine(lines []byte, offset int) int {
+	return offset + bytes.IndexByte(lines[offset:], '\n') + 1
+}

@@ -6,7 +6,7 @@ const (
 	// Each line with a cue is judged until freeCost is spent. Then only the first few of each wording are, and one line in lineShare.
 	freeCost   = 2000
 	perWording = 2
-	lineShare  = 2039
+	lineShare  = 4093
 	// After freeCost or freeWindows, only the strong cues are looked for.
 	freeWindows = 32
 	// A wording has wordingBytes from a cue's start. Those with the same opening, such as "error_", share perOpening counters,
@@ -20,7 +20,7 @@ const (
 // ration bounds the work for a log in which many lines have a cue. It does not apply to the tail.
 type ration struct {
 	spent, lines, windows int
-	judged       [counters]uint8
+	judged                [counters]uint8
 }
 
 // cues are those that are worth looking for.

@@ -5,6 +5,8 @@ import "bytes"
 // varies stands in a shape for whatever differs between two runs.
 const varies = '0'
 
+const microseconds = "µs"
+
 var (
 	// codeWords come before a number that tells one failure from another, such as "exited with 3" or "HTTP/1.1 503".
 	codeWords = []string{
@@ -48,6 +50,8 @@ func (s *shaper) take(text []byte) int {
 		if !bytes.HasSuffix(s.own(), []byte(" ")) {
 			s.shape = append(s.shape, ' ')
 		}
+	case b == microseconds[0] && startsWith(text, microseconds) && bytes.HasSuffix(s.own(), []byte("0")):
+		return len(microseconds)
 	case (b == '/' || b == '\\') && startsWith(text, tempFolders...):
 		return s.takeTempPath(text)
 	default:
@@ -123,12 +127,14 @@ func (s *shaper) isGenerated(word, rest []byte) bool {
 func (s *shaper) isVaryingWord(word, rest []byte) bool {
 	own := s.own()
 	switch {
+	case isHex(word) && startsWith(rest, ":", "]") && bytes.HasSuffix(bytes.TrimSuffix(own, []byte(":")), []byte("0:")):
+		return true // A part of an IPv6 address.
 	case len(word) >= 4 && isHex(word):
 		return len(word) >= 7 || bytes.HasSuffix(own, []byte("0-")) || bytes.HasSuffix(own, []byte("0:"))
 	case len(word) == 3 && isUpper(word[0]) && len(rest) > 0 && !isLetter(rest[0]) && isOneOf(word, calendarWords):
 		return true
 	}
-	return bytes.HasSuffix(own, []byte("0 ")) && isOneOf(word, units) || bytes.HasSuffix(own, []byte("0µ"))
+	return bytes.HasSuffix(own, []byte("0 ")) && isOneOf(word, units)
 }
 
 func isHex(word []byte) bool {

@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	// A line loses stepLoss of its weight each time that its distance from the end doubles, counted in nearLines. It keeps half.
+	// A line loses stepLoss of its weight each time that its distance from the end doubles, counted in nearLines. It keeps keptShare.
 	stepLoss  = 4
 	nearLines = 10
+	keptShare = 0.59
 	// If more than lastGasp lines follow an error that should have ended the program, it weighs no more than one that was caught.
 	lastGasp     = 25
 	caughtWeight = 57
@@ -29,7 +30,7 @@ type suspect struct {
 	line line
 	// last is the number of its last sequel, or of its last stack frame.
 	last int
-	// heading is the line that announced it, or that named the test in whose report it stands.
+	// heading is the line that announced it, that caused it, or that named the test in whose report it stands.
 	heading []byte
 	// shape is that of the line that fitted, and repeats counts the sequels that have it too.
 	shape   []byte
@@ -83,6 +84,7 @@ func (s *suspect) takeSequel(number int, shape []byte) bool {
 }
 
 func (s *suspects) add(r *rule, l line) {
+	latest := s.latestOf(r)
 	room := s.makeRoom(r)
 	found := suspect{rule: r, last: l.number, heading: room.heading[:0], shape: append(room.shape[:0], s.shape...)}
 	if r.isFinal {
@@ -90,6 +92,9 @@ func (s *suspects) add(r *rule, l line) {
 	}
 	if r.needsTest {
 		found.heading = append(found.heading, s.test...)
+	}
+	if latest != nil && isDirectCause(latest.line) {
+		found.heading = append(found.heading, latest.line.words()...)
 	}
 	quoted := l
 	if r.pointsTo != nil {
@@ -136,5 +141,5 @@ func (s *suspect) weightLeft(lines int) float64 {
 		weight = min(weight, caughtWeight)
 	}
 	loss := stepLoss * math.Log2(1+float64(distance)/nearLines)
-	return max(float64(weight)-loss, float64(s.rule.weight)/2)
+	return max(float64(weight)-loss, keptShare*float64(s.rule.weight))
 }

@@ -90,7 +90,8 @@ func (r *seenReader) nextLong() ([]byte, error) {
 		part, err = r.stored.ReadSlice('\n')
 	}
 	r.room = r.terminal.text
-	r.long = append(r.long, join(r.terminal.ends())...)
+	start, end := r.terminal.ends()
+	r.long = appendJoined(r.long, start, end)
 	r.long = append(r.long, '\n')
 	return r.long, err
 }

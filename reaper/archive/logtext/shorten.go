@@ -47,9 +47,10 @@ func runeStart(text []byte, offset int) int {
 func shareOf(limit, fragments int) int { return limit/fragments - len(gap) - utf8.UTFMax }
 
 // join returns a new text, with a gap wherever the fragments leave one. They may overlap.
-func join(fragments ...fragment) []byte {
+func join(fragments ...fragment) []byte { return appendJoined([]byte{}, fragments...) }
+
+func appendJoined(text []byte, fragments ...fragment) []byte {
 	slices.SortFunc(fragments, func(a, b fragment) int { return a.offset - b.offset })
-	text := []byte{}
 	end := 0
 	for _, f := range fragments {
 		if f.offset > end {
