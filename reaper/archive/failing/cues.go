@@ -130,7 +130,9 @@ func (x *cueIndex) rulesFor(text []byte) (cued ruleSet) {
 	return cued
 }
 
-func (c *cue) isAt(text []byte, start int) bool { return start >= 0 && hasPrefixFold(text[start:], c.text) }
+func (c *cue) isAt(text []byte, start int) bool {
+	return start >= 0 && hasPrefixFold(text[start:], c.text)
+}
 
 // hasPrefixFold takes a prefix in lower case.
 func hasPrefixFold(text []byte, prefix string) bool {

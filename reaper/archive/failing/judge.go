@@ -81,7 +81,9 @@ func matcherOf(anchor string, alternatives []string) func([]byte) bool {
 	if len(alternatives) == 0 {
 		return func([]byte) bool { return false }
 	}
-	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(anchor + "(?:" + strings.Join(alternatives, "|") + ")") })
+	compiled := sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(anchor + "(?:" + strings.Join(alternatives, "|") + ")")
+	})
 	return func(words []byte) bool { return compiled().Match(words) }
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -44,4 +45,16 @@ func (a *ancestry) parentOf(ctx context.Context, run stamp.Ref) stamp.Ref {
 		})
 	}
 	return a.parents[run.Kind][run.UID]
+}
+
+// withAllOwners returns a copy of a pod's record. That of a pod which is not to be saved may name only its own owner.
+func (f *Finder) withAllOwners(ctx context.Context, record *archive.Record) *archive.Record {
+	whole := *record
+	isSaved := record.NamespaceUID != ""
+	if !isSaved {
+		pod := &Pod{Owners: slices.Clone(record.Owners)}
+		newAncestry(f).complete(ctx, pod)
+		whole.Owners = pod.Owners
+	}
+	return &whole
 }

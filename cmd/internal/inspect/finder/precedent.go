@@ -30,6 +30,7 @@ func (f *Finder) Precedent(ctx context.Context, subject *archive.Record, now tim
 	rules := f.Client.Rules()
 	top := subject.Ref()
 	if !subject.IsRun() {
+		subject = f.withAllOwners(ctx, subject)
 		top, _ = report.RunOf(top, subject.Owners, rules)
 	}
 	q := api.Query{

@@ -16,6 +16,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -66,6 +67,7 @@ func (b *bench) withArchive(ctx context.Context, run func(*archiveBench, context
 		return err
 	}
 	b.store.finished.Spec.NodeName = kubelet.LogNode
+	b.store.failed.Spec.NodeName = kubelet.LogNode
 	return run(a, ctx)
 }
 
@@ -116,12 +118,19 @@ func (a *archiveBench) archiverCommand(flags ...string) *exec.Cmd {
 	return cmd
 }
 
-// timed gives a contender n finished pods, and counts seconds from the first read of a log.
-func (a *archiveBench) timed(ctx context.Context, name string, n int, contender func(context.Context, int) (time.Time, error)) func() (float64, error) {
+// saver deals with n finished pods, and returns when it was done.
+type saver func(ctx context.Context, n int) (time.Time, error)
+
+// timed gives a contender n pods that have succeeded, and counts seconds from the first read of a log.
+func (a *archiveBench) timed(ctx context.Context, name string, n int, contender saver) func() (float64, error) {
+	return a.timedWith(ctx, name, n, func(int) *corev1.Pod { return a.store.finished }, contender)
+}
+
+func (a *archiveBench) timedWith(ctx context.Context, name string, n int, templateOf templates, contender saver) func() (float64, error) {
 	return func() (float64, error) {
 		if err := errors.Join(
 			os.RemoveAll(filepath.Join(a.rig.Dir, archive.Root)), a.store.removePods(ctx),
-			a.store.addPods(ctx, a.store.finished, 0, n, archivedPolicy()), a.collectGarbage(ctx),
+			a.store.addPodsLike(ctx, templateOf, 0, n, archivedPolicy()), a.collectGarbage(ctx),
 		); err != nil {
 			return 0, err
 		}

@@ -46,6 +46,7 @@ var scenarios = []struct {
 	{"memory", (*bench).memory},
 	{"scale", (*bench).scale},
 	{"backlog", (*bench).smallPods},
+	{"failed-backlog", (*bench).failedBacklog},
 	{"archive", (*bench).archive},
 	{"writes", (*bench).writes},
 	{"terms", (*bench).terms},

@@ -32,8 +32,8 @@ const (
 // into etcd, in a tenth of the time. It also counts pods there, which puts no
 // load on the API server that is being measured.
 type store struct {
-	cluster           *harness.Cluster
-	running, finished *corev1.Pod
+	cluster                   *harness.Cluster
+	running, finished, failed *corev1.Pod
 }
 
 func newStore(ctx context.Context, cluster *harness.Cluster) (*store, error) {
@@ -53,7 +53,17 @@ func newStore(ctx context.Context, cluster *harness.Cluster) (*store, error) {
 	if s.finished, err = kubelet.Succeed(ctx, cluster.Client, s.running, time.Now()); err != nil {
 		return nil, err
 	}
+	s.failed = asFailed(s.finished)
 	return s, pods.Delete(ctx, pod.Name, metav1.DeleteOptions{})
+}
+
+func asFailed(succeeded *corev1.Pod) *corev1.Pod {
+	pod := succeeded.DeepCopy()
+	pod.Status.Phase = corev1.PodFailed
+	end := pod.Status.ContainerStatuses[0].State.Terminated
+	end.ExitCode = 2
+	end.Reason = "Error"
+	return pod
 }
 
 // podBytes returns the size of a finished pod as JSON.
@@ -68,8 +78,15 @@ func (s *store) podBytes() (int, error) {
 
 // addPods stores pods number from to to, each of its own Job.
 func (s *store) addPods(ctx context.Context, template *corev1.Pod, from, to int, policy stamp.Policy) error {
+	return s.addPodsLike(ctx, func(int) *corev1.Pod { return template }, from, to, policy)
+}
+
+// templates gives the template for a pod's number.
+type templates func(i int) *corev1.Pod
+
+func (s *store) addPodsLike(ctx context.Context, templateOf templates, from, to int, policy stamp.Policy) error {
 	err := s.add(ctx, corev1.SchemeGroupVersion.WithResource("pods"), to-from, func(i int) (harness.Object, error) {
-		return clone(template, namespace, podName(from+i), policy, jobOf(jobName(from+i)))
+		return clone(templateOf(from+i), namespace, podName(from+i), policy, jobOf(jobName(from+i)))
 	})
 	return errors.Join(err, s.awaitCache(ctx))
 }
