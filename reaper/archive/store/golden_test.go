@@ -169,3 +169,26 @@ func TestLedgersAndTombstonesAreStillRead(t *testing.T) {
 	r.expireAfter(2 * retention)
 	assert.Equal(t, []string{"pod-3", "pod-2"}, r.names())
 }
+
+var goldenEnv = &archive.EnvDigests{Key: "5c1f0b7a9d3e2468", Values: map[string]string{"main/GIT_SHA": "0f1e2d3c4b5a6978"}}
+
+func goldenQuotedPod() *archive.Record {
+	pod := goldenPod()
+	pod.Logs = []archive.Log{logOf("step-0", goldenTexts[0]), logOf("step-1", goldenTexts[1])}
+	pod.Signature = "ab480e1e3c"
+	pod.FailingLine = &archive.FailingLine{Line: archive.Line{Number: 1, Text: "the first try"}, Attempt: 1}
+	return pod
+}
+
+// The files in testdata/v2-quoted have one pod.
+func TestFailingLinesAndEnvDigestsAreStillRead(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(filepath.Join(dir, archive.Root), os.DirFS("testdata/v2-quoted")))
+	r := newRig(t).onFolder(dir)
+	assert.Equal(t, []*archive.Record{goldenQuotedPod()}, r.scan(false))
+	saved := r.find(goldenQuotedPod())
+	assert.Equal(t, goldenQuotedPod(), saved.Record)
+	env, err := saved.Env(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, goldenEnv, env)
+}

@@ -78,7 +78,7 @@ func TestAMoveSurvivesKills(t *testing.T) {
 	}
 }
 
-func failing(b bucket.Bucket, method, keyPart string) bucket.Bucket {
+func refusing(b bucket.Bucket, method, keyPart string) bucket.Bucket {
 	return hooked{b, func(m, key string) error {
 		if m == method && strings.Contains(key, keyPart) {
 			return errKilled
@@ -90,7 +90,7 @@ func failing(b bucket.Bucket, method, keyPart string) bucket.Bucket {
 func TestNoSourceGoesBeforeItsCopyIsInTheIndexAndALargeLogIsNotCopiedTwice(t *testing.T) {
 	r := onVolume(t)
 	old := largePod(1).putIn(t, r.place)
-	i := r.start(failing(r.place, "put", "/journal/"))
+	i := r.start(refusing(r.place, "put", "/journal/"))
 	require.ErrorIs(t, r.once(i), errKilled)
 	assert.Len(t, r.format1(), len(old))
 	assert.Equal(t, 1, i.Imports()[0].Remaining)

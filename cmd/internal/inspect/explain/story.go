@@ -191,7 +191,7 @@ func (e *Explainer) addLastLines(ctx context.Context, story *Story, pod *finder.
 		break
 	}
 	if firstErr != nil {
-		story.suspects.isUnread = errors.Is(firstErr, finder.ErrUnread)
+		story.suspects.isUnread = errors.Is(firstErr, finder.ErrUnread) || errors.Is(firstErr, finder.ErrNoLogs)
 		story.noteUnread("the log of container "+story.Culprit.Container, firstErr)
 	}
 }

@@ -22,7 +22,8 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-var errNoLogs = errors.New("the files have no logs")
+// ErrNoLogs is the error for any log of a Dump.
+var ErrNoLogs = errors.New("the files have no logs")
 
 // Dump is a Live of the objects in files. Unlike a cluster, it may have several of one name.
 type Dump struct {
@@ -136,7 +137,7 @@ func (d *Dump) EachRun(ctx context.Context, q kube.Query, visit func(stamp.Kind,
 
 // Log implements Live.
 func (*Dump) Log(context.Context, string, string, *corev1.PodLogOptions) (io.ReadCloser, error) {
-	return nil, errNoLogs
+	return nil, ErrNoLogs
 }
 
 // Events implements Live.

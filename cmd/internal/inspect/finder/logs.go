@@ -62,7 +62,7 @@ type logReaders struct {
 // readLog prefers the copy of a pod that has been saved, since a kubelet serves only the newest file of a log.
 func (f *Finder) readLog(ctx context.Context, pod *Pod, container string, r LogRequest, read logReaders) error {
 	if _, isDump := f.Client.(*Dump); isDump {
-		return errNoLogs
+		return ErrNoLogs
 	}
 	if r.Attempt == 0 && pod.ShowsPrevious(container) {
 		r.Previous = true
