@@ -144,6 +144,18 @@ func TestWhatDiffersBetweenTwoRuns(t *testing.T) {
 	assert.Empty(t, OfRuns(manifest("spec: {arguments: [a]}"), manifest("spec: {arguments: [b]}")))
 }
 
+func TestAWorkflowsScripts(t *testing.T) {
+	workflow := func(own, borrowed, more string) []byte {
+		return fmt.Appendf(nil, `{"kind": "Workflow",
+			"spec": {"templates": [{"name": "dag"}, {"name": "load", "script": {"source": %q}}]},
+			"status": {"storedTemplates": {%s "namespaced/shared/check": {"name": "check", "script": {"source": %q}}}}}`, own, more, borrowed)
+	}
+	const later = `"namespaced/shared/publish": {"name": "publish", "script": {"source": "c"}},`
+	assert.Empty(t, OfRuns(workflow("a", "b", later), workflow("a", "b", "")))
+	assert.Equal(t, []Change{{What: "script of load"}}, OfRuns(workflow("a", "b", ""), workflow("A", "b", "")))
+	assert.Equal(t, []Change{{What: "script of check"}}, OfRuns(workflow("a", "b", later), workflow("a", "B", "")))
+}
+
 func TestALongValueShowsWhereItDiffers(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringN(0, 2000, -1)

@@ -2,6 +2,8 @@ package changes
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 )
 
 // parameter is one of Tekton's or Argo's. Its value is a text, a list or an object.
@@ -14,21 +16,33 @@ type arguments struct {
 	Parameters []parameter `json:"parameters"`
 }
 
+// template is one of a Workflow's.
+type template struct {
+	Name   string `json:"name"`
+	Script struct {
+		Source string `json:"source"`
+	} `json:"script"`
+}
+
 type run struct {
 	Kind string `json:"kind"`
 	Spec struct {
 		Params    []parameter `json:"params"`
 		Arguments arguments   `json:"arguments"`
+		Templates []template  `json:"templates"`
 	} `json:"spec"`
 	Status struct {
 		// Template has the defaults of a Workflow that was made from one.
 		Template struct {
-			Arguments arguments `json:"arguments"`
+			Arguments arguments  `json:"arguments"`
+			Templates []template `json:"templates"`
 		} `json:"storedWorkflowTemplateSpec"`
+		// Stored has those that the Workflow has taken from others, by where they came from.
+		Stored map[string]template `json:"storedTemplates"`
 	} `json:"status"`
 }
 
-// OfRuns compares the parameters in two manifests. It says nothing of one that has been erased.
+// OfRuns compares the parameters and scripts in two manifests. It says nothing of one that has been erased.
 func OfRuns(earlier, later []byte) []Change {
 	from, to := decode(earlier), decode(later)
 	if from.Kind == "" || to.Kind == "" {
@@ -36,7 +50,29 @@ func OfRuns(earlier, later []byte) []Change {
 	}
 	var changes list
 	changes.addEach(func(name string) string { return "parameter " + name }, from.parameters(), to.parameters())
+	changes.addScripts(from.templates(), to.templates())
 	return changes
+}
+
+// addScripts passes over a template that one side lacks, since a Workflow stores only those that it has needed.
+func (l *list) addScripts(from, to map[string]template) {
+	for _, key := range keysOf(from, to) {
+		earlier, wasThere := from[key]
+		later, isThere := to[key]
+		change := Change{What: "script of " + later.Name}
+		if wasThere && isThere && earlier.Script != later.Script && !slices.Contains(*l, change) {
+			*l = append(*l, change)
+		}
+	}
+}
+
+func (r run) templates() map[string]template {
+	all := map[string]template{}
+	maps.Copy(all, r.Status.Stored)
+	for _, t := range slices.Concat(r.Status.Template.Templates, r.Spec.Templates) {
+		all[t.Name] = t
+	}
+	return all
 }
 
 func decode(manifest []byte) (r run) {

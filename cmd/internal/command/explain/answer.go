@@ -71,7 +71,7 @@ func (p printer) describeSeen(h explain.History) string {
 	case h.IsPartial:
 		return "Seen at least " + times
 	case h.Seen.Count == 1:
-		return "New: the archive has no other failure like it in " + h.Workload + "."
+		return "New: no other saved run of " + h.Workload + " failed like this."
 	case h.IsNew:
 		return "New: seen " + times
 	case h.LastSuccess != nil:

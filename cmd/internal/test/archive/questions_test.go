@@ -124,7 +124,7 @@ func TestWhatFailedLastNight(t *testing.T) {
 	t.Run("explain", func(t *testing.T) {
 		said := r.typed(s, "explain job/nightly-2").Stdout
 		t.Log(said)
-		assert.Regexp(t, `(?s)^Job/nightly-2 failed [^\n]*DeadlineExceeded.*last lines.*\d  giving up.*Timeline`, said)
+		assert.Regexp(t, `(?s)^Job/nightly-2 failed [^\n]*DeadlineExceeded.*> 2  connection refused\n  3  giving up.*Timeline`, said)
 		assert.Regexp(t, `(?s)Timeline.*too \\x1b\[2Jlong.*npqrs +Failed .*exited with 7.*has gone`, said)
 		assert.NotContains(t, said, "\x1b")
 		said = r.typed(s, "explain cronjob/nightly").Stdout
