@@ -27,7 +27,7 @@ const ErasedCause = "its cause was erased"
 func (r *Record) Tombstone(erasure Erasure) *Record {
 	tombstone := &Record{
 		Version: Version, Kind: r.Kind, Namespace: r.Namespace, NamespaceUID: r.NamespaceUID, Name: r.Name, UID: r.UID,
-		Owners: r.Owners, Node: r.Node, Outcome: r.Outcome, EndedBy: r.EndedBy,
+		Owners: r.Owners, Node: r.Node, Group: r.Group, Outcome: r.Outcome, EndedBy: r.EndedBy,
 		CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, FinishedAt: r.FinishedAt,
 		Cancelled: r.Cancelled, Stuck: r.Stuck, Task: unlessItHasItem(r.Task), Tolerated: r.Tolerated, Restarts: r.Restarts,
 		DefaultContainer: r.DefaultContainer, Logs: erasedLogs(r.Logs, erasure), Erased: &erasure,

@@ -40,6 +40,8 @@ type Record struct {
 	// Owners is nearest first.
 	Owners []stamp.Ref `json:"owners,omitempty"`
 	Node   string      `json:"node,omitempty"`
+	// Group is the label that group-by names, as "key=value". It is empty without either.
+	Group string `json:"group,omitempty"`
 	// Reason and Message are the pod's own.
 	Outcome    string    `json:"outcome"`
 	Reason     string    `json:"reason,omitempty"`

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -15,12 +16,18 @@ import (
 func AddFacts(record *archive.Record, manifest []byte, events []archive.Event) {
 	object := &unstructured.Unstructured{}
 	err := json.Unmarshal(manifest, &object.Object)
-	switch {
-	case err != nil || object.GetUID() != record.UID:
-	case !record.IsRun():
+	if err != nil || object.GetUID() != record.UID {
+		return
+	}
+	if !record.IsRun() {
+		record.Group = cmp.Or(record.Group, groupOfPod(object))
 		noteAnnotations(record, object.GetAnnotations())
-	case record.Outcome == archive.Failed && record.Reported == nil && slices.Contains([]stamp.Kind{taskRunKind, workflowKind}, record.Kind):
-		Run{Kind: record.Kind, Object: object, Events: events}.report(record)
+		return
+	}
+	run := Run{Kind: record.Kind, Object: object, Events: events}
+	record.Group = cmp.Or(record.Group, run.group())
+	if record.Outcome == archive.Failed && record.Reported == nil && slices.Contains([]stamp.Kind{taskRunKind, workflowKind}, record.Kind) {
+		run.report(record)
 	}
 }
 

@@ -27,6 +27,7 @@ func PodRecord(p Pod) *archive.Record {
 		Cause: why.Text, EndedBy: why.By, Stuck: why.stuck, Cancelled: why.isCancelled,
 		DefaultContainer: podstate.DefaultContainer(p.Pod), Logs: logsOf(p.Pod, podstate.Containers(p.Pod)),
 	}
+	record.Group = groupOfPod(p.Pod)
 	noteAnnotations(record, p.Annotations)
 	for _, status := range podstate.Statuses(p.Pod) {
 		record.Restarts += podstate.Restarts(&status)

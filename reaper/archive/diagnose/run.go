@@ -31,7 +31,7 @@ const wasDeleted = "it was deleted before it finished"
 func RunRecord(r Run, rules *owners.Table) *archive.Record {
 	record := &archive.Record{
 		Version: archive.Version, Kind: r.Kind, Namespace: r.Object.GetNamespace(), Name: r.Object.GetName(), UID: r.Object.GetUID(),
-		Labels: r.Object.GetLabels(), CreatedAt: r.Object.GetCreationTimestamp().UTC(),
+		Labels: r.Object.GetLabels(), CreatedAt: r.Object.GetCreationTimestamp().UTC(), Group: r.group(),
 	}
 	if owner := stamp.RefTo(stamp.OwnerOf(r.Object.GetOwnerReferences())); owner.Exists() {
 		record.Owners = []stamp.Ref{owner}

@@ -143,7 +143,7 @@ func (b *Builder) runOf(record *archive.Record) *run {
 	}
 	hash := b.hashOf(self, record)
 	candidate := newRun(self)
-	row := b.rowOf(record.Namespace, workloadOf(self, above, record.Labels))
+	row := b.rowOf(record.Namespace, workloadOf(self, above, record))
 	candidate.origin = b.addOrigin(origin{namespace: record.NamespaceUID, kind: self.Kind, row: row})
 	candidate.sameHash = b.named[hash]
 	b.named[hash] = b.runs.add(candidate)

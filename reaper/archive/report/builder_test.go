@@ -36,7 +36,7 @@ func TestABuilderTakesNoMoreMemoryThanItCounts(t *testing.T) {
 	for name, podNumber := range map[string]func(int) *archive.Record{
 		"a Job for each pod":      func(n int) *archive.Record { return podOf("a", n%999, 0, jobOf(n), nightly) },
 		"five pods in each run":   func(n int) *archive.Record { return podOf(fmt.Sprint("task", n), 0, 0, jobOf(n/5), nightly) },
-		"a workload for each pod": func(n int) *archive.Record { return podOf(fmt.Sprint("debug", n), 0, 1) },
+		"a workload for each pod": func(n int) *archive.Record { return podOf(fmt.Sprint("debug", n, "x"), 0, 1) },
 		"a cause for each run": func(n int) *archive.Record {
 			return runOf(jobOf(n), archive.Failed, fmt.Sprint(strings.Repeat("long ", 60), n), nightly)
 		},

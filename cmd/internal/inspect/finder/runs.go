@@ -129,8 +129,9 @@ func (f *Finder) RunByItsPods(ctx context.Context, ref stamp.Ref) *Run {
 		if ref.UID != "" && owner.UID != ref.UID {
 			continue
 		}
+		outline := pod.Outline()
 		record := &archive.Record{
-			Kind: ref.Kind, Namespace: f.Namespace, Name: ref.Name, UID: owner.UID, Labels: pod.Outline().Labels,
+			Kind: ref.Kind, Namespace: f.Namespace, Name: ref.Name, UID: owner.UID, Labels: outline.Labels, Group: outline.Group,
 			Owners: pod.Owners[slices.Index(pod.Owners, owner)+1:], CreatedAt: OfOwner(pods, owner, time.Time{})[0].CreatedAt,
 		}
 		return &Run{Record: record}
