@@ -30,6 +30,11 @@ const (
 	ByDelete EndedBy = "delete"
 )
 
+// Enders lists the values of EndedBy.
+func Enders() []EndedBy {
+	return []EndedBy{ByItself, ByOOMKiller, ByDeadline, ByKubelet, ByPreemption, ByLostNode, ByPodlapse, ByEviction, ByOwner, ByDelete}
+}
+
 // Waiting is why a container was not started. Container is empty for a pod that was not scheduled.
 type Waiting struct {
 	Container string `json:"container,omitempty"`

@@ -11,7 +11,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/logtext"
+	"podlapse.io/podlapse/reaper/archive/report"
 )
 
 // Values are the query's parameters in a URL. The Namespace is not among them, since the path has it.
@@ -19,8 +21,13 @@ func (q Query) Values() url.Values {
 	values := url.Values{
 		"kind": {q.Kind}, "name": {q.Name}, "uid": {string(q.UID)}, "owner": {q.Owner},
 		"labelSelector": {q.Selector}, "outcome": {strings.Join(q.Outcomes, ",")}, "workload": {q.Workload},
-		"signature": {q.Signature},
+		"signature": {q.Signature}, "node": {q.Node}, "by": {string(q.By)},
 	}
+	var enders []string
+	for _, by := range q.EndedBy {
+		enders = append(enders, string(by))
+	}
+	values.Set("endedBy", strings.Join(enders, ","))
 	for parameter, at := range map[string]time.Time{"since": q.Since, "until": q.Until} {
 		if !at.IsZero() {
 			values.Set(parameter, at.UTC().Format(time.RFC3339))
@@ -45,10 +52,13 @@ func ParseQuery(values url.Values) (Query, error) {
 	q := Query{
 		Kind: values.Get("kind"), Name: values.Get("name"), UID: types.UID(values.Get("uid")), Owner: values.Get("owner"),
 		Selector: values.Get("labelSelector"), Workload: values.Get("workload"), LatestFailed: values.Get("latestFailed") == "true",
-		Outcomes:   strings.FieldsFunc(values.Get("outcome"), func(r rune) bool { return r == ',' }),
-		Signature:  values.Get("signature"),
+		Outcomes: list(values, "outcome"),
+		Traits:   Traits{Signature: values.Get("signature"), Node: values.Get("node")}, By: report.By(values.Get("by")),
 		WithExpiry: values.Get("expiry") == "true",
 		Limit:      positive(values, "limit"), Periods: positive(values, "periods"), Latest: number(values, "latest", 0),
+	}
+	for _, by := range list(values, "endedBy") {
+		q.EndedBy = append(q.EndedBy, archive.EndedBy(by))
 	}
 	var err error
 	if values.Get("since") != "" {
@@ -88,6 +98,10 @@ func ParseGrep(values url.Values) (logtext.Grep, error) {
 		Pattern: values.Get("pattern"), Container: values.Get("container"), Context: lines,
 		IgnoreCase: values.Get("ignoreCase") == "true", Fixed: values.Get("fixed") == "true", CountOnly: values.Get("count") == "true",
 	}, nil
+}
+
+func list(values url.Values, parameter string) []string {
+	return strings.FieldsFunc(values.Get(parameter), func(r rune) bool { return r == ',' })
 }
 
 func withoutEmpty(values url.Values) url.Values {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,8 +24,7 @@ type Query struct {
 	Owner, Selector string
 	// Outcomes is empty for any. Their case does not matter.
 	Outcomes []string
-	// Signature is empty for any.
-	Signature string
+	Traits
 	// Until is zero for no end.
 	Since, Until time.Time
 	Limit        int
@@ -32,6 +32,7 @@ type Query struct {
 	WithExpiry bool
 	// These are for a report, as in report.Options.
 	Workload        string
+	By              report.By
 	Periods, Latest int
 	LatestFailed    bool
 }
@@ -52,8 +53,15 @@ func (q Query) ForRuns() (Query, error) { return q.complete(q.Name != "", usualL
 // ForGrep takes any Limit, since a search through the logs has a budget of its own.
 func (q Query) ForGrep() (Query, error) { return q.complete(false, math.MaxInt32, math.MaxInt32) }
 
-// ForErase is ForGrep, but takes a run's Kind and Name too.
+// ForErase is ForGrep, but takes a run's Kind and Name too. It takes no Traits.
 func (q Query) ForErase() (Query, error) {
+	if err := q.RefuseTraits("an erasure"); err != nil {
+		return q, err
+	}
+	// More would be erased than whoever gave one has meant.
+	if q.Workload != "" {
+		return q, &RefusalError{Code: http.StatusBadRequest, Text: "an erasure takes no workload"}
+	}
 	return q.complete(q.Kind != "" && q.Name != "", math.MaxInt32, math.MaxInt32)
 }
 
@@ -66,6 +74,12 @@ func (q Query) ForReport() (Query, error) {
 	if q.Name != "" || q.HasOwner() || q.UID != "" {
 		return q, &RefusalError{Code: http.StatusBadRequest, Text: "a report takes no name, owner or UID"}
 	}
+	if !slices.Contains([]report.By{"", report.BySignature, report.ByNode}, q.By) {
+		return q, Invalid("by")
+	}
+	if err := q.RefuseTraits("a report"); err != nil {
+		return q, err
+	}
 	q.Periods = cmp.Or(q.Periods, report.UsualPeriods)
 	return q, cmp.Or(checkNumber("periods", q.Periods, 1, report.MaxPeriods), checkNumber("latest", q.Latest, 0, report.MaxLatest))
 }
@@ -75,7 +89,7 @@ func (q Query) ForPrecedent() (Query, error) {
 	if q.Namespace == "" || q.Workload == "" || q.Signature == "" || q.Until.IsZero() {
 		return q, &RefusalError{Code: http.StatusBadRequest, Text: "a precedent takes a namespace, a workload, a signature and until"}
 	}
-	return Query{Namespace: q.Namespace, Workload: q.Workload, Signature: q.Signature, UID: q.UID, Until: q.Until}.ForPods()
+	return Query{Namespace: q.Namespace, Workload: q.Workload, Traits: Traits{Signature: q.Signature}, UID: q.UID, Until: q.Until}.ForPods()
 }
 
 func (q Query) complete(needsKind bool, usual, most int) (Query, error) {
@@ -83,6 +97,9 @@ func (q Query) complete(needsKind bool, usual, most int) (Query, error) {
 		return q, Invalid("a name")
 	}
 	if _, err := q.LabelSelector(); err != nil {
+		return q, err
+	}
+	if err := q.check(); err != nil {
 		return q, err
 	}
 	if q.Since.IsZero() {

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"regexp"
 	"strings"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -21,8 +22,12 @@ func SignatureOf(pod *archive.Record) string {
 
 // signatureOfCause leaves out whether the container was started again, which depends on when it was seen.
 func (f Failure) signatureOfCause() string {
-	return f.sign(digestOfText(strings.TrimSuffix(f.cause, inCrashLoop)))
+	shape := digestOfText(strings.TrimSuffix(f.cause, inCrashLoop))
+	return f.sign(failing.Digest(shape, exitCode.FindString(f.cause)))
 }
+
+// exitCode is the one number in a cause that tells failures apart.
+var exitCode = regexp.MustCompile(`\bexit(?:ed with)? \d+`)
 
 // sign adds the step to the signature of a line or a cause. With no step, a pod's signature is that of its log alone.
 func (f Failure) sign(signature string) string {

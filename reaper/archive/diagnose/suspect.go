@@ -60,6 +60,17 @@ const (
 
 func (s Suspect) is(t trait) bool { return s.traits&t != 0 }
 
+// HasFailed is for a pod by itself, whatever its run has made of it. One that was only stopped has not, unless it is under no run.
+func (s Suspect) HasFailed(isAlone bool) bool {
+	switch s.result {
+	case running, passed, cancelled, dismissed:
+		return false
+	case signalled:
+		return isAlone
+	}
+	return true
+}
+
 func (s Suspect) wasStuck() bool { return s.result == crashing || s.result == waiting }
 
 func traitIf(has bool, t trait) trait {

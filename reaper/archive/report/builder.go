@@ -46,6 +46,9 @@ type Builder struct {
 	origins     table[origin]
 	accounts    table[diagnose.Account]
 	failures    sets.Set[unique.Handle[diagnose.Failure]]
+	ways        sets.Set[way]
+	quotes      quotes
+	nodes       nodes
 	// runsIn counts the runs of each row.
 	runsIn map[workload]int
 
@@ -71,7 +74,8 @@ type workload struct{ namespace, name string }
 func NewBuilder(rules *owners.Table, o Options) *Builder {
 	return &Builder{
 		rules: rules, options: o, named: map[uint32]index{}, seed: maphash.MakeSeed(), runsIn: map[workload]int{},
-		failures: sets.New[unique.Handle[diagnose.Failure]](),
+		failures: sets.New[unique.Handle[diagnose.Failure]](), ways: sets.New[way](), quotes: quotes{},
+		nodes: nodes{rows: map[string]*NodeRow{}, failures: map[failureOn]likePods{}},
 	}
 }
 
@@ -80,12 +84,19 @@ func (b *Builder) Bytes() int { return emptyBytes + b.bytes + int(b.mostPods)*su
 
 // Add keeps little of a record.
 func (b *Builder) Add(record *archive.Record) {
-	r := b.runOf(record)
-	r.isErased = r.isErased || record.Erased != nil
-	if !record.IsRun() {
-		b.addPod(r, record)
-		return
+	switch {
+	case b.options.By == ByNode:
+		b.addToNode(record)
+	case record.IsRun():
+		b.addEnd(b.runOfRecord(record), record)
+	default:
+		b.addPod(b.runOfRecord(record), record)
 	}
+}
+
+// addEnd takes the run's own record.
+func (b *Builder) addEnd(r *run, record *archive.Record) {
+	r.isErased = r.isErased || record.Erased != nil
 	// A listing may still have the first finish of a run that was tried again.
 	if r.hasRecord() && r.end >= record.FinishedAt.Unix() {
 		return
@@ -93,10 +104,18 @@ func (b *Builder) Add(record *archive.Record) {
 	b.addAccount(r, record)
 	r.start = cmp.Or(record.StartedAt, record.CreatedAt).Unix()
 	r.end = record.FinishedAt.Unix()
-	if record.Outcome != archive.Succeeded && b.origins.at(r.origin).row != (workload{}) && r.end <= b.options.Until.Unix() {
+	if record.Outcome != archive.Succeeded && b.isAsked(r) && r.end <= b.options.Until.Unix() {
 		b.firstFailedStart = min(cmp.Or(b.firstFailedStart, r.start), r.start)
 		b.lastFailedEnd = max(b.lastFailedEnd, r.end)
 	}
+}
+
+// isAsked reports whether the options ask for a run's workload.
+func (b *Builder) isAsked(r *run) bool { return b.origins.at(r.origin).row != workload{} }
+
+// hasSucceeded goes only by a run's record.
+func (b *Builder) hasSucceeded(r *run) bool {
+	return b.accounts.at(r.account).Outcome == archive.Succeeded
 }
 
 // FailedSpan is the time in which the runs that did not succeed ran. It may reach outside the options'.
@@ -107,56 +126,17 @@ func (b *Builder) FailedSpan() (from, to time.Time, exists bool) {
 // AddToFailed takes a pod from outside the options' time. It counts only as a possible culprit of a run that has a record.
 func (b *Builder) AddToFailed(pod *archive.Record) {
 	self, _ := topOf(pod, b.rules)
-	r := b.find(self, pod)
-	if r != nil && r.hasRecord() && b.accounts.at(r.account).Outcome != archive.Succeeded {
+	r := b.find(sightingOf(self, pod))
+	if r != nil && r.hasRecord() && !b.hasSucceeded(r) {
 		b.addPod(r, pod)
 	}
-}
-
-func (b *Builder) hashOf(self stamp.Ref, record *archive.Record) uint32 {
-	return uint32(maphash.Comparable(b.seed, [...]string{string(record.NamespaceUID), self.Name}))
-}
-
-// find returns the first run that a record fits, or nil.
-func (b *Builder) find(self stamp.Ref, record *archive.Record) (first *run) {
-	i := b.named[b.hashOf(self, record)]
-	if i == 0 {
-		return nil
-	}
-	candidate := newRun(self)
-	for ; i != 0; i = b.runs.at(i).sameHash {
-		r := b.runs.at(i)
-		from := b.origins.at(r.origin)
-		isNamesake := r.name() == self.Name && from.kind == self.Kind && from.namespace == record.NamespaceUID
-		if isNamesake && r.has(&candidate, record.CreatedAt.Unix()) {
-			first = r
-		}
-	}
-	return first
-}
-
-// runOf returns the first run that a record fits, or else a new one.
-func (b *Builder) runOf(record *archive.Record) *run {
-	self, above := topOf(record, b.rules)
-	if known := b.find(self, record); known != nil {
-		return known
-	}
-	hash := b.hashOf(self, record)
-	candidate := newRun(self)
-	row := b.rowOf(record.Namespace, workloadOf(self, above, record))
-	candidate.origin = b.addOrigin(origin{namespace: record.NamespaceUID, kind: self.Kind, row: row})
-	candidate.sameHash = b.named[hash]
-	b.named[hash] = b.runs.add(candidate)
-	b.bytes += runBytes + textBytes(candidate.id)
-	b.countIn(row)
-	return b.runs.at(b.runs.last)
 }
 
 func (b *Builder) rowOf(namespace, name string) workload {
 	switch {
 	case b.options.Workload != "" && !strings.EqualFold(b.options.Workload, name):
 		return workload{}
-	case b.options.ByNamespace:
+	case b.options.ByNamespace && b.options.By == "":
 		return workload{namespace: namespace}
 	}
 	return workload{namespace, name}
@@ -164,13 +144,16 @@ func (b *Builder) rowOf(namespace, name string) workload {
 
 // countIn counts what one more run adds to the report.
 func (b *Builder) countIn(row workload) {
-	if row == (workload{}) {
+	if row == (workload{}) || !b.options.hasRows() {
 		return
 	}
 	b.runsIn[row]++
 	runs := b.runsIn[row]
 	if runs == 1 {
 		b.bytes += rowBytes + b.options.Periods*tallyBytes
+	}
+	if runs == 1 && b.options.Workload != "" {
+		b.bytes += b.options.Periods * (periodBytes - tallyBytes)
 	}
 	// The last failure may be named beside the latest runs.
 	if b.options.Latest > 0 && runs <= b.options.Latest+1 {
@@ -193,6 +176,9 @@ func (b *Builder) addAccount(r *run, record *archive.Record) {
 	if isNew {
 		b.bytes += accountBytes + 5*account.Bytes()/2
 	}
+	if record.Outcome != archive.Succeeded && b.isAsked(r) {
+		b.countWay(way{origin: r.origin, account: i}, account.Bytes())
+	}
 	r.account = i
 	r.named = named
 }
@@ -204,16 +190,22 @@ func (b *Builder) countFailure(failure unique.Handle[diagnose.Failure]) {
 	}
 }
 
-func (b *Builder) addPod(r *run, record *archive.Record) {
-	if !r.hasRecord() {
-		r.start = min(cmp.Or(r.start, record.CreatedAt.Unix()), record.CreatedAt.Unix())
-		r.end = max(r.end, record.FinishedAt.Unix())
-	}
-	if b.origins.at(r.origin).row == (workload{}) {
+func (b *Builder) addPod(r *run, pod *archive.Record) {
+	r.note(sightingOf(stamp.Ref{}, pod))
+	if !b.isAsked(r) {
 		return
 	}
-	suspect := diagnose.SuspectOf(record)
+	b.addSuspect(r, diagnose.SuspectOf(pod))
+	if b.options.lineOf(pod) != nil && !b.hasSucceeded(r) {
+		b.bytes += b.quotes.add(r.origin, pod)
+	}
+}
+
+func (b *Builder) addSuspect(r *run, suspect diagnose.Suspect) {
 	b.countFailure(suspect.Failure)
+	if b.options.By == BySignature && suspect.Failure != (unique.Handle[diagnose.Failure]{}) && !b.hasSucceeded(r) {
+		b.countWay(way{origin: r.origin, failure: suspect.Failure}, len(suspect.Failure.Value().String()))
+	}
 	b.earlierPods.add(r.lastPod)
 	r.lastPod = b.pods.add(suspect)
 	r.pods++

@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-
-	"podlapse.io/podlapse/reaper/archive"
 )
 
 // Seen counts the runs that failed in one way, by their finish.
@@ -44,8 +42,8 @@ type Precedent struct {
 	LastSuccess *Run
 }
 
-// Precedent takes a builder whose options name the subject's workload.
-func (b *Builder) Precedent(subject Subject, isRunning func(types.UID) bool) (p Precedent) {
+// precedent takes a builder whose options name the subject's workload.
+func (b *Builder) precedent(subject Subject, isRunning func(types.UID) bool) (p Precedent) {
 	var lastSuccess *run
 	for _, r := range b.counted(isRunning) {
 		finding := b.judge(r)
@@ -56,7 +54,7 @@ func (b *Builder) Precedent(subject Subject, isRunning func(types.UID) bool) (p 
 			p.HasSubject = p.HasSubject || isSubject
 		}
 		// An outcome that says neither needs pods to show a success.
-		isShown := b.accounts.at(r.account).Outcome == archive.Succeeded || r.pods > 0
+		isShown := b.hasSucceeded(r) || r.pods > 0
 		hasSucceeded := isShown && !finding.Failed && !finding.Cancelled
 		if hasSucceeded && !isSubject && r.end <= subject.FinishedAt.Unix() && (lastSuccess == nil || laterFirst(r, lastSuccess) < 0) {
 			lastSuccess = r

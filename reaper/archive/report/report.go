@@ -4,6 +4,9 @@ package report
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -19,6 +22,10 @@ type Options struct {
 	Since, Until time.Time
 	// ByNamespace gives a row to each namespace, and not to each workload.
 	ByNamespace bool
+	// By is empty for the rows of workloads or namespaces.
+	By By
+	// Quotable has the namespaces whose failing lines may be shown.
+	Quotable sets.Set[archive.Namespace]
 	// Workload is empty for all. Its case does not matter.
 	Workload string
 	// Periods is how many equal parts the time has, and Latest how many runs each row names.
@@ -27,11 +34,35 @@ type Options struct {
 	LatestFailed bool
 }
 
+// NeedsRuns reports whether their records make a difference.
+func (o Options) NeedsRuns() bool { return o.By != ByNode || o.Workload != "" }
+
+// lineOf is a pod's failing line, if that may be shown.
+func (o Options) lineOf(pod *archive.Record) *archive.FailingLine {
+	if pod.FailingLine == nil || !o.Quotable.Has(pod.Object().In()) {
+		return nil
+	}
+	return pod.FailingLine
+}
+
+// By is what a report has a row for, other than a workload.
+type By string
+
+// The values of By.
+const (
+	BySignature By = "signature"
+	ByNode      By = "node"
+)
+
 // Report has the rows with the most failures first.
 type Report struct {
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
-	Items []*Row    `json:"items"`
+	// By says which of the lists it has. A report by signature of one workload also has that in Items.
+	By         By              `json:"by,omitempty"`
+	Items      []*Row          `json:"items"`
+	Signatures []*SignatureRow `json:"signatures,omitempty"`
+	Nodes      []*NodeRow      `json:"nodes,omitempty"`
 	// StoppedShort says why the oldest pods were left out, and Unreadable counts the records that were passed over.
 	StoppedShort string `json:"stoppedShort,omitempty"`
 	Unreadable   int    `json:"unreadable,omitempty"`
@@ -46,15 +77,27 @@ type Row struct {
 	PassedOnRetry int `json:"passedOnRetry"`
 	// Cancelled counts the runs that were told to stop. They are among the Runs, and not among the Failures.
 	Cancelled int `json:"cancelled"`
-	// Cause is the commonest among the failures, of which CauseCount had it.
-	Cause         string `json:"cause,omitempty"`
-	CauseCount    int    `json:"causeCount,omitempty"`
-	MedianSeconds int64  `json:"medianSeconds"`
+	Commonest
+	MedianSeconds int64 `json:"medianSeconds"`
 	// Periods has the oldest first.
 	Periods []Tally `json:"periods"`
+	// PeriodSeconds has the median time of the runs in each period, and zero for one with none. Only a report of one workload has it.
+	PeriodSeconds []int64 `json:"periodMedianSeconds,omitempty"`
 	// Latest has the newest first. Like LastFailure, it is there only if Options asked for it.
 	Latest      []Run `json:"latest,omitempty"`
 	LastFailure *Run  `json:"lastFailure,omitempty"`
+}
+
+// Commonest is the failure that a row has most often, by its signature. CauseCount had that, and the texts are the latest's.
+type Commonest struct {
+	Cause       string               `json:"cause,omitempty"`
+	CauseCount  int                  `json:"causeCount,omitempty"`
+	Signature   string               `json:"signature,omitempty"`
+	FailingLine *archive.FailingLine `json:"failingLine,omitempty"`
+}
+
+func (c Commonest) bytes() int {
+	return textBytes(c.Cause) + textBytes(c.Signature) + lineBytes(c.FailingLine)
 }
 
 // Run is a run as a report judges it, or a pod that is under none.

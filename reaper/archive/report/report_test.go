@@ -146,7 +146,8 @@ func TestAWeek(t *testing.T) {
 	}
 	rows := sum(false, records...)
 	require.Len(t, rows, 2)
-	want := &Row{Namespace: "ci", Workload: "CronJob/nightly", Tally: Tally{7, 3}, Cause: "exit 2", CauseCount: 2, MedianSeconds: 60}
+	want := &Row{Namespace: "ci", Workload: "CronJob/nightly", Tally: Tally{7, 3}, MedianSeconds: 60}
+	want.Commonest = Commonest{Cause: "exit 2", CauseCount: 2, Signature: diagnose.SignatureOf(records[3])}
 	want.Periods = make([]Tally, UsualPeriods)
 	for day, failures := range []int{0, 1, 1, 1, 0, 0, 0} {
 		want.Periods[2*day] = Tally{1, failures}

@@ -3,22 +3,39 @@ package report
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
+	"sort"
 	"unsafe"
 
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// What the parts of a report take. A row also has entries in two maps while it is made, and a named run its UID.
+// What the parts of a report take. A row also has entries in two maps while it is made, and a named run its UID and signature.
 const (
 	rowBytes      = int(unsafe.Sizeof(Row{})) + 240
 	tallyBytes    = int(unsafe.Sizeof(Tally{}))
-	namedRunBytes = int(unsafe.Sizeof(Run{})) + 64
+	periodBytes   = tallyBytes + int(unsafe.Sizeof(int64(0)))
+	namedRunBytes = int(unsafe.Sizeof(Run{})) + 80
 )
 
 // Report leaves out the runs that had not ended by the options' Until.
 func (b *Builder) Report(isRunning func(types.UID) bool) *Report {
+	report := &Report{Since: b.options.Since.UTC(), Until: b.options.Until.UTC(), By: b.options.By, Items: []*Row{}}
+	if b.options.hasRows() {
+		report.Items = b.rows(isRunning)
+	}
+	switch b.options.By {
+	case BySignature:
+		report.Signatures = b.signatureRows(isRunning)
+	case ByNode:
+		report.Nodes = b.nodes.sorted()
+	}
+	return report
+}
+
+func (o Options) hasRows() bool { return o.By == "" || (o.By == BySignature && o.Workload != "") }
+
+func (b *Builder) rows(isRunning func(types.UID) bool) []*Row {
 	runsOf := map[workload][]index{}
 	for i, r := range b.counted(isRunning) {
 		row := b.origins.at(r.origin).row
@@ -27,17 +44,17 @@ func (b *Builder) Report(isRunning func(types.UID) bool) *Report {
 		}
 		runsOf[row] = append(runsOf[row], i)
 	}
-	report := &Report{Since: b.options.Since.UTC(), Until: b.options.Until.UTC(), Items: make([]*Row, 0, len(runsOf))}
+	rows := make([]*Row, 0, len(runsOf))
 	for of, runs := range runsOf {
 		row := b.sumUp(of, runs)
 		b.nameLatest(row, runs)
-		report.Items = append(report.Items, row)
+		rows = append(rows, row)
 	}
-	slices.SortFunc(report.Items, func(a, b *Row) int {
+	slices.SortFunc(rows, func(a, b *Row) int {
 		return cmp.Or(b.Failures-a.Failures, b.PassedOnRetry-a.PassedOnRetry,
 			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
 	})
-	return report
+	return rows
 }
 
 // counted yields the runs that the options ask for, and that have ended.
@@ -46,7 +63,7 @@ func (b *Builder) counted(isRunning func(types.UID) bool) iter.Seq2[index, *run]
 		for i := index(1); i <= b.runs.last; i++ {
 			r := b.runs.at(i)
 			endedLater := r.hasRecord() && r.end > b.options.Until.Unix()
-			isLeftOut := b.origins.at(r.origin).row == (workload{}) || endedLater || isRunning(r.uid())
+			isLeftOut := !b.isAsked(r) || endedLater || isRunning(r.uid())
 			if !isLeftOut && !yield(i, r) {
 				return
 			}
@@ -57,31 +74,53 @@ func (b *Builder) counted(isRunning func(types.UID) bool) iter.Seq2[index, *run]
 func (b *Builder) sumUp(of workload, runs []index) *Row {
 	row := &Row{Namespace: of.namespace, Workload: of.name, Periods: make([]Tally, b.options.Periods)}
 	seconds := make([]int64, 0, len(runs))
-	causes := map[string]int{}
+	failed := failures{}
 	for _, i := range runs {
 		r := b.runs.at(i)
 		finding := b.judge(r)
 		row.count(finding.Failed)
 		row.Periods[b.options.periodOf(r.end)].count(finding.Failed)
-		seconds = append(seconds, max(r.end-r.start, 0))
+		seconds = append(seconds, r.seconds())
 		switch {
 		case finding.Retried:
 			row.PassedOnRetry++
 		case finding.Cancelled:
 			row.Cancelled++
 		case finding.Cause != "":
-			causes[finding.Cause]++
+			failed.add(r, finding)
 		}
 	}
-	slices.Sort(seconds)
-	row.MedianSeconds = seconds[(len(seconds)-1)/2]
-	for _, cause := range slices.Sorted(maps.Keys(causes)) {
-		if causes[cause] > row.CauseCount {
-			row.Cause = cause
-			row.CauseCount = causes[cause]
-		}
+	row.MedianSeconds = median(seconds)
+	if len(failed) > 0 {
+		signature := failed.commonest()
+		like := failed[signature]
+		line := b.quotes.of(like.latest.origin, signature)
+		row.Commonest = Commonest{Cause: like.cause, CauseCount: like.seen.Count, Signature: signature, FailingLine: line}
+	}
+	if b.options.Workload != "" {
+		row.PeriodSeconds = b.periodSeconds(runs)
 	}
 	return row
+}
+
+func (b *Builder) periodSeconds(runs []index) []int64 {
+	periodOf := func(i index) int64 { return b.options.periodOf(b.runs.at(i).end) }
+	slices.SortFunc(runs, func(i, j index) int {
+		return cmp.Or(cmp.Compare(periodOf(i), periodOf(j)), cmp.Compare(b.runs.at(i).seconds(), b.runs.at(j).seconds()))
+	})
+	medians := make([]int64, b.options.Periods)
+	for len(runs) > 0 {
+		period := periodOf(runs[0])
+		n := sort.Search(len(runs), func(i int) bool { return periodOf(runs[i]) > period })
+		medians[period] = b.runs.at(runs[(n-1)/2]).seconds()
+		runs = runs[n:]
+	}
+	return medians
+}
+
+func median(values []int64) int64 {
+	slices.Sort(values)
+	return values[(len(values)-1)/2]
 }
 
 func (t *Tally) count(hasFailed bool) {
@@ -127,13 +166,19 @@ func (b *Builder) nameLatest(row *Row, runs []index) {
 func (r *Report) Bytes() (bytes int) {
 	ofRun := func(run *Run) int { return namedRunBytes + textBytes(run.Name) + textBytes(run.Cause) }
 	for _, row := range r.Items {
-		bytes += rowBytes + len(row.Periods)*tallyBytes + textBytes(row.Cause)
+		bytes += rowBytes + len(row.Periods)*periodBytes + row.Commonest.bytes()
 		for i := range row.Latest {
 			bytes += ofRun(&row.Latest[i])
 		}
 		if row.LastFailure != nil {
 			bytes += ofRun(row.LastFailure)
 		}
+	}
+	for _, row := range r.Signatures {
+		bytes += row.bytes()
+	}
+	for _, row := range r.Nodes {
+		bytes += nodeRowBytes + textBytes(row.Node) + row.bytes()
 	}
 	return bytes
 }

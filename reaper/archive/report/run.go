@@ -31,6 +31,20 @@ type run struct {
 	isErased bool
 }
 
+// sighting is what a record says of its run. The times are the record's own.
+type sighting struct {
+	run                   stamp.Ref
+	in                    archive.Namespace
+	createdAt, finishedAt int64
+	isErased              bool
+}
+
+func sightingOf(run stamp.Ref, record *archive.Record) sighting {
+	return sighting{
+		run: run, in: record.Object().In(), createdAt: record.CreatedAt.Unix(), finishedAt: record.FinishedAt.Unix(), isErased: record.Erased != nil,
+	}
+}
+
 func newRun(self stamp.Ref) run {
 	uid, isPacked := packUID(self.UID)
 	return run{id: self.Name + uid, nameLength: int32(len(self.Name)), isUIDPacked: isPacked}
@@ -45,6 +59,17 @@ func (r *run) uid() types.UID {
 		return unpackUID(r.id[r.nameLength:])
 	}
 	return types.UID(r.id[r.nameLength:])
+}
+
+func (r *run) seconds() int64 { return max(r.end-r.start, 0) }
+
+// note takes one of its pods.
+func (r *run) note(pod sighting) {
+	r.isErased = r.isErased || pod.isErased
+	if !r.hasRecord() {
+		r.start = min(cmp.Or(r.start, pod.createdAt), pod.createdAt)
+		r.end = max(r.end, pod.finishedAt)
+	}
 }
 
 func (r *run) hasRecord() bool { return r.account != 0 }

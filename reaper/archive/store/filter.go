@@ -77,7 +77,17 @@ func (f *filter) admitsOutcome(outcome string) bool {
 }
 
 func (f *filter) admitsRow(r row) bool {
-	return f.admitsKey(r.key) && f.admitsOutcome(r.outcome) && hasOwner(r.owners, f.owner) && f.isUnder(r.owners)
+	return f.admitsKey(r.key) && f.admitsOutcome(r.outcome) && hasOwner(r.owners, f.owner) && f.isUnder(r.owners) && f.mayHaveTraits(r)
+}
+
+// mayHaveTraits goes by the text of the JSON, in which the name of a node needs no escapes.
+func (f *filter) mayHaveTraits(r row) bool {
+	q := &f.Query
+	if !q.HasTraits() {
+		return true
+	}
+	hasEnding := len(q.EndedBy) == 0 || strings.Contains(r.record, `"endedBy":`)
+	return hasEnding && strings.Contains(r.record, q.Node) && (q.Signature == "" || r.outcome != archive.Succeeded)
 }
 
 func (f *filter) isUnder(digests string) bool {
@@ -97,7 +107,7 @@ func (f *filter) matches(r *archive.Record) bool {
 	if !hasName || !inTime || !f.admitsOutcome(r.Outcome) || !f.admitsOwners(r.Owners) || !f.selector.Matches(labels.Set(r.Labels)) {
 		return false
 	}
-	return f.Visible == nil || f.Visible(r)
+	return f.Query.Fit(r) && (f.Visible == nil || f.Visible(r))
 }
 
 func (f *filter) admitsOwners(owners []stamp.Ref) bool {

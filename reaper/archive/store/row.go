@@ -40,9 +40,9 @@ func hashOf(text string) uint32 {
 const ownerDigestLength = 8
 
 // ownerDigest takes a kind with no group.
-func ownerDigest(kind, name string) string {
-	return fmt.Sprintf("%08x", hashOf(strings.ToLower(kind+"/"+name)))
-}
+func ownerDigest(kind, name string) string { return fmt.Sprintf("%08x", hashOfOwner(kind, name)) }
+
+func hashOfOwner(kind, name string) uint32 { return hashOf(strings.ToLower(kind + "/" + name)) }
 
 // row is what the index has of one copy: a line with tabs between its fields. All that a scan
 // chooses by stands before the JSON, since most rows are passed over.

@@ -41,6 +41,10 @@ type scan struct {
 	store  *Store
 	filter *filter
 	visit  func(*Saved) bool
+	// sift, unless it is nil, gets the rows of each pod or run in place of visitObject.
+	sift func([]row)
+	// isThorough is for a scan that will not stop early, and that has the memory of a trace.
+	isThorough bool
 	// replaced has the copies that the journal says are, and whose rows may be far from their successors'.
 	replaced   sets.Set[archive.CopyKey]
 	unreadable int
@@ -51,7 +55,11 @@ type scan struct {
 
 func (s *scan) run(ctx context.Context) error {
 	spans, err := s.survey(ctx)
-	for n := firstSpans; err == nil && s.goesOn(spans); n = min(4*n, bucket.RequestsAtOnce) {
+	n := firstSpans
+	if s.isThorough {
+		n = bucket.RequestsAtOnce
+	}
+	for ; err == nil && s.goesOn(spans); n = min(4*n, bucket.RequestsAtOnce) {
 		step := spans[:min(n, len(spans))]
 		spans = spans[len(step):]
 		step, err = s.withOwner(ctx, step)
@@ -137,8 +145,12 @@ type loadedSpan struct {
 
 // visitSome takes as many spans as it may hold, and returns the others.
 func (s *scan) visitSome(ctx context.Context, spans []span) (rest []span, err error) {
+	ahead := int64(readAhead)
+	if s.isThorough {
+		ahead = traceAhead
+	}
 	n := 1
-	for size := spans[0].size(); n < len(spans) && size+spans[n].size() <= readAhead; n++ {
+	for size := spans[0].size(); n < len(spans) && size+spans[n].size() <= ahead; n++ {
 		size += spans[n].size()
 	}
 	loaded, err := Gather(ctx, spans[:n], func(ctx context.Context, p span) ([]loadedSpan, error) {
@@ -185,6 +197,10 @@ func (s *scan) visitSpan(ctx context.Context, p loadedSpan) {
 		readers = append(readers, reader)
 		sources = append(sources, reader.next)
 	}
+	take := s.sift
+	if take == nil {
+		take = s.visitObject
+	}
 	folder := p.namespace.Folder()
 	for rows := range byObject(sources...) {
 		at := rows[0].position
@@ -192,7 +208,7 @@ func (s *scan) visitSpan(ctx context.Context, p loadedSpan) {
 			break
 		}
 		if at <= p.newest && strings.HasPrefix(rows[0].key.Prefix, folder) && slices.ContainsFunc(rows, s.filter.admitsRow) {
-			s.visitObject(rows)
+			take(rows)
 		}
 	}
 	for _, reader := range readers {

@@ -42,6 +42,18 @@ func (f *Found) Records() *api.Records {
 	return records
 }
 
+// Append adds one that is older than the others, unless that takes them over a limit. It then notes which.
+func (f *Found) Append(saved *Saved, limit, maxBytes int) (fits bool) {
+	bytes := f.Bytes + sizeOf(saved.Record)
+	f.OutOfRoom = len(f.Items) > 0 && len(f.Items) < limit && bytes > maxBytes
+	f.More = f.OutOfRoom || len(f.Items) == limit
+	if !f.More {
+		f.Items = append(f.Items, saved)
+		f.Bytes = bytes
+	}
+	return !f.More
+}
+
 // Search returns the newest that match, up to the query's limit and to about maxBytes of memory.
 // With a name it reads the copies, and otherwise only the index.
 func (s *Store) Search(ctx context.Context, selection Selection, maxBytes int) (*Found, error) {
@@ -122,7 +134,7 @@ func (n *newest) remove(i int) {
 
 // sizeOf is about the memory that a record takes, with its key and its header.
 func sizeOf(r *archive.Record) int {
-	size := 1200 + len(r.Message) + len(r.Cause) + len(r.Task) + 150*len(r.Owners) + r.FailingLine.Bytes()
+	size := 1200 + len(r.Message) + len(r.Cause) + len(r.Task) + len(r.Group) + 150*len(r.Owners) + r.FailingLine.Bytes()
 	if r.Culprit != nil || r.Reported != nil {
 		size += 600 + 2*len(r.Cause)
 	}

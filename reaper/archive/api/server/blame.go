@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
@@ -72,27 +75,50 @@ func (l lineupScan) complete(ctx context.Context, runs []*archive.Record) error 
 
 func (l lineupScan) gather(ctx context.Context, runs []*archive.Record) (lineups []diagnose.Lineup, isWhole bool, err error) {
 	lineups = make([]diagnose.Lineup, len(runs))
+	used := 0
+	err = l.eachPod(ctx, runs, api.Traits{}, func(run int, pod *archive.Record) bool {
+		used += lineups[run].Add(pod)
+		return used <= l.room
+	})
+	return lineups, used <= l.room, err
+}
+
+// having returns the runs that have a pod with some traits.
+func (l lineupScan) having(ctx context.Context, runs []*archive.Record, traits api.Traits) (sets.Set[types.UID], error) {
+	found := sets.New[types.UID]()
+	if len(runs) == 0 {
+		return found, nil
+	}
+	return found, l.eachPod(ctx, runs, traits, func(run int, _ *archive.Record) bool {
+		found.Insert(runs[run].UID)
+		return found.Len() < len(runs)
+	})
+}
+
+// eachPod visits those with some traits, and gives the index of their run, until visit returns false.
+func (l lineupScan) eachPod(ctx context.Context, runs []*archive.Record, traits api.Traits, visit func(int, *archive.Record) bool) error {
 	selection := l.selectPodsOf(runs)
 	if len(selection.Namespaces) == 0 {
-		return lineups, true, nil
+		return nil
 	}
+	selection.Query.Traits = traits
 	named := map[stamp.Ref][]int{}
 	for i, run := range runs {
 		name := stamp.Ref{Kind: run.Kind, Name: run.Name}
 		named[name] = append(named[name], i)
 	}
-	used := 0
-	_, err = l.store.Scan(ctx, selection, func(pod *store.Saved) bool {
+	goOn := true
+	_, err := l.store.Scan(ctx, selection, func(pod *store.Saved) bool {
 		for _, owner := range pod.Owners {
 			for _, i := range named[stamp.Ref{Kind: owner.Kind, Name: owner.Name}] {
 				if pod.NamespaceUID == runs[i].NamespaceUID && diagnose.IsUnder(pod.Owners, pod.CreatedAt, runs[i]) {
-					used += lineups[i].Add(pod.Record)
+					goOn = visit(i, pod.Record)
 				}
 			}
 		}
-		return used <= l.room
+		return goOn
 	})
-	return lineups, used <= l.room, err
+	return err
 }
 
 func (l lineupScan) selectPodsOf(runs []*archive.Record) store.Selection {

@@ -23,11 +23,7 @@ func encode(w io.Writer, answer any) error {
 			return frame
 		})
 	case *report.Report:
-		return encodeItems(w, "items", a.Items, func(items []*report.Row) any {
-			frame := *a
-			frame.Items = items
-			return frame
-		})
+		return encodeReport(w, *a)
 	case *logtext.Excerpt:
 		return encodeItems(w, "lines", a.Lines, func(lines []logtext.Line) any {
 			frame := *a
@@ -45,6 +41,26 @@ func encode(w io.Writer, answer any) error {
 		})
 	}
 	return json.NewEncoder(w).Encode(answer)
+}
+
+// encodeReport goes item by item through the one list that may be long.
+func encodeReport(w io.Writer, frame report.Report) error {
+	switch frame.By {
+	case report.BySignature:
+		return encodeItems(w, "signatures", frame.Signatures, func(rows []*report.SignatureRow) any {
+			frame.Signatures = rows
+			return frame
+		})
+	case report.ByNode:
+		return encodeItems(w, "nodes", frame.Nodes, func(rows []*report.NodeRow) any {
+			frame.Nodes = rows
+			return frame
+		})
+	}
+	return encodeItems(w, "items", frame.Items, func(rows []*report.Row) any {
+		frame.Items = rows
+		return frame
+	})
 }
 
 // encodeItems writes the answer that with makes of some items, whose list is called field.

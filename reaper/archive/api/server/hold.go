@@ -21,6 +21,9 @@ const expiryRace = 5 * time.Second
 
 // Hold implements api.Keeper. Of several with the name it takes the live one, or else the newest.
 func (s *service) Hold(ctx context.Context, q api.Query, hold stamp.Hold) (*api.Held, error) {
+	if err := q.RefuseTraits("a hold"); err != nil {
+		return nil, err
+	}
 	q, err := api.Query{Namespace: q.Namespace, Kind: q.Kind, Name: q.Name, UID: q.UID}.ForErase()
 	if err != nil || q.Name == "" {
 		return nil, cmp.Or(err, api.Invalid("a name"))

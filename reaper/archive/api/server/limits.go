@@ -64,6 +64,9 @@ type limits struct {
 	// maxListed bounds the records of one search, and maxSummed what a report keeps of its own.
 	maxListed, maxSummed int
 	stallTime            time.Duration
+	// pageRoom and siftTime bound a search of runs by their traits.
+	pageRoom int
+	siftTime time.Duration
 }
 
 func newBudget(total, perUser int) *limiter.Limiter {
@@ -93,5 +96,7 @@ func newLimits() *limits {
 		maxListed: largePerUser - scanBytes - 1<<20,
 		maxSummed: largePerUser - scanBytes,
 		stallTime: stallTime,
+		pageRoom:  pageRoom,
+		siftTime:  siftTime,
 	}
 }

@@ -21,6 +21,8 @@ func queryFor(r *archive.Record) api.Query {
 // forObject validates a query for one pod or run.
 func forObject(q api.Query) (api.Query, error) {
 	switch {
+	case q.HasTraits():
+		return q, q.RefuseTraits("a request for one pod or run")
 	case q.Namespace == "", q.Name == "", q.UID == "":
 		return q, api.Invalid("a name")
 	case q.Kind != "":

@@ -1,8 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -10,6 +13,14 @@ import (
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/stamp"
+)
+
+const (
+	// precedentTime is short, since someone waits who has the rest of their answer.
+	precedentTime = 30 * time.Second
+	// usualDepth is how many runs that seem to have succeeded are nearly always enough to find one that has.
+	usualDepth = 16
 )
 
 // Precedent takes the rights of a report, and counts as one does.
@@ -18,39 +29,97 @@ func (s *service) Precedent(ctx context.Context, q api.Query) (*api.Precedent, e
 	if err != nil {
 		return nil, err
 	}
-	return inTurn(ctx, s, s.limits.summary.plus(s.limits.maxSummed), func(ctx context.Context) (*api.Precedent, error) {
-		g := s.guard(api.Query{Namespace: q.Namespace})
-		namespaces, err := g.visible(ctx, g.allOf(listPods))
-		if err != nil {
-			return nil, err
+	var found traced
+	err = s.sumInTurn(ctx, store.TraceBytes, func(ctx context.Context, room *allowance) (_ int, err error) {
+		search := precedentSearch{
+			config: s.config, guard: s.guard(api.Query{Namespace: q.Namespace}), room: room, deadline: time.Now().Add(precedentTime),
+			subject: report.Subject{Workload: q.Workload, Signature: q.Signature, UID: q.UID, FinishedAt: q.Until},
 		}
-		answer, knows, err := s.precedentIn(ctx, q, namespaces)
-		if err != nil || knows {
-			return answer, err
-		}
-		all, err := s.guard(q).visible(ctx, g.allOf(listPods))
-		all = slices.DeleteFunc(all, func(n archive.Namespace) bool { return slices.Contains(namespaces, n) })
-		if err != nil || len(all) == 0 {
-			return answer, err
-		}
-		former, knows, err := s.precedentIn(ctx, q, all)
-		if knows {
-			return former, err
-		}
-		return answer, err
+		found, err = search.run(ctx)
+		return itemBytes, err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return &api.Precedent{Seen: found.Seen, HasSubject: found.HasSubject, LastSuccess: found.LastSuccess, StoppedShort: found.gap}, nil
 }
 
-func (s *service) precedentIn(ctx context.Context, q api.Query, namespaces []archive.Namespace) (*api.Precedent, bool, error) {
-	now := time.Now()
-	scan := &reportScan{
-		store: s.config.Store, builder: report.NewBuilder(s.config.Rules, report.Options{Until: now, Workload: q.Workload}), until: now,
-		room: s.limits.maxSummed, maxRoom: s.limits.maxSummed, grow: func(int) bool { return true },
+// precedentSearch is one request for a precedent.
+type precedentSearch struct {
+	config   *Config
+	guard    guard
+	subject  report.Subject
+	room     *allowance
+	deadline time.Time
+}
+
+type traced struct {
+	report.Precedent
+	isSettled bool
+	// gap says why some records were left out.
+	gap string
+}
+
+// run counts in a deleted namespace, whose name is in use again, only if the subject is there.
+func (p precedentSearch) run(ctx context.Context) (traced, error) {
+	namespaces, err := p.guard.visible(ctx, p.guard.allOf(listPods))
+	if err != nil {
+		return traced{}, err
 	}
-	decisions := newRunDecisions(s.guard(q))
-	runs := store.Selection{Namespaces: namespaces, Runs: true, Visible: decisions.visibility(ctx)}
-	err := scan.add(ctx, roomForRuns(scan.maxRoom), runs, scan.builder.Add)
-	err = errors.Join(err, decisions.fault, scan.add(ctx, scan.maxRoom, store.Selection{Namespaces: namespaces}, scan.builder.Add))
-	p := scan.builder.Precedent(report.Subject{Workload: q.Workload, Signature: q.Signature, UID: q.UID, FinishedAt: q.Until}, s.config.IsRunning)
-	return &api.Precedent{Seen: p.Seen, HasSubject: p.HasSubject, LastSuccess: p.LastSuccess, StoppedShort: scan.stoppedShort()}, p.KnowsSubject, err
+	found, err := p.settle(ctx, namespaces)
+	if err != nil || found.KnowsSubject || p.subject.UID == "" {
+		return found, err
+	}
+	p.guard.query.UID = p.subject.UID
+	all, err := p.guard.visible(ctx, p.guard.allOf(listPods))
+	if err != nil {
+		return traced{}, err
+	}
+	former := slices.DeleteFunc(all, func(n archive.Namespace) bool { return slices.Contains(namespaces, n) })
+	for _, namespace := range former {
+		there, err := p.settle(ctx, []archive.Namespace{namespace})
+		if err != nil || there.KnowsSubject {
+			return there, err
+		}
+	}
+	return found, nil
+}
+
+func (p precedentSearch) settle(ctx context.Context, namespaces []archive.Namespace) (traced, error) {
+	found, err := p.trace(ctx, namespaces, usualDepth)
+	if err != nil || found.isSettled {
+		return found, err
+	}
+	return p.trace(ctx, namespaces, math.MaxInt)
+}
+
+func (p precedentSearch) trace(ctx context.Context, namespaces []archive.Namespace, depth int) (found traced, _ error) {
+	budget, cancel := context.WithDeadline(ctx, p.deadline)
+	defer cancel()
+	inquiry := report.NewInquiry(p.config.Rules, p.subject, depth, time.Now())
+	decisions := newRunDecisions(p.guard)
+	mayRead := decisions.visibility(ctx)
+	selection := store.Selection{
+		Namespaces: namespaces, Both: true, Visible: func(record *archive.Record) bool { return !record.IsRun() || mayRead(record) },
+	}
+	var isFull, isOutgrown bool
+	visit := func(saved *store.Saved) (stamp.Ref, bool) {
+		run := inquiry.Add(saved.Record)
+		isFull = inquiry.Bytes() >= p.room.most
+		isOutgrown = !isFull && !p.room.covers(inquiry.Bytes())
+		return run, !isFull && !isOutgrown
+	}
+	unreadable, err := p.config.Store.Trace(budget, selection, store.Trail{Clue: inquiry.Clue(), Picks: inquiry.Picks, Visit: visit})
+	outOfTime := err != nil && errors.Is(budget.Err(), context.DeadlineExceeded)
+	switch {
+	case isOutgrown:
+		return found, errOutgrown
+	case outOfTime || isFull:
+		found.gap = fmt.Sprintf("the search of a workload's runs may take %d MiB and %s; it lacks some", p.room.most>>20, precedentTime)
+	case err != nil:
+		return found, err
+	}
+	found.Precedent, found.isSettled = inquiry.Precedent(p.config.IsRunning)
+	found.gap = cmp.Or(found.gap, api.Unreadable(unreadable))
+	return found, decisions.fault
 }

@@ -13,13 +13,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive/store"
 )
 
-const (
-	reportTime = 90 * time.Second
-	// reportStep is the memory that a report starts with, and by which it grows.
-	reportStep = 1 << 20
-)
-
-var errOutgrown = errors.New("the report needs more memory than is free")
+const reportTime = 90 * time.Second
 
 // Report leaves out the records of runs that the caller may not list, and then goes by their pods.
 func (s *service) Report(ctx context.Context, q api.Query) (*report.Report, error) {
@@ -27,43 +21,32 @@ func (s *service) Report(ctx context.Context, q api.Query) (*report.Report, erro
 	if err != nil {
 		return nil, err
 	}
-	// Most reports are small. One that cannot grow gives up what it has, and waits for all that it may need.
-	sums, err := s.reportWithin(ctx, q, min(reportStep, s.limits.maxSummed))
-	if errors.Is(err, errOutgrown) {
-		sums, err = s.reportWithin(ctx, q, s.limits.maxSummed)
-	}
-	return sums, s.config.hide(err, s.path)
+	var sums *report.Report
+	err = s.sumInTurn(ctx, 0, func(ctx context.Context, room *allowance) (_ int, err error) {
+		sums, err = s.sumUp(ctx, q, room)
+		if err != nil {
+			return 0, err
+		}
+		return sums.Bytes(), nil
+	})
+	return sums, err
 }
 
-func (s *service) reportWithin(ctx context.Context, q api.Query, room int) (*report.Report, error) {
-	t, err := s.begin(ctx, s.limits.summary.plus(room))
-	if err != nil {
-		return nil, err
-	}
-	options := report.Options{
-		Since: q.Since, Until: cmp.Or(q.Until, time.Now()), ByNamespace: q.Namespace == clusterWide,
-		Workload: q.Workload, Periods: q.Periods, Latest: q.Latest, LatestFailed: q.LatestFailed,
-	}
-	scan := &reportScan{
-		store: s.config.Store, builder: report.NewBuilder(s.config.Rules, options), until: options.Until,
-		room: room, maxRoom: s.limits.maxSummed,
-		grow: func(room int) bool { return t.share.Grow(s.limits.summary.bytes + room) },
-	}
-	sums, err := s.sumUp(t.ctx, q, scan)
-	if err != nil {
-		t.end()
-		return nil, err
-	}
-	s.finish(t, sums.Bytes())
-	return sums, nil
-}
-
-func (s *service) sumUp(ctx context.Context, q api.Query, sums *reportScan) (*report.Report, error) {
+func (s *service) sumUp(ctx context.Context, q api.Query, room *allowance) (*report.Report, error) {
 	g := s.guard(q)
 	namespaces, err := g.visible(ctx, g.allOf(listPods))
 	if err != nil {
 		return nil, err
 	}
+	quotable, err := s.quotable(ctx, q, namespaces)
+	if err != nil {
+		return nil, err
+	}
+	options := report.Options{
+		Since: q.Since, Until: cmp.Or(q.Until, time.Now()), ByNamespace: q.Namespace == clusterWide, By: q.By, Quotable: quotable,
+		Workload: q.Workload, Periods: q.Periods, Latest: q.Latest, LatestFailed: q.LatestFailed,
+	}
+	sums := &reportScan{store: s.config.Store, builder: report.NewBuilder(s.config.Rules, options), until: options.Until, room: room}
 	budget, cancel := context.WithTimeout(ctx, reportTime)
 	defer cancel()
 	// A later record shows that a run had not ended by then.
@@ -71,15 +54,17 @@ func (s *service) sumUp(ctx context.Context, q api.Query, sums *reportScan) (*re
 	ofRuns.Until = time.Time{}
 	decisions := newRunDecisions(g)
 	runs := store.Selection{Namespaces: namespaces, Runs: true, Query: ofRuns, Visible: decisions.visibility(ctx)}
-	err = sums.add(budget, roomForRuns(sums.maxRoom), runs, sums.builder.Add)
+	if options.NeedsRuns() {
+		err = sums.add(budget, roomForRuns(room.most), runs, sums.builder.Add)
+	}
 	if err := errors.Join(err, decisions.fault); err != nil {
 		return nil, err
 	}
-	if err := sums.add(budget, sums.maxRoom, store.Selection{Namespaces: namespaces, Query: q}, sums.builder.Add); err != nil {
+	if err := sums.add(budget, room.most, store.Selection{Namespaces: namespaces, Query: q}, sums.builder.Add); err != nil {
 		return nil, err
 	}
 	for _, outside := range culpritsOutside(q, sums.builder) {
-		if err := sums.add(budget, sums.maxRoom, store.Selection{Namespaces: namespaces, Query: outside}, sums.builder.AddToFailed); err != nil {
+		if err := sums.add(budget, room.most, store.Selection{Namespaces: namespaces, Query: outside}, sums.builder.AddToFailed); err != nil {
 			return nil, err
 		}
 	}
@@ -91,6 +76,9 @@ func (s *service) sumUp(ctx context.Context, q api.Query, sums *reportScan) (*re
 
 // culpritsOutside selects the pods that ended before or after a report's time, and whose failed run may have ended in it.
 func culpritsOutside(q api.Query, builder *report.Builder) (queries []api.Query) {
+	if q.By == report.ByNode {
+		return nil
+	}
 	from, to, exists := builder.FailedSpan()
 	if exists && from.Unix() < q.Since.Unix() {
 		before := q
@@ -115,9 +103,7 @@ type reportScan struct {
 	store   *store.Store
 	builder *report.Builder
 	until   time.Time
-	// room is the memory that the builder has now. grow asks for more.
-	room, maxRoom int
-	grow          func(room int) bool
+	room    *allowance
 
 	// lacksBefore is zero while nothing has been left out.
 	lacksBefore time.Time
@@ -135,7 +121,7 @@ func (r *reportScan) add(ctx context.Context, limit int, selection store.Selecti
 			return false
 		}
 		take(record.Record)
-		isOutgrown = !r.makeRoom()
+		isOutgrown = !r.room.covers(r.builder.Bytes())
 		return !isOutgrown
 	})
 	r.unreadable += unreadable
@@ -152,19 +138,10 @@ func (r *reportScan) add(ctx context.Context, limit int, selection store.Selecti
 	return nil
 }
 
-// makeRoom reports whether the builder has the memory that it takes.
-func (r *reportScan) makeRoom() bool {
-	if r.builder.Bytes() <= r.room {
-		return true
-	}
-	r.room = min(r.room+reportStep, r.maxRoom)
-	return r.grow(r.room)
-}
-
 func (r *reportScan) stoppedShort() string {
 	if r.lacksBefore.IsZero() {
 		return ""
 	}
 	return fmt.Sprintf("a report may take %d MiB and %s; it lacks some runs or pods from before %s",
-		r.maxRoom>>20, reportTime, r.lacksBefore.UTC().Format(time.RFC3339))
+		r.room.most>>20, reportTime, r.lacksBefore.UTC().Format(time.RFC3339))
 }

@@ -3,6 +3,9 @@ package server
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
@@ -75,6 +78,9 @@ func (s *service) findPods(ctx context.Context, q api.Query, room int, rights ..
 
 // findLogs is for one who may read only a pod's logs, and who learns no more of the pod than finding those takes.
 func (s *service) findLogs(ctx context.Context, q api.Query, room int) (*store.Found, error) {
+	if err := s.guard(q).checkTraits(ctx); err != nil {
+		return nil, err
+	}
 	q.Selector = ""
 	found, err := s.findPods(ctx, q, room, getLog)
 	if err != nil {
@@ -86,10 +92,20 @@ func (s *service) findLogs(ctx context.Context, q api.Query, room int) (*store.F
 	return found, nil
 }
 
+// checkTraits is for a query that names a pod. Its traits would tell one who may read only its log where it ran, and why it failed.
+func (g guard) checkTraits(ctx context.Context) error {
+	if !g.query.HasTraits() {
+		return nil
+	}
+	_, err := g.held(ctx, g.query.Namespace, listPods, getPod)
+	return err
+}
+
 func reduceToLogs(record *archive.Record) {
 	record.Labels = nil
 	record.Owners = nil
 	record.Node = ""
+	record.Group = ""
 	record.Message = ""
 	record.Cause = ""
 	record.Waiting = nil
@@ -112,6 +128,9 @@ func (s *service) SearchRuns(ctx context.Context, q api.Query) (*api.Records, er
 	if err != nil {
 		return nil, err
 	}
+	if q.HasTraits() {
+		return s.siftRuns(ctx, q)
+	}
 	return s.searchInTurn(ctx, q, func(ctx context.Context, room int) (*store.Found, error) {
 		found, err := s.findRuns(ctx, q, room)
 		if err != nil {
@@ -122,13 +141,19 @@ func (s *service) SearchRuns(ctx context.Context, q api.Query) (*api.Records, er
 }
 
 func (s *service) findRuns(ctx context.Context, q api.Query, room int) (*store.Found, error) {
+	return s.findRunsExcept(ctx, q, room, nil)
+}
+
+func (s *service) findRunsExcept(ctx context.Context, q api.Query, room int, leftOut sets.Set[types.UID]) (*store.Found, error) {
 	g := s.guard(q)
 	namespaces, err := g.visibleForRuns(ctx)
 	if err != nil {
 		return nil, err
 	}
 	decisions := newRunDecisions(g)
-	selection := store.Selection{Namespaces: namespaces, Runs: true, Query: q, Visible: decisions.visibility(ctx)}
+	mayRead := decisions.visibility(ctx)
+	isWanted := func(run *archive.Record) bool { return !leftOut.Has(run.UID) && mayRead(run) }
+	selection := store.Selection{Namespaces: namespaces, Runs: true, Query: q, Visible: isWanted}
 	found, err := s.config.Store.Search(ctx, selection, room)
 	if err != nil {
 		return nil, err

@@ -22,6 +22,11 @@ type searchFunc func(ctx context.Context, room int) (*store.Found, error)
 // searchInTurn reserves what a query usually needs. If that cuts its answer short, it waits for the most and searches again.
 func (s *service) searchInTurn(ctx context.Context, q api.Query, search searchFunc) (*api.Records, error) {
 	c, room := s.limits.usualFor(q)
+	return s.searchFrom(ctx, q, c, room, search)
+}
+
+// searchFrom is searchInTurn for a search that knows what it usually needs.
+func (s *service) searchFrom(ctx context.Context, q api.Query, c class, room int, search searchFunc) (*api.Records, error) {
 	found, t, err := s.searchWithin(ctx, c, room, search)
 	if err != nil {
 		return nil, err

@@ -20,6 +20,9 @@ const (
 
 // Usage implements api.Keeper. It takes the right to list pods, and reads no copy.
 func (s *service) Usage(ctx context.Context, q api.Query) (*api.Usage, error) {
+	if err := q.RefuseTraits("a usage"); err != nil {
+		return nil, err
+	}
 	q, err := api.Query{Namespace: q.Namespace}.ForPods()
 	if err != nil {
 		return nil, err
