@@ -36,8 +36,9 @@ func NewCommand(conn *flags.Connection) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain (POD | KIND/NAME)",
 		Short: "Show what happened to a pod or run, and when it will go",
-		Long: `Show what happened to a pod or run: how it ended or why it is stuck, the last lines of the container
-that failed, a timeline, and its pods. For one that has gone, those come from the archive. It changes nothing.
+		Long: `Show what happened to a pod or run: how it ended or why it is stuck, the failing line with its surroundings,
+a timeline, and its pods. For one that has gone, those come from the archive. With the archive on, it also says
+whether the failure is new, and what has changed since the workload last passed. It changes nothing.
 
 Then it shows when the pod or run will go, and each setting with the object that it came from.
 For a failure, only -o wide shows the settings. It also adds those that are not in use.
@@ -61,7 +62,10 @@ With -f it needs no cluster, and works on the flags and on the objects and Event
   podlapse explain job/migrate -n ci --uid 60ffd4ef-a686-4801-bd29-82ea457a45a2
 
   # A run in a dump
-  kubectl get pipelineruns,taskruns,pods,events -n ci -o yaml | podlapse explain pipelinerun/release -f -`,
+  kubectl get pipelineruns,taskruns,pods,events -n ci -o yaml | podlapse explain pipelinerun/release -f -
+
+  # The failing line of any log, with no cluster
+  make test 2>&1 | podlapse explain --log -`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: conn.CompletePods(func(_ metav1.Object, given []string) bool { return len(given) == 0 }),
 		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd, conn, args) },
@@ -70,6 +74,7 @@ With -f it needs no cluster, and works on the flags and on the objects and Event
 	o.archive.Bind(cmd)
 	o.preview.Bind(cmd)
 	cmd.Flags().StringVar(&o.uid, "uid", "", "An earlier pod or run of that name, as history -o wide shows it")
+	o.bindLog(cmd)
 	flags.BindFormat(cmd, &o.format)
 	return cmd
 }
