@@ -12,8 +12,14 @@ func isDigit(b byte) bool  { return b-'0' < 10 }
 func isUpper(b byte) bool  { return b-'A' < 26 }
 func isLetter(b byte) bool { return isUpper(b &^ foldByte) }
 
+// startsWith takes prefixes that are not empty.
 func startsWith(text []byte, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(text, []byte(prefix)) })
+	for _, prefix := range prefixes {
+		if len(text) >= len(prefix) && text[0] == prefix[0] && string(text[:len(prefix)]) == prefix {
+			return true
+		}
+	}
+	return false
 }
 
 // hasPrefixFold takes a prefix in lower case.

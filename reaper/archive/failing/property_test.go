@@ -65,7 +65,7 @@ func TestTheResultDependsOnlyOnWhatIsSeen(t *testing.T) {
 		"CRLF":               {"", "\r\n"},
 		"redrawing":          {"error: 10%\r\x1b[K", "\n"},
 		"times":              {"2026-03-01T12:00:00.123456789Z ", "\n"},
-		"prefixes and times": {"[pod/failed-x7k2p/main] 2026-03-01T12:00:00.123456789Z ", "\n"},
+		"prefixes and times": {"[pod/nightly-x7k2p/main] 2026-03-01T12:00:00.123456789Z ", "\n"},
 	} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			log := logs.Draw(t, "log")

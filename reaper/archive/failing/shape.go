@@ -1,6 +1,9 @@
 package failing
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // varies stands in a shape for whatever differs between two runs.
 const varies = '0'
@@ -21,7 +24,28 @@ var (
 		"ns", "us", "ms", "s", "sec", "secs", "second", "seconds", "min", "minute", "minutes", "am", "pm", "b", "kb", "mb", "gb", "kib", "mib", "gib",
 	}
 	tempFolders = []string{"/tmp/", "/var/folders/", `\Temp\`}
+	// joiners lie between the parts of a time or an address, and beforeCodes between a code and the word that announces it.
+	joiners     = setOf(".,:-+_/ ")
+	beforeCodes = setOf(` :=-(["`)
 )
+
+// byteSet spares the set that bytes.TrimRight would make for each word.
+type byteSet [256]bool
+
+func setOf(members string) *byteSet {
+	var set byteSet
+	for _, b := range []byte(members) {
+		set[b] = true
+	}
+	return &set
+}
+
+func (set *byteSet) trimRight(text []byte) []byte {
+	for len(text) > 0 && set[text[len(text)-1]] {
+		text = text[:len(text)-1]
+	}
+	return text
+}
 
 // AppendShape appends a line, as it is seen, without its times, numbers, addresses and generated names.
 // It keeps the numbers that name a failure: an exit code, a status, an error's code, and those in a test's name.
@@ -96,8 +120,9 @@ func (s *shaper) takeWord(text []byte) int {
 
 // addStem keeps the letters of a name with a number, such as "worker12". It takes any other mix for an ID.
 func (s *shaper) addStem(word []byte) {
-	stem := bytes.TrimRight(word, "0123456789")
-	if !bytes.ContainsAny(stem, "0123456789") && !isHex(stem) {
+	first := slices.IndexFunc(word, isDigit)
+	stem := word[:first]
+	if _, more := cutDigits(word[first:]); len(more) == 0 && !isHex(stem) {
 		s.shape = append(s.shape, stem...)
 	}
 }
@@ -105,7 +130,7 @@ func (s *shaper) addStem(word []byte) {
 // addVarying joins the parts of a time, an address, a UUID or a generated name, so that their count does not matter.
 func (s *shaper) addVarying() {
 	own := s.own()
-	before := bytes.TrimRight(own, ".,:-+_/ ")
+	before := joiners.trimRight(own)
 	if last := len(before) - 1; last >= 0 && len(own)-len(before) <= 2 && before[last] == varies && (last == 0 || !isDigit(before[last-1])) {
 		s.shape = s.shape[:s.start+len(before)]
 		return
@@ -164,7 +189,7 @@ func (s *shaper) isCode(word, rest []byte) bool {
 }
 
 func (s *shaper) announcesCode() bool {
-	before := bytes.TrimRight(s.own(), ` :=-(["`)
+	before := beforeCodes.trimRight(s.own())
 	for _, words := range codeWords {
 		at := len(before) - len(words)
 		if at >= 0 && hasPrefixFold(before[at:], words) && (at == 0 || !isLetter(before[at-1])) {

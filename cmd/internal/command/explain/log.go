@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"os"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -22,9 +24,8 @@ import (
 const logFlag = "log"
 
 var (
-	errGzipped = errors.New("this is gzipped; unpack it, as with: gunzip -c FILE | podlapse explain --log -")
-	errBinary  = errors.New("this is not text; if it is packed, unpack it first")
-	errNoText  = errors.New("the log has no text")
+	errBinary = errors.New("this is not text; if it is packed, unpack it first")
+	errNoText = errors.New("the log has no text")
 )
 
 // bindLog adds --log, with which the command takes no argument and reads nothing but that log.
@@ -84,7 +85,11 @@ func findInFile(path string, stdin io.Reader) (failing.Finding, error) {
 }
 
 func findInText(saved io.Reader) (failing.Finding, error) {
-	text := bufio.NewReader(transform.NewReader(saved, unicode.BOMOverride(transform.Nop)))
+	unpacked, err := unpack(bufio.NewReader(saved))
+	if err != nil {
+		return failing.Finding{}, err
+	}
+	text := bufio.NewReader(transform.NewReader(unpacked, unicode.BOMOverride(transform.Nop)))
 	if err := checkIsText(text); err != nil {
 		return failing.Finding{}, err
 	}
@@ -95,16 +100,26 @@ func findInText(saved io.Reader) (failing.Finding, error) {
 	return found, err
 }
 
+// unpack takes gzip too, as the archive stores a log.
+func unpack(saved *bufio.Reader) (io.Reader, error) {
+	start, err := saved.Peek(saved.Size())
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case http.DetectContentType(start) == "application/x-gzip":
+		return gzip.NewReader(saved)
+	}
+	return saved, nil
+}
+
 func checkIsText(text *bufio.Reader) error {
-	// A program may print a few zero bytes. No other kind of file starts with so few.
+	// A program may print a few zero bytes, and a log that was truncated while it was open starts with many.
 	const strayZeros = 4
 	start, err := text.Peek(text.Size())
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return err
-	case bytes.HasPrefix(start, []byte("\x1f\x8b")):
-		return errGzipped
-	case bytes.Count(start, []byte{0}) > strayZeros:
+	case bytes.Count(bytes.TrimLeft(start, "\x00"), []byte{0}) > strayZeros:
 		return errBinary
 	}
 	return nil

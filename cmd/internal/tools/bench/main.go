@@ -62,6 +62,7 @@ var scenarios = []struct {
 	{"questions", (*bench).questions},
 	{"usage", (*bench).usage},
 	{"grep", (*bench).grep},
+	{"failing", (*bench).failing},
 	{"page", (*bench).page},
 	{"readers", (*bench).readers},
 	{"events", (*bench).events},
