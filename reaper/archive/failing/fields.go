@@ -8,7 +8,9 @@ import (
 
 // The usual names of fields, in lower case.
 var (
-	levelKeys   = []string{"level", "lvl", "severity", "levelname", "log.level", "loglevel", "log_level", "level_name", "@level", "@l", "status"}
+	levelKeys = []string{
+		"level", "lvl", "severity", "levelname", "log.level", "loglevel", "log_level", "level_name", "@level", "@l", "status",
+	}
 	messageKeys = []string{"msg", "message", "@message", "@m", "@mt", "event", "output", "log"}
 	errorKeys   = []string{"error", "err", "exception", "error.message", "errormessage", "error_message", "exc_info"}
 	noErrors    = []string{"", "null", "nil", "<nil>", "none", "false", "0"}

@@ -26,7 +26,8 @@ func realLogs(t *testing.T) *rapid.Generator[string] {
 // wildLogs have any bytes too, and may fill several windows with huge lines, or with more errors than the ration allows.
 func wildLogs(t *testing.T) *rapid.Generator[string] {
 	scraps := rapid.SampledFrom([]string{
-		"\x00", "\xff\xc3", "\n", "\r", "\x1b[", "FAIL", "error: ", "panic: ", "1) ", `{"level":"error","msg":"`, "\tat a.B.c(B.java:1)\n", "é", " ",
+		"\x00", "\xff\xc3", "\n", "\r", "\x1b[", "FAIL", "error: ", "panic: ", "1) ", `{"level":"error","msg":"`, "\tat a.B.c(B.java:1)\n",
+		"é", " ",
 	})
 	repeated := rapid.Custom(func(t *rapid.T) string {
 		scrap := joined(scraps).Draw(t, "scrap")

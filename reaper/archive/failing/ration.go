@@ -4,7 +4,7 @@ const (
 	// A line costs one, and one more for each costBytes.
 	costBytes = 256
 	// Each line with a cue is judged until freeCost is spent. Then only the first few of each wording are, and one line in lineShare.
-	freeCost   = 2000
+	freeCost   = 1500
 	perWording = 2
 	lineShare  = 4093
 	// After freeCost or freeWindows, only the strong cues are looked for.

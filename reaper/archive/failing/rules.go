@@ -2,7 +2,7 @@ package failing
 
 // The reaches of the rules.
 const (
-	// oneMessage joins the lines of one message, oneReport what a compiler or a linter has found, and oneSuite the failures of a run of tests.
+	// oneMessage joins the lines of one message, oneReport what a compiler or a linter has found, and oneSuite a run's failed tests.
 	oneMessage = 2
 	oneReport  = 100
 	oneSuite   = 5000
@@ -16,12 +16,13 @@ const (
 	// fails are the cues for each form of that word.
 	fails = "fail|failed|failing|failure"
 	// complaints are words that people choose for an error.
-	complaints = "error|errors|errored|fail|failed|failure|failures|cannot|can't|could not|couldn't|unable to|not found|no such|denied|refused|" +
+	complaints = "error|errors|errored|fail|failed|failure|failures|cannot|can't|could not|couldn't|unable to|not found|no such|" +
 		"invalid|illegal|timed out|unexpected|unknown|unrecognized|missing|does not|doesn't|did not|not allowed|not permitted|exceeded|" +
 		"forbidden|unauthorized|aborted|aborting|conflict|mismatch|undefined|unresolved|not supported|unsupported|too many|too long|" +
 		"not available|unavailable|unreachable|violates|violation|is required|must be|is not|are not|was not|were not|already exists|" +
 		"already in use|rejected|corrupt|corrupted|malformed|expired|incompatible|insufficient|broken|reset by peer|deadlock|out of date|" +
-		"out of range|is empty|vulnerabilities|not set|not defined|not installed|not valid|no matching|won't|isn't|wrong|unmet|attempt to"
+		"out of range|is empty|vulnerabilities|not set|not defined|not installed|not valid|no matching|won't|isn't|wrong|" +
+		"unmet|attempt to|denied|refused"
 	// refusals are the words of the system, of a shell and of databases.
 	refusals = "no such file|no such host|no such table|no such column|permission denied|operation not permitted|connection refused|" +
 		"connection reset|connection timed out|no route to host|command not found|unbound variable|parameter not set|bad substitution|" +
@@ -32,23 +33,26 @@ const (
 // rules has each kind of line. The first that fits a line decides, so a narrow rule comes before a wide one.
 var rules = []rule{
 	{name: "an engine's own line", fits: func(s said) bool { return isEngines(s.trimmed()) }},
-	{name: "a stack frame", fits: func(s said) bool { return isFrame(s.words) }},
 
 	// A line in JSON or logfmt that has a level goes by that.
 	{name: "a harmless entry", fits: entryAt(levelHarmless, levelWarning)},
-	{name: "a fatal entry", weight: 80, cues: `fatal|panic|crit"|=crit|critical|alert|emerg|l":60|l": 60`, reach: oneMessage, fits: entryAt(levelFatal)},
+	{name: "a fatal entry", weight: 80, cues: `fatal|panic|crit"|=crit|critical|alert|emerg|l":60|l": 60`, reach: oneMessage,
+		fits: entryAt(levelFatal)},
 	{name: "an entry that was retried", weight: 33, fits: both(entryAt(levelError), isRetried)},
-	{name: "an entry of an error", weight: 58, cues: `error|"err"|=err |"eror|=eror|severe|l":50|l": 50`, reach: oneMessage, fits: entryAt(levelError)},
+	{name: "an entry of an error", weight: 58, cues: `error|"err"|=err |"eror|=eror|severe|l":50|l": 50`, reach: oneMessage,
+		fits: entryAt(levelError)},
 
+	{name: "a stack frame", fits: func(s said) bool { return isFrame(s.words) }},
 	{name: "a command, or quoted code", fits: matching(
 		`^(?:\++|\$) \S`, `^(?:> *)?\d+ +\|`, `^(?:raise|throw|except|catch|def|func|function|import|if|return|echo)[ (]`,
 	)},
 	{name: "the start of a test, or one that has passed", fits: matching(
-		`^`+tag+`(?:✓|✔|√|\[\+\]|ok\s|PASS|SKIP|XFAIL|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT|NAME)|\[ +(?:OK|RUN) +\])`, `^not ok .*# TODO`,
+		`^`+tag+`(?:✓|✔|√|\[\+\]|ok\s|PASS|SKIP|XFAIL|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT|NAME)|\[ +(?:OK|RUN) +\])`,
+		`^not ok .*# TODO`,
 	)},
 	{name: "a test that has passed, by its end", cues: ". ok|..ok|skipped|ignored|passed|xfail|expected fail", fits: either(
-		endingWith("... ok", "...ok", ".. ignored", "..ignored", "... Passed", "...Passed", "..Skipped", ".. Skipped", ".. expected failure"),
-		containing("... skipped", "...skipped", " PASSED", " SKIPPED", " XFAIL", "' passed ("),
+		endingWith("... ok", "...ok", ".. ignored", "..ignored", "... Passed", "...Passed", "..Skipped", ".. Skipped"),
+		containing(".. expected failure", "... skipped", "...skipped", " PASSED", " SKIPPED", " XFAIL", "' passed ("),
 	)},
 
 	// Summaries come after the error, and would fit the rules below.
@@ -62,13 +66,14 @@ var rules = []rule{
 	{name: "a closing summary", weight: 38, cues: fails + "|error|err!|problem|giving up", reach: oneMessage, fits: either(
 		containing("There were failing tests", "There are test failures", "did not complete successfully"), matching(
 			`^FAIL(?:ED|URES)?[!:]?$`, `^FAIL\t`, `^FAILED (?:TEST|\()`, `^(?:> Task )?:\S+ FAILED`, `^FAILURE: Build`, `^test result: `,
-			`^`+tag+`(?:\*\* )?(?:BUILD|TEST|Build) (?:FAILED|FAILURE|failed)`, `^\[(?:ERROR|error)\] *(?:$|COMPILATION|Failures:|Errors:|Total time)`,
-			`^\[ERROR\] (?:-> |To see|Re-run|For more|Please|After corr|\[Help| *mvn <)`,
+			`^`+tag+`(?:\*\* )?(?:BUILD|TEST|Build) (?:FAILED|FAILURE|failed)`,
+			`^\[(?:ERROR|error)\] *(?:$|COMPILATION|Failures:|Errors:|Total time|-> |To see|Re-run|For more|Please|After corr|\[Help|mvn <)`,
 			`^(?:\S+ +){0,5}(?i:(?:build|tests?|job|compilation) (?:suite |run )?failed|giving up(?: after \d+ \w+)?)[.!]?$`,
 			`^(?i:error):? (?:could not compile|aborting due|test failed, to|build failed|.*one or more)`,
-			`^npm (?:ERR!|error) *(?:$|\S+\.log$|code|errno|syscall|path|command|Exit status|Failed at|Test failed|This is|A complete log|Lifecycle)`,
-			`^npm (?:ERR!|error) (?:workspace|location|argv|node |npm |Linux|Darwin|\S+@\S+ \S+: )`,
-			`^collect2(?:\.exe)?: `, `^\S*(?:clang|gcc)\S*: error: linker command`, `^[=✖\s]*[1-9]\d* (?:failed|failing|errors?|problems?)\b`,
+			`^npm (?:ERR!|error) *(?:$|\S+\.log$|code|errno|syscall|path|command|Exit status|Failed at|Test failed|This is)`,
+			`^npm (?:ERR!|error) (?:A complete log|Lifecycle|workspace|location|argv|node |npm |Linux|Darwin|\S+@\S+ \S+: )`,
+			`^collect2(?:\.exe)?: `, `^\S*(?:clang|gcc)\S*: error: linker command`,
+			`^[=✖\s]*[1-9]\d* (?:failed|failing|errors?|problems?)\b`,
 			`^`+tag+`(?:Tests?|Test Suites|Tests run|Found|Executed|Ran):? +(?:\d.*\b)?[1-9]\d* (?:fail|error)`,
 			`^`+tag+`Tests(?: run)?: \d+.*(?:Failures|Errors): [1-9]`, `^\d+ (?:examples|tests|runs|specs).*\b[1-9]\d* (?:failure|error)`,
 			`^(?:subprocess\.)?CalledProcessError`, `^\S+: Error is not recoverable`,
@@ -79,11 +84,13 @@ var rules = []rule{
 	)},
 
 	// The log of a build or of tests goes on after these, so they count from afar.
-	{name: "a crash", weight: 96, cues: "panic|fatal|sanitizer|terminate called|data race", reach: oneMessage, needsTest: true, fits: either(
-		startingWith("panic: ", "fatal error: ", "FATAL ERROR: ", "terminate called ", "WARNING: DATA RACE"),
-		containing("Fatal Python error"), matching(`^==\d+== ?ERROR: \w+Sanitizer`),
-	)},
-	{name: "a panic of Rust", weight: 96, cues: "panicked", reach: oneReport, pointsTo: announced, fits: matching(`^thread '.* panicked at `)},
+	{name: "a crash", weight: 96, cues: "panic|fatal|sanitizer|terminate called|data race", reach: oneMessage, needsTest: true,
+		fits: either(
+			startingWith("panic: ", "fatal error: ", "FATAL ERROR: ", "terminate called ", "WARNING: DATA RACE"),
+			containing("Fatal Python error"), matching(`^==\d+== ?ERROR: \w+Sanitizer`),
+		)},
+	{name: "a panic of Rust", weight: 96, cues: "panicked", reach: oneReport, pointsTo: announced,
+		fits: matching(`^thread '.* panicked at `)},
 	{name: "what pytest says of a failure", weight: 96, reach: oneSuite, needsTest: true, fits: startingWith("E   ")},
 	{name: "pytest's heading", weight: 60, cues: "____ ", reach: oneSuite, namesTest: true, fits: matching(`^_{3,} .* _{3,}$`)},
 	{name: "a failed test", weight: 92, cues: fails + "|error|not ok|[-] |✗ |✘ |● ", reach: oneSuite, namesTest: true, pointsTo: narrowed,
@@ -94,9 +101,11 @@ var rules = []rule{
 				`^FAIL +\S+ > `, `^(?:Test|Assertion) Failed: `, `^(?:──|--|###) (?:\d+\. )?(?:Failure|Error)`, `^\S+:\d+: Failure$`,
 				`^Test Case .* failed`, `^(?:Failure|Error) (?:→|->) `, `^fatal: \[\S+\]: (?:FAILED|UNREACHABLE)!`,
 			),
-			containing("*** FAILED ***", "***Failed", "*failed*"), endingWith("<<< FAILURE!", "<<< ERROR!", " [FAIL]"), endsWithVerdict, isJestsHeading,
+			containing("*** FAILED ***", "***Failed", "*failed*"), endingWith("<<< FAILURE!", "<<< ERROR!", " [FAIL]"),
+			endsWithVerdict, isJestsHeading,
 		)},
-	{name: "a numbered failure", weight: 90, reach: oneSuite, namesTest: true, pointsTo: announced, fits: both(isNumbered, isAmongFailures)},
+	{name: "a numbered failure", weight: 90, reach: oneSuite, namesTest: true, pointsTo: announced,
+		fits: both(isNumbered, isAmongFailures)},
 	{name: "a failed file of tests, or step", weight: 76, cues: fails + "|❌ |✖ ", reach: oneSuite, fits: matching(
 		`^`+tag+`FAIL(?:ED)?:? +\S`, `^\S+ failed on line \d`, `^❌ +[^\s:]+(?:\s|$)`, `^✖ \D`,
 	)},
@@ -106,12 +115,15 @@ var rules = []rule{
 	))},
 	{name: "a line with a harmless level", fits: labelledAs(levelHarmless)},
 
-	{name: "a compiler's or a linter's error", weight: 88, cues: "error|undefined ref|undefined sym|❌ |^-- sc|-^ sc|e: file:|! undefined", reach: oneReport,
+	{name: "a compiler's or a linter's error", weight: 88, reach: oneReport,
+		cues: "error|undefined ref|undefined sym|❌ |^-- sc|-^ sc|e: file:|! undefined",
 		fits: either(containing("undefined reference to"), matching(
-			`^`+tag+`\S+[:(]\d+(?:[:,-]\d+)*\)?:? +(?:- )?(?:fatal |syntax )?(?i:error)\b`, `^\d+:\d+\s+error\s`, `^error(?:\[\w+\]| \w+\d+): `,
+			`^`+tag+`\S+[:(]\d+(?:[:,-]\d+)*\)?:? +(?:- )?(?:fatal |syntax )?(?i:error)\b`, `^\d+:\d+\s+error\s`,
+			`^error(?:\[\w+\]| \w+\d+): `,
 			`^(?:\[(?:ERROR|error)\]|ERROR:) +\S+\.\w+[:\[]\[?\d+`, `^\S+ ?: (?:fatal )?error [A-Z]+\d+`, `^CMake Error`, `^ERROR in \S`,
 			`^\S*❌ +\S+:`, `^! \w+ Error`, `^psql:\S+ (?:ERROR|FATAL):`, `^Undefined symbols`, `^\^-*\^? SC\d+`,
-			`^e: file:`, `^(?:PHP )?(?:Fatal|Parse) error: `, `^! Undefined control`, `^ERROR \d+ \(\w+\)`, `^(?:Parse|Runtime) error near line`,
+			`^e: file:`, `^(?:PHP )?(?:Fatal|Parse) error: `, `^! Undefined control`,
+			`^ERROR \d+ \(\w+\)`, `^(?:Parse|Runtime) error near line`,
 		))},
 
 	{name: "an error that was retried or ignored", weight: 33, cues: fails + "|error|exception|fatal|refused|timed out", fits: isRetried},
@@ -130,21 +142,23 @@ var rules = []rule{
 	{name: "what a build tool says went wrong", weight: 70, cues: "went wrong|aborted!|failed to solve", pointsTo: announced, fits: either(
 		matching(`^\* What went wrong:`, `^\w+ aborted!$`), containing("failed to solve: "),
 	)},
-	{name: "a fatal error", weight: 70, cues: "fatal|fata[| crit|crit]|crit:|critical|emerg| ftl |[ftl]|: ***", reach: oneMessage, isFinal: true, fits: either(
-		labelledAs(levelFatal), matching(`^(?:\S+: )?[Ff]atal(?: error)?:`, `^\S+: \*\*\* `),
-	)},
+	{name: "a fatal error", weight: 70, reach: oneMessage, isFinal: true,
+		cues: "fatal|fata[| crit|crit]|crit:|critical|emerg| ftl |[ftl]|: ***", fits: either(
+			labelledAs(levelFatal), matching(`^(?:\S+: )?[Ff]atal(?: error)?:`, `^\S+: \*\*\* `),
+		)},
 	{name: "a signal", weight: 68, cues: "segmentation|core dumped|killed|out of memory|bus error", isFinal: true, fits: either(
 		matching(`^(?:.*: |.*: .*\d +)?(?:Segmentation fault|Bus error|Killed(?:$|  ))`), withWordOf("core dumped|out of memory"),
 	)},
 	{name: "an assertion", weight: 66, cues: "assert|expect", reach: oneMessage, needsTest: true, isFinal: true, fits: matching(
-		`^(?:\S+ )?Assertion\w*(?: .*)?(?::| failed)`, `^Failed asserting`, `^Expected(?::| \w+ \w)`, `^expect\(`, `^.*: Assertion .* failed`,
+		`^(?:\S+ )?Assertion\w*(?: .*)?(?::| failed)`, `^Failed asserting`, `^Expected(?::| \w+ \w)`, `^expect\(`,
+		`^.*: Assertion .* failed`,
 	)},
 
 	{name: "a place in a file", weight: 62, reach: oneReport, fits: hasPlace},
 	{name: "an exception", weight: 58, cues: "exception|error|ora-0|ora-1|ora-2", reach: oneMessage, fits: matching(
 		`^`+tag+exception+`(?: \[\w+\])?:`, `^ORA-\d+:`, `^[A-Z][a-z]+ Error(?::| in )`, `^\| +`+exception+`:`,
 	)},
-	{name: "a line with the level of an error", weight: 56, cues: "error|erro[| erro | err!|[err]| err |severe", reach: oneMessage, fits: either(
+	{name: "a line with the level of an error", weight: 56, cues: "error|erro[| err|[err]|severe", reach: oneMessage, fits: either(
 		labelledAs(levelError), matching(`^(?:\S+: |npm |│ |##|::)?\[?[Ee]rror[\]:! ]`),
 	)},
 	{name: "klog's error", weight: 56, reach: oneMessage, fits: isKlogsError},
@@ -164,6 +178,7 @@ var rules = []rule{
 	)},
 	{name: "a finding at a line", weight: 46, cues: "at line|on line|in line|, line ", reach: oneMessage, fits: matching(` lines? \d`)},
 	{name: "the death of a Perl program", weight: 46, fits: isPerlsDeath},
-	{name: "a difference", weight: 46, cues: "@@ -|diff in |would reformat", reach: oneReport, fits: startingWith("@@ -", "Diff in ", "would ")},
+	{name: "a difference", weight: 46, cues: "@@ -|diff in |would reformat", reach: oneReport,
+		fits: startingWith("@@ -", "Diff in ", "would ")},
 	{name: "advice", weight: 40, cues: "please|to fix|usage:", reach: oneMessage, fits: matching(`\b[Pp]lease |\bto fix\b|^[Uu]sage: `)},
 }

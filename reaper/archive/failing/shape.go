@@ -21,7 +21,8 @@ var (
 	}
 	// units may follow a number after a space. A duration or a size changes its unit as it grows.
 	units = []string{
-		"ns", "us", "ms", "s", "sec", "secs", "second", "seconds", "min", "minute", "minutes", "am", "pm", "b", "kb", "mb", "gb", "kib", "mib", "gib",
+		"ns", "us", "ms", "s", "sec", "secs", "second", "seconds", "min", "minute", "minutes", "am", "pm",
+		"b", "kb", "mb", "gb", "kib", "mib", "gib",
 	}
 	tempFolders = []string{"/tmp/", "/var/folders/", `\Temp\`}
 	// joiners lie between the parts of a time or an address, and beforeCodes between a code and the word that announces it.
@@ -131,7 +132,9 @@ func (s *shaper) addStem(word []byte) {
 func (s *shaper) addVarying() {
 	own := s.own()
 	before := joiners.trimRight(own)
-	if last := len(before) - 1; last >= 0 && len(own)-len(before) <= 2 && before[last] == varies && (last == 0 || !isDigit(before[last-1])) {
+	last := len(before) - 1
+	followsVarying := last >= 0 && before[last] == varies && (last == 0 || !isDigit(before[last-1]))
+	if followsVarying && len(own)-len(before) <= 2 {
 		s.shape = s.shape[:s.start+len(before)]
 		return
 	}
