@@ -3,7 +3,7 @@ package failing
 // The reaches of the rules.
 const (
 	// oneMessage joins the lines of one message, oneReport what a compiler or a linter has found, and oneSuite a run's failed tests.
-	oneMessage = 2
+	oneMessage = 4
 	oneReport  = 100
 	oneSuite   = 5000
 )
@@ -67,7 +67,8 @@ var rules = []rule{
 		containing("There were failing tests", "There are test failures", "did not complete successfully"), matching(
 			`^FAIL(?:ED|URES)?[!:]?$`, `^FAIL\t`, `^FAILED (?:TEST|\()`, `^(?:> Task )?:\S+ FAILED`, `^FAILURE: Build`, `^test result: `,
 			`^`+tag+`(?:\*\* )?(?:BUILD|TEST|Build) (?:FAILED|FAILURE|failed)`,
-			`^\[(?:ERROR|error)\] *(?:$|COMPILATION|Failures:|Errors:|Total time|-> |To see|Re-run|For more|Please|After corr|\[Help|mvn <)`,
+			`^\[(?:ERROR|error)\] *(?:$|COMPILATION|Failures:|Errors:|Total time)`,
+			`^\[ERROR\] +(?:-> |To see|Re-run|For more|Please|After corr|\[Help|mvn <)`,
 			`^(?:\S+ +){0,5}(?i:(?:build|tests?|job|compilation) (?:suite |run )?failed|giving up(?: after \d+ \w+)?)[.!]?$`,
 			`^(?i:error):? (?:could not compile|aborting due|test failed, to|build failed|.*one or more)`,
 			`^npm (?:ERR!|error) *(?:$|\S+\.log$|code|errno|syscall|path|command|Exit status|Failed at|Test failed|This is)`,
@@ -107,7 +108,7 @@ var rules = []rule{
 	{name: "a numbered failure", weight: 90, reach: oneSuite, namesTest: true, pointsTo: announced,
 		fits: both(isNumbered, isAmongFailures)},
 	{name: "a failed file of tests, or step", weight: 76, cues: fails + "|❌ |✖ ", reach: oneSuite, fits: matching(
-		`^`+tag+`FAIL(?:ED)?:? +\S`, `^\S+ failed on line \d`, `^❌ +[^\s:]+(?:\s|$)`, `^✖ \D`,
+		`^`+tag+`FAIL(?:ED)?:? +[^0\s]`, `^\S+ failed on line \d`, `^❌ +[^\s:]+(?:\s|$)`, `^✖ \D`,
 	)},
 
 	{name: "a warning", weight: 31, cues: "warn|warning|note|deprecat", reach: oneMessage, fits: either(labelledAs(levelWarning), matching(
@@ -167,8 +168,22 @@ var rules = []rule{
 		`(?i)\b(?:0|no|without) (?:errors?|failures?|failed|vulnerabilities)\b`,
 		`(?i)(?:errors?|failures?|failed)"? ?[:=] ?(?:0|null|nil|<nil>|none|false|\[\])`,
 	)},
+
+	// These are for the tools and scripts that no rule above knows.
+	{name: "the heading of some failures", weight: 59, cues: fails + "|error", reach: oneReport, pointsTo: announced, fits: matching(
+		`^(?i:failures|errors|fail(?:ed|ing) (?:tests|specs|checks|scenarios)):$`,
+	)},
+	{name: "the verdict of any other tool", weight: 59, cues: fails + "|✗ |✘ |✖ |✕ ", reach: oneReport, fits: either(
+		both(containing("FAIL"), withWordOf("fail|failed|failure")), containing("✗ ", "✘ ", "✖ ", "✕ "),
+	)},
+	{name: "a comparison that has failed", weight: 54, cues: "expected", reach: oneReport, fits: both(
+		withWordOf("expected"), withWordOf("but|got|actual|received"),
+	)},
 	{name: "a pointer to more", cues: "for more|for details", fits: startingWith("For more ", "For details")},
 	{name: "an error of the system or of a database", weight: 57, cues: refusals, reach: oneMessage, fits: withWordOf(refusals)},
+	{name: "an error that is named within a line", weight: 53, cues: "error|exception", reach: oneMessage, fits: containing(
+		"Error: ", " error: ", "Exception: ", " Error at ",
+	)},
 	{name: "a program's complaint, after its name", weight: 54, cues: complaints + "|curl: (| not ", reach: oneMessage, fits: both(
 		matching(`^(?:[a-z./][^\s:]*|E): `), either(withWordOf(complaints+"|not"), startingWith("curl: (")),
 	)},
