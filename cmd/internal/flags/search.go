@@ -2,12 +2,12 @@ package flags
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"podlapse.io/podlapse/cmd/internal/exit"
+	"podlapse.io/podlapse/cmd/internal/inspect/finder"
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/api/client"
@@ -66,7 +66,7 @@ func (f *Search) Parse(args []string, amongRuns bool) error {
 		}
 	}
 	for _, typed := range f.outcomes {
-		outcome := strings.ToLower(strings.TrimSpace(typed))
+		outcome := plain(typed)
 		if !slices.Contains(outcomes, outcome) {
 			return exit.Usagef("--outcome: %q is not an outcome; use succeeded, failed or disrupted", outcome)
 		}
@@ -83,13 +83,27 @@ func (f *Search) Parse(args []string, amongRuns bool) error {
 
 // Connect completes the query.
 func (f *Search) Connect(cmd *cobra.Command, conn *Connection) (*client.Client, error) {
-	t, err := f.Scope.Target(cmd, conn, &f.install)
+	t, err := f.target(cmd, conn)
 	if err != nil {
 		return nil, err
 	}
+	return f.archive.Connect(cmd, t, &f.install)
+}
+
+// Finder is Connect for a command that also looks at what is live.
+func (f *Search) Finder(cmd *cobra.Command, conn *Connection) (*finder.Finder, error) {
+	t, err := f.target(cmd, conn)
+	if err != nil {
+		return nil, err
+	}
+	return f.archive.Finder(cmd, t, &f.install), nil
+}
+
+func (f *Search) target(cmd *cobra.Command, conn *Connection) (Target, error) {
+	t, err := f.Scope.Target(cmd, conn, &f.install)
 	f.Query.Namespace = t.Namespace
 	f.Query.Selector = t.Selector
-	return f.archive.Connect(cmd, t, &f.install)
+	return t, err
 }
 
 // WarnOfUnreadable says how many records a search had to pass over, if any.

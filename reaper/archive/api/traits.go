@@ -15,6 +15,9 @@ type Traits struct {
 	EndedBy         []archive.EndedBy
 }
 
+// TraitsHeader is in the answer to a query that has Traits. An archiver of an earlier release ignores them, and sends none.
+const TraitsHeader = "Podlapse-Traits"
+
 // HasTraits reports whether any is set.
 func (t Traits) HasTraits() bool { return t.Signature != "" || t.Node != "" || len(t.EndedBy) > 0 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/owners"
@@ -61,6 +62,44 @@ func TestABuilderTakesNoMoreMemoryThanItCounts(t *testing.T) {
 		}
 		assert.GreaterOrEqual(t, runs, pods/5, name)
 	}
+}
+
+// uniqueFailure is the dearest: it shares its node, cause, signature and line with no other.
+func uniqueFailure(n int) *archive.Record {
+	pod := podOf("a", n%999, 1, stamp.Ref{Kind: owners.Job, Name: fmt.Sprint("nightly-", 29_000_000+n), UID: uuidOf(n)}, nightly)
+	pod.Node = fmt.Sprint("worker-", n)
+	pod.Cause = fmt.Sprint(strings.Repeat("long ", 20), n)
+	pod.Signature = fmt.Sprintf("%010x", n)
+	pod.FailingLine = &archive.FailingLine{Line: archive.Line{Text: fmt.Sprint(strings.Repeat("error ", 60), n)}}
+	return pod
+}
+
+func TestSignaturesAndLinesTakeNoMoreMemoryThanIsCounted(t *testing.T) {
+	const pods = 10_000
+	for _, by := range []By{"", BySignature, ByNode} {
+		before := liveHeap()
+		builder := NewBuilder(owners.Builtin(), Options{Until: monday.Add(24 * time.Hour), Periods: 1, By: by, Quotable: sets.New(ci)})
+		for n := range pods {
+			builder.Add(uniqueFailure(n))
+		}
+		report := builder.Report(func(types.UID) bool { return false })
+		assert.LessOrEqual(t, liveHeap()-before, builder.Bytes(), by)
+		assert.LessOrEqual(t, report.Bytes(), builder.Bytes(), by)
+	}
+}
+
+func TestAnInquiryTakesNoMoreMemoryThanItCounts(t *testing.T) {
+	const pods = 10_000
+	before := liveHeap()
+	inquiry := NewInquiry(owners.Builtin(), Subject{Workload: "CronJob/nightly", Signature: "0000000007"}, 1, monday.Add(24*time.Hour))
+	for n := range pods {
+		inquiry.Add(uniqueFailure(n))
+	}
+	counted := inquiry.Bytes()
+	precedent, _ := inquiry.Precedent(func(types.UID) bool { return false })
+	assert.LessOrEqual(t, liveHeap()-before, counted)
+	assert.Equal(t, 1, precedent.Seen.Count)
+	runtime.KeepAlive(inquiry)
 }
 
 func BenchmarkAReportOfJobs(b *testing.B) {

@@ -49,7 +49,9 @@ func sum(byNamespace bool, records ...*archive.Record) []*Row {
 	return sumWith(Options{ByNamespace: byNamespace}, records...)
 }
 
-func sumWith(o Options, records ...*archive.Record) []*Row {
+func sumWith(o Options, records ...*archive.Record) []*Row { return reportWith(o, records...).Items }
+
+func reportWith(o Options, records ...*archive.Record) *Report {
 	o.Since = monday
 	o.Until = monday.Add(7 * 24 * time.Hour)
 	o.Periods = UsualPeriods
@@ -57,7 +59,7 @@ func sumWith(o Options, records ...*archive.Record) []*Row {
 	for _, r := range records {
 		builder.Add(r)
 	}
-	return builder.Report(func(uid types.UID) bool { return uid == "running" }).Items
+	return builder.Report(func(uid types.UID) bool { return uid == "running" })
 }
 
 func TestARowNamesItsLatestRunsAndItsLastFailure(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 type options struct {
 	flags.Search
 	logtext.Grep
+	traits flags.Traits
 }
 
 // NewCommand returns "podlapse grep".
@@ -49,6 +50,7 @@ found nothing, and did not get through all the logs, is an error.`,
 		},
 	}
 	o.BindFilters(cmd)
+	o.traits.Bind(cmd)
 	cmd.Flags().BoolVarP(&o.IgnoreCase, "ignore-case", "i", false, "Match upper and lower case alike")
 	cmd.Flags().BoolVarP(&o.Fixed, "fixed-strings", "F", false, "Take the pattern as plain text")
 	cmd.Flags().IntVarP(&o.Context, "context-lines", "C", 0, "Also print this many lines on each side of a match, up to 100")
@@ -67,6 +69,10 @@ func (o *options) run(cmd *cobra.Command, conn *flags.Connection, args []string)
 		return false, exit.Usagef("--limit: %d is no number of pods", o.Query.Limit)
 	}
 	if err := o.Parse(args[1:], false); err != nil {
+		return false, err
+	}
+	o.Query.Traits, err = o.traits.Parse(cmd)
+	if err != nil {
 		return false, err
 	}
 	client, err := o.Connect(cmd, conn)

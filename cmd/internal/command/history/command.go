@@ -14,6 +14,7 @@ import (
 
 type options struct {
 	flags.Search
+	traits         flags.Traits
 	format         output.Format
 	runs, manifest bool
 }
@@ -24,11 +25,17 @@ func NewCommand(conn *flags.Connection) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history [POD | KIND/NAME]",
 		Short: "List the pods or runs in the archive, newest first",
+		Long: `List the pods or runs in the archive, newest first.
+
+With --runs, --signature goes by the run's culprit. --node and --ended-by select the runs that have such a pod.`,
 		Example: `  # What failed today, and why
   podlapse history -n ci --outcome failed,disrupted --since 24h
 
   # The runs of a CronJob
   podlapse history --runs cronjob/nightly -n ci
+
+  # What one node has evicted or killed
+  podlapse history -A --node worker-7 --ended-by kubelet,oom-killer
 
   # A pod as it was when it ended
   podlapse history build-7x2 -n ci --manifest`,
@@ -36,6 +43,7 @@ func NewCommand(conn *flags.Connection) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, conn, args) },
 	}
 	o.BindFilters(cmd)
+	o.traits.Bind(cmd)
 	flags.BindListing(cmd, &o.format)
 	cmd.Flags().BoolVar(&o.runs, "runs", false, "List the runs, such as Jobs and PipelineRuns, in place of the pods")
 	cmd.Flags().IntVar(&o.Query.Limit, "limit", 500, "The most to list, up to 5000")
@@ -47,6 +55,11 @@ func (o *options) run(cmd *cobra.Command, conn *flags.Connection, args []string)
 	if err := o.Parse(args, o.runs); err != nil {
 		return err
 	}
+	traits, err := o.traits.Parse(cmd)
+	if err != nil {
+		return err
+	}
+	o.Query.Traits = traits
 	switch {
 	case o.manifest && o.Query.Name == "":
 		return exit.Usagef("--manifest needs a pod's name, or --runs and a run's")

@@ -50,10 +50,11 @@ func printRecords(w io.Writer, records []*archive.Record, format output.Format, 
 		add(true, c.expires)
 		add(format.Wide(), c.keptBy, c.uid)
 		add(format.Wide() && ofRuns, c.culprit)
+		add(format.Wide(), c.signature)
 		return append(row, c.cause)
 	}
 	titles := cells{
-		"NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TOOK", "OWNER", "LOGS", "NODE", "EXPIRES", "KEPT-BY", "UID", "CULPRIT", "CAUSE",
+		"NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TOOK", "OWNER", "LOGS", "NODE", "EXPIRES", "KEPT-BY", "UID", "CULPRIT", "SIGNATURE", "CAUSE",
 	}
 	table := format.Table(row(titles)...)
 	for _, i := range items {
@@ -62,13 +63,15 @@ func printRecords(w io.Writer, records []*archive.Record, format output.Format, 
 	return table.Write(w)
 }
 
-type cells struct{ namespace, name, outcome, finished, took, owner, logs, node, expires, keptBy, uid, culprit, cause string }
+type cells struct {
+	namespace, name, outcome, finished, took, owner, logs, node, expires, keptBy, uid, culprit, signature, cause string
+}
 
 func cellsOf(r *archive.Record, now time.Time) cells {
 	c := cells{
 		namespace: r.Namespace, name: r.Name, outcome: r.Outcome, finished: output.Relative(r.FinishedAt, now),
 		took: duration.HumanDuration(max(r.FinishedAt.Sub(r.CreatedAt), 0)), logs: statesOf(r), node: r.Node,
-		uid: string(r.UID), cause: diagnose.Why(r),
+		uid: string(r.UID), signature: r.Signature, cause: diagnose.Why(r),
 	}
 	if r.IsRun() {
 		c.name = r.Ref().String()

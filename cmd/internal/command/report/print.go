@@ -1,76 +1,82 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"podlapse.io/podlapse/cmd/internal/output"
+	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/report"
 )
 
-type item struct{ *report.Row }
-
-// ObjectName implements output.Named.
-func (i item) ObjectName() (schema.GroupKind, string) {
-	kind, name, _ := strings.Cut(cmp.Or(i.Workload, "Namespace/"+i.Namespace), "/")
-	return schema.GroupKind{Kind: kind}, name
+type printer struct {
+	w             io.Writer
+	format        output.Format
+	hasNamespaces bool
+	now           time.Time
 }
 
-// printRows writes the rows, which are all of workloads or all of namespaces.
-func printRows(w io.Writer, rows []*report.Row, format output.Format) error {
-	var items []item
-	for _, row := range rows {
-		items = append(items, item{row})
-	}
-	if err := output.SortItems(format, items); err != nil {
+// column is one of a table whose rows are of T.
+type column[T any] struct {
+	title    string
+	cell     func(T) string
+	isHidden bool
+}
+
+// list writes items in any format.
+func list[T output.Named](p printer, items []T, columns []column[T]) error {
+	if err := output.SortItems(p.format, items); err != nil {
 		return err
 	}
-	if format.Structured() {
-		return output.WriteItems(w, format, slices.Values(items))
+	if p.format.Structured() {
+		return output.WriteItems(p.w, p.format, slices.Values(items))
 	}
-	subject := "WORKLOAD"
-	if len(items) > 0 && items[0].Workload == "" {
-		subject = "NAMESPACE"
-	}
-	hasCancelled := slices.ContainsFunc(rows, func(row *report.Row) bool { return row.Cancelled > 0 })
-	shown := func(cells ...string) []string {
-		const cancelledColumn = 3
-		if hasCancelled {
-			return cells
-		}
-		return slices.Delete(cells, cancelledColumn, cancelledColumn+1)
-	}
-	table := format.Table(shown(subject, "RUNS", "FAILED", "CANCELLED", "PASSED ON RETRY", "MEDIAN", "TREND", "COMMONEST CAUSE")...)
-	for _, i := range items {
-		cause := i.Cause
-		if i.CauseCount > 1 {
-			cause = fmt.Sprintf("%s (%d times)", cause, i.CauseCount)
-		}
-		table.Row(shown(
-			cmp.Or(i.Workload, i.Namespace), strconv.Itoa(i.Runs), strconv.Itoa(i.Failures), strconv.Itoa(i.Cancelled),
-			strconv.Itoa(i.PassedOnRetry), duration.HumanDuration(time.Duration(i.MedianSeconds)*time.Second), sparkline(i.Periods), cause,
-		)...)
-	}
-	return table.Write(w)
+	return tabulate(p, items, columns)
 }
 
-// sparkline shows the share of each period's runs that failed.
-func sparkline(periods []report.Tally) string {
-	bars := []rune("·▁▂▃▄▅▆▇█")
-	line := slices.Repeat([]rune{' '}, len(periods))
-	for i, p := range periods {
-		if p.Runs > 0 {
-			// Rounded up, so that one failure shows.
-			line[i] = bars[(p.Failures*(len(bars)-1)+p.Runs-1)/p.Runs]
-		}
+func tabulate[T any](p printer, items []T, columns []column[T]) error {
+	columns = slices.DeleteFunc(columns, func(c column[T]) bool { return c.isHidden })
+	table := p.format.Table(mapped(columns, func(c column[T]) string { return c.title })...)
+	for _, item := range items {
+		table.Row(mapped(columns, func(c column[T]) string { return c.cell(item) })...)
 	}
-	return string(line)
+	return table.Write(p.w)
 }
+
+func mapped[T, U any](values []T, convert func(T) U) []U {
+	converted := make([]U, len(values))
+	for i, value := range values {
+		converted[i] = convert(value)
+	}
+	return converted
+}
+
+// lineWidth is what a table shows of a failing line, unless it is wide.
+const lineWidth = 120
+
+// failure is the failing line, or else the cause. A wide table has both.
+func (p printer) failure(cause string, line *archive.FailingLine) string {
+	if line == nil {
+		return cause
+	}
+	text := strings.Join(strings.Fields(line.Text), " ")
+	if p.format.Wide() {
+		return cause + ": " + text
+	}
+	return archive.Shorten(text, lineWidth)
+}
+
+func (p printer) commonest(c report.Commonest) string {
+	text := p.failure(c.Cause, c.FailingLine)
+	if c.CauseCount > 1 {
+		text += " (" + strconv.Itoa(c.CauseCount) + " times)"
+	}
+	return text
+}
+
+func took(seconds int64) string { return duration.HumanDuration(time.Duration(seconds) * time.Second) }

@@ -33,7 +33,7 @@ func (f *Finder) Precedent(ctx context.Context, subject *archive.Record, now tim
 		top, _ = report.RunOf(top, subject.Owners, rules)
 	}
 	q := api.Query{
-		Namespace: f.Namespace, Workload: report.WorkloadOf(subject, rules), Signature: subject.Signature,
+		Namespace: f.Namespace, Workload: report.WorkloadOf(subject, rules), Traits: api.Traits{Signature: subject.Signature},
 		UID: top.UID, Until: cmp.Or(subject.FinishedAt, now),
 	}
 	found, err := client.Precedent(ctx, q)

@@ -3,6 +3,7 @@ package finder
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -49,6 +50,55 @@ func (f *Finder) LiveOf(ctx context.Context, workload string) (found []*archive.
 		return nil
 	})
 	return append(found, f.diagnoseEach(ctx, runs, pods)...), err
+}
+
+// WorkloadOf names the workload in which a pod or a run counts, or the newest pod of any other owner. It is empty if none is found.
+func (f *Finder) WorkloadOf(ctx context.Context, ref stamp.Ref) (string, error) {
+	record, err := f.Telling(nil).sampleOf(ctx, ref)
+	if record == nil {
+		return "", err
+	}
+	return report.WorkloadOf(record, f.Client.Rules()), nil
+}
+
+// sampleOf prefers what a report goes by: a run's own record, and then those of its pods.
+func (f *Finder) sampleOf(ctx context.Context, ref stamp.Ref) (*archive.Record, error) {
+	if ref.Kind == stamp.Pod {
+		pod, err := f.Named(ctx, ref.Name, "")
+		if err != nil {
+			return nil, unlessNotFound(err)
+		}
+		return pod.Outline(), nil
+	}
+	isRun := f.Client.Rules().Rule(ref.Kind).IsRun()
+	if isRun {
+		// One who may not read the run may still list its pods.
+		saved, _ := f.Saved(ctx, ref)
+		if saved != nil {
+			return saved, nil
+		}
+	}
+	pods, err := f.searchPods(ctx, api.Query{Owner: ref.String(), Limit: 1})
+	switch {
+	case err != nil:
+		return nil, err
+	case len(pods.Items) > 0:
+		return pods.Items[0], nil
+	case !isRun:
+		return nil, nil
+	}
+	run, err := f.NamedRun(ctx, ref)
+	if err != nil {
+		return nil, unlessNotFound(err)
+	}
+	return run.Record, nil
+}
+
+func unlessNotFound(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
 }
 
 // RunsOf returns the latest runs of a scheduler such as a CronJob, live or archived, newest first.

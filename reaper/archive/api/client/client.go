@@ -89,7 +89,18 @@ func (c *Client) do(ctx context.Context, r call) (io.ReadCloser, error) {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10))
 		return nil, &api.RefusalError{Code: response.StatusCode, Text: string(bytes.TrimSpace(text))}
 	}
+	if r.hasTraits() && response.Header.Get(api.TraitsHeader) == "" {
+		response.Body.Close()
+		return nil, errNoTraits
+	}
 	return response.Body, nil
+}
+
+var errNoTraits = errors.New("the archiver is of an earlier release, which cannot select by signature, node or ending")
+
+func (r call) hasTraits() bool {
+	q, _ := api.ParseQuery(r.values) // A query has made them.
+	return q.HasTraits()
 }
 
 // These get no warning, since the first has an answer that says all that one would, and the second goes with that.

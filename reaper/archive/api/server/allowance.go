@@ -21,7 +21,7 @@ func (a *allowance) covers(bytes int) bool {
 	if bytes <= a.now {
 		return true
 	}
-	a.now = min(a.now+reportStep, a.most)
+	a.now = min(max(a.now+reportStep, bytes), a.most)
 	return a.grow(a.now)
 }
 

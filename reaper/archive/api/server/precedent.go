@@ -60,14 +60,14 @@ type traced struct {
 	gap string
 }
 
-// run counts in a deleted namespace, whose name is in use again, only if the subject is there.
+// run counts in one namespace of the name: the one that has the subject, or else the one that a report would take.
 func (p precedentSearch) run(ctx context.Context) (traced, error) {
-	namespaces, err := p.guard.visible(ctx, p.guard.allOf(listPods))
+	usual, err := p.guard.visible(ctx, p.guard.allOf(listPods))
 	if err != nil {
 		return traced{}, err
 	}
-	found, err := p.settle(ctx, namespaces)
-	if err != nil || found.KnowsSubject || p.subject.UID == "" {
+	found, err := p.settle(ctx, usual)
+	if err != nil || p.subject.UID == "" || (found.KnowsSubject && len(usual) == 1) {
 		return found, err
 	}
 	p.guard.query.UID = p.subject.UID
@@ -75,9 +75,12 @@ func (p precedentSearch) run(ctx context.Context) (traced, error) {
 	if err != nil {
 		return traced{}, err
 	}
-	former := slices.DeleteFunc(all, func(n archive.Namespace) bool { return slices.Contains(namespaces, n) })
-	for _, namespace := range former {
-		there, err := p.settle(ctx, []archive.Namespace{namespace})
+	for _, namespace := range all {
+		one := []archive.Namespace{namespace}
+		if slices.Equal(one, usual) {
+			continue
+		}
+		there, err := p.settle(ctx, one)
 		if err != nil || there.KnowsSubject {
 			return there, err
 		}

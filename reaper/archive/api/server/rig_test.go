@@ -83,7 +83,7 @@ type rig struct {
 
 func uidOf(n int) types.UID { return types.UID(fmt.Sprintf("00000000-0000-0000-0000-%012x", n)) }
 
-func newRig(t *testing.T) *rig {
+func newEmptyRig(t *testing.T) *rig {
 	r := &rig{t: t, dir: t.TempDir(), namespaces: map[string]types.UID{"ci": uidOf(100), "web": uidOf(101)}}
 	folder, err := bucket.Open(t.Context(), "file://"+r.dir)
 	require.NoError(t, err)
@@ -100,6 +100,11 @@ func newRig(t *testing.T) *rig {
 		Requests:     prometheus.NewCounterVec(prometheus.CounterOpts{Name: "requests_total"}, []string{"code"}),
 		BucketErrors: prometheus.NewCounter(prometheus.CounterOpts{Name: "errors_total"}),
 	})
+	return r
+}
+
+func newRig(t *testing.T) *rig {
+	r := newEmptyRig(t)
 	r.job = r.save(&archive.Record{Kind: owners.Job, Namespace: "ci", Name: "build", Outcome: archive.Failed})
 	ofJob := []stamp.Ref{r.job.Ref()}
 	r.passed = r.save(&archive.Record{Namespace: "ci", Name: "build-a", Outcome: archive.Succeeded, Owners: ofJob}, "no error")

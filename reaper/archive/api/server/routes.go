@@ -84,6 +84,9 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, serve endpoint) erro
 		return err
 	}
 	a.warnOfImports(w)
+	if q.HasTraits() {
+		w.Header().Set(api.TraitsHeader, "heeded")
+	}
 	return serve(w, r, s, q)
 }
 
