@@ -213,7 +213,7 @@ func (a *archiveBench) fillLeak(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	leaky, err := putCopy(ctx, s, recordOf(space, f.pods, time.Now(), log), packed)
+	leaky, err := f.putCopy(ctx, s, recordOf(space, f.pods, time.Now(), log), packed)
 	if err != nil {
 		return err
 	}

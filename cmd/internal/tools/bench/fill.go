@@ -43,6 +43,10 @@ type filling struct {
 	withJobs   bool
 	// colored puts escape codes into each line of the logs.
 	colored bool
+	// adjust, unless it is nil, changes the record of each pod, counted from the newest.
+	adjust func(i int, pod *archive.Record)
+	// manifest is that of each copy. It may be nil.
+	manifest []byte
 }
 
 // unsynced is a folder whose writes do not wait for the disk.
@@ -111,11 +115,14 @@ func (a *archiveBench) fill(ctx context.Context, f filling) error {
 			packed = nil
 		}
 		records := []*archive.Record{recordOf(space, i, newest.Add(-time.Duration(i)*f.every), log)}
+		if f.adjust != nil {
+			f.adjust(i, records[0])
+		}
 		if f.withJobs {
 			records = append(records, jobRecordOf(records[0]))
 		}
 		for _, record := range records {
-			c, err := putCopy(ctx, s, record, packed)
+			c, err := f.putCopy(ctx, s, record, packed)
 			if err != nil {
 				return err
 			}
@@ -150,14 +157,18 @@ func packedLog(text string) (archive.Log, []byte, error) {
 	return log, packed.Bytes(), err
 }
 
-func putCopy(ctx context.Context, s *archivestore.Store, record *archive.Record, packed []byte) (*archivestore.Copy, error) {
+func (f filling) putCopy(ctx context.Context, s *archivestore.Store, record *archive.Record, packed []byte) (*archivestore.Copy, error) {
 	draft := s.NewDraft(record.Object(), &archivestore.MemoryBuffer{})
 	if packed != nil && !record.IsRun() {
 		if err := draft.AddLog(ctx, record.Logs[0], io.NewSectionReader(bytes.NewReader(packed), 0, int64(len(packed)))); err != nil {
 			return nil, err
 		}
 	}
-	return draft.Put(ctx, archivestore.Contents{Record: record, Manifest: []byte("{}"), SavedAt: record.FinishedAt})
+	manifest := f.manifest
+	if manifest == nil {
+		manifest = []byte("{}")
+	}
+	return draft.Put(ctx, archivestore.Contents{Record: record, Manifest: manifest, SavedAt: record.FinishedAt})
 }
 
 func jobRecordOf(pod *archive.Record) *archive.Record {

@@ -59,6 +59,7 @@ var scenarios = []struct {
 	{"names", (*bench).names},
 	{"search", (*bench).search},
 	{"questions", (*bench).questions},
+	{"signatures", (*bench).signatures},
 	{"usage", (*bench).usage},
 	{"grep", (*bench).grep},
 	{"page", (*bench).page},

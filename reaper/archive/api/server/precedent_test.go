@@ -95,11 +95,13 @@ func TestAPrecedentStaysInTheNamespaceOfItsSubject(t *testing.T) {
 		}
 		lives = append(lives, r.tell("ci", stories...))
 	}
+	// With no copies, only its listings give a namespace a folder.
+	r.fold()
 	check := func() {
 		for life, jobs := range lives {
 			got, err := r.precedentOf(t.Context(), "admin", jobs[1], "aa")
 			require.NoError(t, err)
-			assert.Equal(t, life+1, got.Seen.Count)
+			require.Equal(t, life+1, got.Seen.Count)
 			assert.Equal(t, jobs[0].Ref(), got.LastSuccess.Ref)
 		}
 	}
