@@ -1,9 +1,14 @@
 package failing
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // varies stands in a shape for whatever differs between two runs.
 const varies = '0'
+
+const microseconds = "µs"
 
 var (
 	// codeWords come before a number that tells one failure from another, such as "exited with 3" or "HTTP/1.1 503".
@@ -16,10 +21,32 @@ var (
 	}
 	// units may follow a number after a space. A duration or a size changes its unit as it grows.
 	units = []string{
-		"ns", "us", "ms", "s", "sec", "secs", "second", "seconds", "min", "minute", "minutes", "am", "pm", "b", "kb", "mb", "gb", "kib", "mib", "gib",
+		"ns", "us", "ms", "s", "sec", "secs", "second", "seconds", "min", "minute", "minutes", "am", "pm",
+		"b", "kb", "mb", "gb", "kib", "mib", "gib",
 	}
 	tempFolders = []string{"/tmp/", "/var/folders/", `\Temp\`}
+	// joiners lie between the parts of a time or an address, and beforeCodes between a code and the word that announces it.
+	joiners     = setOf(".,:-+_/ ")
+	beforeCodes = setOf(` :=-(["`)
 )
+
+// byteSet spares the set that bytes.TrimRight would make for each word.
+type byteSet [256]bool
+
+func setOf(members string) *byteSet {
+	var set byteSet
+	for _, b := range []byte(members) {
+		set[b] = true
+	}
+	return &set
+}
+
+func (set *byteSet) trimRight(text []byte) []byte {
+	for len(text) > 0 && set[text[len(text)-1]] {
+		text = text[:len(text)-1]
+	}
+	return text
+}
 
 // AppendShape appends a line, as it is seen, without its times, numbers, addresses and generated names.
 // It keeps the numbers that name a failure: an exit code, a status, an error's code, and those in a test's name.
@@ -48,6 +75,8 @@ func (s *shaper) take(text []byte) int {
 		if !bytes.HasSuffix(s.own(), []byte(" ")) {
 			s.shape = append(s.shape, ' ')
 		}
+	case b == microseconds[0] && startsWith(text, microseconds) && bytes.HasSuffix(s.own(), []byte("0")):
+		return len(microseconds)
 	case (b == '/' || b == '\\') && startsWith(text, tempFolders...):
 		return s.takeTempPath(text)
 	default:
@@ -92,8 +121,9 @@ func (s *shaper) takeWord(text []byte) int {
 
 // addStem keeps the letters of a name with a number, such as "worker12". It takes any other mix for an ID.
 func (s *shaper) addStem(word []byte) {
-	stem := bytes.TrimRight(word, "0123456789")
-	if !bytes.ContainsAny(stem, "0123456789") && !isHex(stem) {
+	first := slices.IndexFunc(word, isDigit)
+	stem := word[:first]
+	if _, more := cutDigits(word[first:]); len(more) == 0 && !isHex(stem) {
 		s.shape = append(s.shape, stem...)
 	}
 }
@@ -101,8 +131,10 @@ func (s *shaper) addStem(word []byte) {
 // addVarying joins the parts of a time, an address, a UUID or a generated name, so that their count does not matter.
 func (s *shaper) addVarying() {
 	own := s.own()
-	before := bytes.TrimRight(own, ".,:-+_/ ")
-	if last := len(before) - 1; last >= 0 && len(own)-len(before) <= 2 && before[last] == varies && (last == 0 || !isDigit(before[last-1])) {
+	before := joiners.trimRight(own)
+	last := len(before) - 1
+	followsVarying := last >= 0 && before[last] == varies && (last == 0 || !isDigit(before[last-1]))
+	if followsVarying && len(own)-len(before) <= 2 {
 		s.shape = s.shape[:s.start+len(before)]
 		return
 	}
@@ -123,12 +155,14 @@ func (s *shaper) isGenerated(word, rest []byte) bool {
 func (s *shaper) isVaryingWord(word, rest []byte) bool {
 	own := s.own()
 	switch {
+	case isHex(word) && startsWith(rest, ":", "]") && bytes.HasSuffix(bytes.TrimSuffix(own, []byte(":")), []byte("0:")):
+		return true // A part of an IPv6 address.
 	case len(word) >= 4 && isHex(word):
 		return len(word) >= 7 || bytes.HasSuffix(own, []byte("0-")) || bytes.HasSuffix(own, []byte("0:"))
 	case len(word) == 3 && isUpper(word[0]) && len(rest) > 0 && !isLetter(rest[0]) && isOneOf(word, calendarWords):
 		return true
 	}
-	return bytes.HasSuffix(own, []byte("0 ")) && isOneOf(word, units) || bytes.HasSuffix(own, []byte("0µ"))
+	return bytes.HasSuffix(own, []byte("0 ")) && isOneOf(word, units)
 }
 
 func isHex(word []byte) bool {
@@ -158,7 +192,7 @@ func (s *shaper) isCode(word, rest []byte) bool {
 }
 
 func (s *shaper) announcesCode() bool {
-	before := bytes.TrimRight(s.own(), ` :=-(["`)
+	before := beforeCodes.trimRight(s.own())
 	for _, words := range codeWords {
 		at := len(before) - len(words)
 		if at >= 0 && hasPrefixFold(before[at:], words) && (at == 0 || !isLetter(before[at-1])) {

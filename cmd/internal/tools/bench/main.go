@@ -63,6 +63,7 @@ var scenarios = []struct {
 	{"signatures", (*bench).signatures},
 	{"usage", (*bench).usage},
 	{"grep", (*bench).grep},
+	{"failing", (*bench).failing},
 	{"page", (*bench).page},
 	{"readers", (*bench).readers},
 	{"events", (*bench).events},
