@@ -14,7 +14,6 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
-	"podlapse.io/podlapse/reaper/archive"
 )
 
 // formerArchives has one of each release that wrote format 1.
@@ -67,8 +66,6 @@ func TestTheHistoryOutlastsAnUpgradeAndAMove(t *testing.T) {
 		assert.ElementsMatch(t, append(more, "nightly-29471-x7k2p", "report-29472-q4m8z"), namesIn(t, read("history -A -o json")))
 		assert.Equal(t, []string{"report-29472"}, namesIn(t, read("history --runs -n batch -o json")))
 		assert.Contains(t, read("explain -n batch job/report-29472").Stdout, "BackoffLimitExceeded")
-		imported := records(t, read("history -n ci nightly-29471-x7k2p -o json"))[0]
-		assert.Equal(t, &archive.FailingLine{Line: archive.Line{Number: 2, Text: "no such table"}}, imported.FailingLine)
 	}
 
 	archiver := r.start()

@@ -25,6 +25,8 @@ const (
 	streamBytes   = 96 << 10
 	// partBytes are for a manifest, an excerpt or the Events.
 	partBytes = 2 << 20
+	// failureBytes are for finding the failing line of a log.
+	failureBytes = 3 << 20
 	// tendingBytes are for reading whole listings, and erasingBytes for a search and a batch of tombstones too.
 	tendingBytes = 12 << 20
 	erasingBytes = 28 << 20
@@ -58,7 +60,7 @@ type limits struct {
 	// lookup, owned and part share the small budget, and listing, scan and summary the large one.
 	lookup, owned, part    class
 	listing, scan, summary class
-	// wholeLog is part, with the time to read a long log.
+	// wholeLog shares the small one, and has the time to read a long log.
 	wholeLog class
 	// tending and erasing share the large one too.
 	tending, erasing class
@@ -89,7 +91,7 @@ func newLimits() *limits {
 		lookup:    class{small, lookupBytes, searchTime},
 		owned:     class{small, scanBytes, searchTime},
 		part:      class{small, partBytes, searchTime},
-		wholeLog:  class{small, partBytes, grepTime},
+		wholeLog:  class{small, failureBytes, grepTime},
 		listing:   class{large, scanBytes, searchTime},
 		scan:      class{large, scanBytes, grepTime + margin},
 		summary:   class{large, scanBytes, reportTime + margin},
