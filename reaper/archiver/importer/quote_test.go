@@ -42,7 +42,7 @@ func TestAFailedPodGetsItsLineAtTheImport(t *testing.T) {
 
 	r := onCloud(t)
 	old.putIn(t, r.place)
-	assert.Equal(t, []api.Import{{Imported: 3, Damaged: 1}}, r.importAll())
+	assert.Equal(t, []api.Import{{Imported: 3, Damaged: 1, FirstDamaged: folderOf(damaged)}}, r.importAll())
 	indexed := r.indexed()
 	for _, n := range []int{withCause, withNoCause} {
 		record := indexed[uidOf(n)].Record
