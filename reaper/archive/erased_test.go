@@ -43,8 +43,8 @@ func TestATombstoneKeepsOnlyNamesAndWordsThatControllersChoose(t *testing.T) {
 		kept = append(kept, match[1])
 	}
 	assert.ElementsMatch(t, []string{
-		".Kind", ".Namespace", ".NamespaceUID", ".Name", ".UID", "engine's label", ".Owners.Kind", ".Owners.Name", ".Owners.UID", ".Node", ".Group",
-		".Outcome", ".EndedBy", ".Stuck", ".DefaultContainer", ".Logs.Container", ".Logs.Reason", ".Reported.Tolerated",
+		".Kind", ".Namespace", ".NamespaceUID", ".Name", ".UID", "engine's label", ".Owners.Kind", ".Owners.Name", ".Owners.UID", ".Node",
+		".Group", ".Outcome", ".EndedBy", ".Stuck", ".DefaultContainer", ".Logs.Container", ".Logs.Reason", ".Reported.Tolerated",
 		".Culprit.Pod", ".Culprit.UID", ".Culprit.Container", ".Culprit.Task", ".Culprit.Index", ".Culprit.Step",
 		".Reported.Culprit.Pod", ".Reported.Culprit.UID", ".Reported.Culprit.Container", ".Reported.Culprit.Task",
 		".Reported.Culprit.Index", ".Reported.Culprit.Step",

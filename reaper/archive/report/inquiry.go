@@ -17,7 +17,7 @@ import (
 )
 
 // Inquiry finds a subject's Precedent from few of a namespace's records, and judges as a report of them all would.
-// It takes, in any order, those that have its Clue and that it Picks, and all the others of each run that Add returns.
+// It takes, in any order, those for which Picks and Leads hold, and all the others of each run that Add returns.
 type Inquiry struct {
 	subject Subject
 	builder *Builder
@@ -60,6 +60,11 @@ func (in *Inquiry) Clue() string { return clueTo(in.subject.Workload) }
 // Picks passes over most successes, if they come newest first.
 func (in *Inquiry) Picks(outcome string, finishedAt time.Time) bool {
 	return outcome != archive.Succeeded || (!finishedAt.After(in.subject.FinishedAt) && !finishedAt.Before(in.floor))
+}
+
+// Leads reports whether a record names the workload. Others may have the Clue by chance.
+func (in *Inquiry) Leads(record *archive.Record) bool {
+	return strings.EqualFold(WorkloadOf(record, in.builder.rules), in.subject.Workload)
 }
 
 // Add returns the record's run if that may be of the workload, and else zero.

@@ -40,6 +40,11 @@ type likePods struct {
 
 func (l likePods) bytes() int { return textBytes(l.Cause) + lineBytes(l.FailingLine) }
 
+// isCommonerThan prefers, of two that are as common, the one that happened last.
+func (l likePods) isCommonerThan(other likePods) bool {
+	return cmp.Or(l.CauseCount-other.CauseCount, cmp.Compare(l.finishedAt, other.finishedAt), cmp.Compare(other.Signature, l.Signature)) > 0
+}
+
 // add takes the pod's line if that may be shown. It returns by how many bytes they have grown.
 func (n *nodes) add(pod *archive.Record, hasFailed bool, line *archive.FailingLine) (bytes int) {
 	row := n.rows[pod.Node]
@@ -79,8 +84,7 @@ func (n *nodes) sorted() []*NodeRow {
 	commonest := map[string]likePods{}
 	for key, like := range n.failures {
 		best := commonest[key.node]
-		order := cmp.Or(like.CauseCount-best.CauseCount, cmp.Compare(like.finishedAt, best.finishedAt), cmp.Compare(best.Signature, like.Signature))
-		if order > 0 {
+		if like.isCommonerThan(best) {
 			commonest[key.node] = like
 		}
 	}

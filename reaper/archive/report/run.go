@@ -41,7 +41,8 @@ type sighting struct {
 
 func sightingOf(run stamp.Ref, record *archive.Record) sighting {
 	return sighting{
-		run: run, in: record.Object().In(), createdAt: record.CreatedAt.Unix(), finishedAt: record.FinishedAt.Unix(), isErased: record.Erased != nil,
+		run: run, in: record.Object().In(), isErased: record.Erased != nil,
+		createdAt: record.CreatedAt.Unix(), finishedAt: record.FinishedAt.Unix(),
 	}
 }
 

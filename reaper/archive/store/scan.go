@@ -220,6 +220,16 @@ func (s *scan) visitSpan(ctx context.Context, p loadedSpan) {
 }
 
 func (s *scan) visitObject(rows []row) {
+	s.decoded++
+	saved := s.matching(rows)
+	if saved != nil {
+		s.stopped = !s.visit(saved)
+	}
+	s.stopped = s.stopped || s.decoded == s.maxDecoded
+}
+
+// matching decodes the rows of a pod or run. It returns nil for one that the filter leaves out.
+func (s *scan) matching(rows []row) *Saved {
 	var copies []*Copy
 	for _, r := range rows {
 		if s.replaced.Has(r.key) {
@@ -232,10 +242,9 @@ func (s *scan) visitObject(rows []row) {
 		}
 		copies = append(copies, c)
 	}
-	s.decoded++
 	saved := s.store.savedOf(copies)
-	if saved != nil && s.filter.matches(saved.Record) {
-		s.stopped = !s.visit(saved)
+	if saved == nil || !s.filter.matches(saved.Record) {
+		return nil
 	}
-	s.stopped = s.stopped || s.decoded == s.maxDecoded
+	return saved
 }

@@ -27,9 +27,10 @@ const (
 
 // Trail says which few records of many are wanted: some that are picked by their rows, and all the others of their runs.
 type Trail struct {
-	// A record is picked if its JSON has the Clue, and Picks agrees. They are offered newest first.
+	// A record is picked if its JSON has the Clue, and Picks and then Leads agree. They are offered newest first.
 	Clue  string
 	Picks func(outcome string, finishedAt time.Time) bool
+	Leads func(*archive.Record) bool
 	// Visit returns the run to follow, or zero. It may also get some records that are not wanted.
 	Visit func(*Saved) (run stamp.Ref, goOn bool)
 }
@@ -42,7 +43,7 @@ func (s *Store) Trace(ctx context.Context, selection Selection, trail Trail) (un
 		return 0, err
 	}
 	t := &trace{trail: trail, followed: sets.New[uint32](), visited: sets.New[uint64](), seed: maphash.MakeSeed()}
-	t.scan = &scan{store: s, filter: f, visit: t.visit, sift: t.siftFirst, isThorough: true}
+	t.scan = &scan{store: s, filter: f, sift: t.siftFirst, isThorough: true}
 	if err := t.scan.run(ctx); err != nil {
 		return t.scan.unreadable, err
 	}
@@ -87,8 +88,7 @@ func (t *trace) visit(saved *Saved) bool {
 }
 
 func (t *trace) siftFirst(rows []row) {
-	if slices.ContainsFunc(rows, t.picks) {
-		t.take(rows)
+	if slices.ContainsFunc(rows, t.picks) && t.takeIf(rows, t.trail.Leads) {
 		return
 	}
 	t.release(t.waiting[t.next])
@@ -120,12 +120,24 @@ func (t *trace) release(rows []row) {
 	}
 }
 
-func (t *trace) take(rows []row) {
+func (t *trace) take(rows []row) { t.takeIf(rows, func(*archive.Record) bool { return true }) }
+
+// takeIf decodes a pod or run. One that is not wanted now may be later, for the sake of its run.
+func (t *trace) takeIf(rows []row, isWanted func(*archive.Record) bool) (isDone bool) {
 	key := maphash.String(t.seed, rows[0].key.Prefix) ^ uint64(rows[0].position)
-	if !t.scan.stopped && !t.visited.Has(key) {
-		t.visited.Insert(key)
-		t.scan.visitObject(rows)
+	if t.scan.stopped || t.visited.Has(key) {
+		return true
 	}
+	saved := t.scan.matching(rows)
+	if saved == nil {
+		return true
+	}
+	if !isWanted(saved.Record) {
+		return false
+	}
+	t.visited.Insert(key)
+	t.scan.stopped = !t.visit(saved)
+	return true
 }
 
 func (t *trace) isFollowed(rows []row) bool {

@@ -112,7 +112,8 @@ func (p precedentSearch) trace(ctx context.Context, namespaces []archive.Namespa
 		isOutgrown = !isFull && !p.room.covers(inquiry.Bytes())
 		return run, !isFull && !isOutgrown
 	}
-	unreadable, err := p.config.Store.Trace(budget, selection, store.Trail{Clue: inquiry.Clue(), Picks: inquiry.Picks, Visit: visit})
+	trail := store.Trail{Clue: inquiry.Clue(), Picks: inquiry.Picks, Leads: inquiry.Leads, Visit: visit}
+	unreadable, err := p.config.Store.Trace(budget, selection, trail)
 	outOfTime := err != nil && errors.Is(budget.Err(), context.DeadlineExceeded)
 	switch {
 	case isOutgrown:

@@ -84,6 +84,18 @@ func TestAPrecedentLooksPastRunsThatOnlySeemToHavePassed(t *testing.T) {
 	assert.Equal(t, jobs[1].Ref(), got.LastSuccess.Ref)
 }
 
+func TestAPrecedentKeepsNothingOfAWorkloadWithALikeName(t *testing.T) {
+	r := newEmptyRig(t)
+	r.limits.maxSummed = store.TraceBytes + reportStep
+	ownerless := failingWith("aa", 10)
+	ownerless.cronJob = ""
+	job := r.tell("ci", ownerless, story{cronJob: "nightly-big", minute: 5, pods: make([]try, 3000)})[0]
+	got, err := r.precedentOf(t.Context(), "admin", job, "aa")
+	require.NoError(t, err)
+	assert.Equal(t, 1, got.Seen.Count)
+	assert.Empty(t, got.StoppedShort)
+}
+
 func TestAPrecedentStaysInTheNamespaceOfItsSubject(t *testing.T) {
 	r := newEmptyRig(t)
 	var lives [][]*archive.Record

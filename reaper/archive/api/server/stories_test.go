@@ -22,8 +22,10 @@ import (
 type story struct {
 	// cronJob and outcome are empty for a Job with no owner, and for one with no record.
 	cronJob, outcome string
-	minute           int
-	pods             []try
+	// group is that of its pods alone, and so counts only where the Job has no record, or that may not be read.
+	group  string
+	minute int
+	pods   []try
 }
 
 // try is a pod that ended some minutes before its Job. It has succeeded if it has no signature.
@@ -58,17 +60,16 @@ func (r *rig) tell(namespace string, stories ...story) (jobs []*archive.Record) 
 	require.NoError(r.t, err)
 	unwritten := store.New(discarding{folder}, "test", time.Now)
 	var copies []*store.Copy
-	add := func(record *archive.Record, minute int) *archive.Record {
+	add := func(record *archive.Record, finishedAt time.Time) {
 		record.Version = archive.Version
 		record.Namespace = namespace
 		record.NamespaceUID = r.namespaces[namespace]
 		record.CreatedAt = noon.Add(-24 * time.Hour)
-		record.FinishedAt = afterNoon(minute)
+		record.FinishedAt = finishedAt
 		draft := unwritten.NewDraft(record.Object(), &store.MemoryBuffer{})
 		saved, err := draft.Put(r.t.Context(), store.Contents{Record: record})
 		require.NoError(r.t, err)
 		copies = append(copies, saved)
-		return record
 	}
 	for _, s := range stories {
 		job := &archive.Record{Kind: owners.Job, Outcome: s.outcome, FinishedAt: afterNoon(s.minute)}
@@ -77,13 +78,14 @@ func (r *rig) tell(namespace string, stories ...story) (jobs []*archive.Record) 
 			job.Owners = []stamp.Ref{{Kind: owners.CronJob, Name: s.cronJob}}
 		}
 		if s.outcome != "" {
-			add(job, s.minute)
+			add(job, job.FinishedAt)
 		}
 		for _, p := range s.pods {
 			pod := p.record()
 			r.name(pod, job.Name)
+			pod.Group = s.group
 			pod.Owners = append([]stamp.Ref{job.Ref()}, job.Owners...)
-			add(pod, s.minute-p.earlier)
+			add(pod, afterNoon(s.minute-p.earlier))
 		}
 		jobs = append(jobs, job)
 	}
@@ -98,7 +100,8 @@ func (r *rig) name(record *archive.Record, prefix string) {
 }
 
 func (p try) record() *archive.Record {
-	pod := &archive.Record{Outcome: archive.Succeeded, Node: p.node, Logs: []archive.Log{{Container: "main", ExitCode: new(int32(0))}}}
+	pod := &archive.Record{Outcome: archive.Succeeded, Node: p.node}
+	pod.Logs = []archive.Log{{Container: "main", ExitCode: new(int32(0))}}
 	if p.signature != "" {
 		pod.Outcome = archive.Failed
 		pod.EndedBy = archive.ByItself
@@ -127,6 +130,7 @@ var someStory = rapid.Custom(func(t *rapid.T) story {
 	return story{
 		cronJob: rapid.SampledFrom([]string{"nightly", "nightly", "nightly-big", ""}).Draw(t, "owner"),
 		outcome: rapid.SampledFrom([]string{archive.Succeeded, archive.Failed, archive.Ended, ""}).Draw(t, "outcome"),
+		group:   rapid.SampledFrom([]string{"", "", "", "team=shop"}).Draw(t, "group"),
 		minute:  rapid.IntRange(0, 100).Draw(t, "minute"), pods: rapid.SliceOfN(someTry, 0, 3).Draw(t, "pods"),
 	}
 })
