@@ -132,7 +132,7 @@ func TestWhatFailedLastNight(t *testing.T) {
 		assert.Regexp(t, `(?s)Job/nightly-2 +Failed.*Job/nightly-1 +Succeeded.*failed-delay +1s +CronJob/nightly`, said)
 	})
 	t.Run("report", func(t *testing.T) {
-		assert.Regexp(t, `CronJob/nightly +2 +1 +1 +\S+ +▄ +container main exited with 7`, r.typed(s, "report").Stdout)
+		assert.Regexp(t, `CronJob/nightly +2 +1 +1 +\S+ +▄ +connection refused`, r.typed(s, "report").Stdout)
 		assert.Regexp(t, `NAMESPACE.*\n`+s.Name+` +2 +1 +1 `, r.typed(s, "report -A").Stdout)
 	})
 	t.Run("logs", func(t *testing.T) {
