@@ -66,8 +66,8 @@ func (s *service) Grep(ctx context.Context, q api.Query, g logtext.Grep, visit f
 func (s *service) newLogSearch(ctx context.Context, q api.Query) (*logSearch, error) {
 	g := s.guard(q)
 	needed := g.allOf(listPods, getLog)
-	// Its traits would tell one who may read only its log where a pod ran, and why it failed.
-	if q.Name != "" && !q.HasTraits() {
+	// These filters would tell one who may read only its log where a pod ran, why it failed, and who owns it.
+	if q.Name != "" && !q.HasTraits() && !q.HasOwner() {
 		needed = g.allOf(getLog)
 	}
 	namespaces, err := g.visible(ctx, needed)

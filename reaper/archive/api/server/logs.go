@@ -17,9 +17,14 @@ func forLog(q api.Query, attempt api.Attempt) (api.Query, error) {
 	if q.Kind != "" || !archive.ValidName(attempt.Container) {
 		return q, api.Invalid("a name")
 	}
-	// A selector would tell one who may read only its log what labels a pod has.
+	return forObject(withoutProbes(q))
+}
+
+// withoutProbes takes from a query for a pod the filters that would tell one who may read only its log its labels and owners.
+func withoutProbes(q api.Query) api.Query {
 	q.Selector = ""
-	return forObject(q)
+	q.Owner = ""
+	return q
 }
 
 // findLog opens a log of the pod that a query names.

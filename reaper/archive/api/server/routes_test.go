@@ -69,6 +69,17 @@ func TestASelectorTellsOneWhoMayReadOnlyLogsNothingOfThePodsLabels(t *testing.T)
 	}
 }
 
+func TestAnOwnerTellsOneWhoMayReadOnlyLogsNothingOfThePodsOwners(t *testing.T) {
+	r := newRig(t)
+	const wrongOwner = "owner=job%2Fanother"
+	code, _ := r.get("only-logs", "/v1/namespaces/ci/pods/build-b/"+string(r.failed.UID)+"/logs/main?"+wrongOwner)
+	assert.Equal(t, http.StatusOK, code)
+	_, body := r.get("only-logs", "/v1/namespaces/ci/pods/build-b?"+wrongOwner)
+	assert.Contains(t, body, string(r.failed.UID))
+	code, _ = r.get("only-logs", "/v1/namespaces/ci/grep?name=build-b&pattern=a&"+wrongOwner)
+	assert.Equal(t, http.StatusForbidden, code)
+}
+
 // slowClient calls a function while its answer is being written.
 type slowClient struct {
 	http.ResponseWriter

@@ -81,8 +81,7 @@ func (s *service) findLogs(ctx context.Context, q api.Query, room int) (*store.F
 	if err := s.guard(q).checkTraits(ctx); err != nil {
 		return nil, err
 	}
-	q.Selector = ""
-	found, err := s.findPods(ctx, q, room, getLog)
+	found, err := s.findPods(ctx, withoutProbes(q), room, getLog)
 	if err != nil {
 		return nil, err
 	}
