@@ -40,7 +40,7 @@ func TestAMistypedTraitNamesTheChoices(t *testing.T) {
 		"--signature=":           "report --by signature",
 		"--signature=3fa9c1":     "10 hexadecimal digits",
 		"--signature=connection": "report --by signature",
-		"--node= ":               "report --by node",
+		"--node=\t":              "report --by node",
 		"--node=worker_7":        "report --by node",
 		"--ended-by=":            enders,
 		"--ended-by=kubelet,":    enders,

@@ -166,7 +166,8 @@ func (b *Builder) nameLatest(row *Row, runs []index) {
 func (r *Report) Bytes() (bytes int) {
 	ofRun := func(run *Run) int { return namedRunBytes + textBytes(run.Name) + textBytes(run.Cause) }
 	for _, row := range r.Items {
-		bytes += rowBytes + len(row.Periods)*periodBytes + row.Commonest.bytes()
+		commonest := row.Commonest
+		bytes += rowBytes + len(row.Periods)*periodBytes + commonest.bytes()
 		for i := range row.Latest {
 			bytes += ofRun(&row.Latest[i])
 		}

@@ -180,7 +180,7 @@ func (c *Copy) Env(ctx context.Context) (env *archive.EnvDigests, err error) {
 		return nil, err
 	}
 	if json.Unmarshal(data, &env) != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // Damaged digests cost the comparison of values, and not the whole answer.
 	}
 	return env, nil
 }

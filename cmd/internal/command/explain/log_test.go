@@ -73,9 +73,10 @@ func TestALogInWhichNoLineStandsOut(t *testing.T) {
 }
 
 func TestWhatIsNoLog(t *testing.T) {
+	const blankLine = " \n"
 	for content, want := range map[string]string{
-		"":    "stdin: the log has no text",
-		" \n": "stdin: the log has no text",
+		"":        "stdin: the log has no text",
+		blankLine: "stdin: the log has no text",
 
 		"PK\x03\x04\x14\x00\x00\x00\x08\x00\x00\x00": "stdin: this is not text",
 		gzipped(t, failedTest)[:30]:                  "stdin: unexpected EOF",

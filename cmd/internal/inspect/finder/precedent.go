@@ -71,7 +71,7 @@ func (f *Finder) counterpartUnder(
 	ctx context.Context, failed *archive.Record, container string, success *report.Run,
 ) (*archive.Record, error) {
 	found, err := f.searchPods(ctx, api.Query{
-		Owner: success.Ref.String(), Outcomes: []string{archive.Succeeded}, Limit: maxPods,
+		Owner: success.String(), Outcomes: []string{archive.Succeeded}, Limit: maxPods,
 		Since: success.StartedAt.Add(-clockSkew), Until: success.FinishedAt.Add(clockSkew),
 	})
 	if err != nil {

@@ -16,9 +16,9 @@ import (
 	"podlapse.io/podlapse/reaper/owners"
 )
 
-func (r *rig) precedentOf(ctx context.Context, user string, job *archive.Record, signature string) (*api.Precedent, error) {
+func (r *rig) precedentOf(ctx context.Context, user string, job *archive.Record) (*api.Precedent, error) {
 	return r.as(user).Precedent(ctx, api.Query{
-		Namespace: "ci", Workload: report.WorkloadOf(job, owners.Builtin()), Traits: api.Traits{Signature: signature},
+		Namespace: "ci", Workload: report.WorkloadOf(job, owners.Builtin()), Traits: api.Traits{Signature: alike},
 		UID: job.UID, Until: job.FinishedAt,
 	})
 }
@@ -39,7 +39,7 @@ func TestAPrecedentAgreesWithAReportOfEveryRun(t *testing.T) {
 		if rapid.IntRange(0, 3).Draw(rt, "is crowded") == 0 {
 			stories = append(stories, crowd(subject.minute-1)...)
 		}
-		jobs := r.tell("ci", stories...)
+		jobs := r.tell(stories...)
 		job := jobs[0]
 		if rapid.Bool().Draw(rt, "is folded") {
 			r.fold()
@@ -53,11 +53,11 @@ func TestAPrecedentAgreesWithAReportOfEveryRun(t *testing.T) {
 			runs = row.Latest
 		}
 
-		got, err := r.precedentOf(t.Context(), user, job, "aa")
+		got, err := r.precedentOf(t.Context(), user, job)
 		require.NoError(rt, err)
 		want := &api.Precedent{}
 		for _, run := range runs {
-			if run.Failed && run.Signature == "aa" {
+			if run.Failed && run.Signature == alike {
 				want.Seen.Add(run.FinishedAt)
 				want.HasSubject = want.HasSubject || run.UID == job.UID
 			}
@@ -73,13 +73,13 @@ func TestAPrecedentAgreesWithAReportOfEveryRun(t *testing.T) {
 
 func TestAPrecedentLooksPastRunsThatOnlySeemToHavePassed(t *testing.T) {
 	r := newEmptyRig(t)
-	stories := []story{failingWith("aa", 900), passing(0)}
+	stories := []story{failingAlike(900), passing(0)}
 	for n := range 2 * usualDepth {
 		// Its pod has succeeded, and comes in the index before the Job that has not.
 		stories = append(stories, story{cronJob: "nightly", outcome: archive.Failed, minute: 500 + n, pods: []try{{earlier: -100}}})
 	}
-	jobs := r.tell("ci", stories...)
-	got, err := r.precedentOf(t.Context(), "admin", jobs[0], "aa")
+	jobs := r.tell(stories...)
+	got, err := r.precedentOf(t.Context(), "admin", jobs[0])
 	require.NoError(t, err)
 	assert.Equal(t, jobs[1].Ref(), got.LastSuccess.Ref)
 }
@@ -87,10 +87,10 @@ func TestAPrecedentLooksPastRunsThatOnlySeemToHavePassed(t *testing.T) {
 func TestAPrecedentKeepsNothingOfAWorkloadWithALikeName(t *testing.T) {
 	r := newEmptyRig(t)
 	r.limits.maxSummed = store.TraceBytes + reportStep
-	ownerless := failingWith("aa", 10)
+	ownerless := failingAlike(10)
 	ownerless.cronJob = ""
-	job := r.tell("ci", ownerless, story{cronJob: "nightly-big", minute: 5, pods: make([]try, 3000)})[0]
-	got, err := r.precedentOf(t.Context(), "admin", job, "aa")
+	job := r.tell(ownerless, story{cronJob: "nightly-big", minute: 5, pods: make([]try, 3000)})[0]
+	got, err := r.precedentOf(t.Context(), "admin", job)
 	require.NoError(t, err)
 	assert.Equal(t, 1, got.Seen.Count)
 	assert.Empty(t, got.StoppedShort)
@@ -103,28 +103,28 @@ func TestAPrecedentStaysInTheNamespaceOfItsSubject(t *testing.T) {
 		r.fresh()
 		stories := []story{passing(10 * life)}
 		for n := range life + 1 {
-			stories = append(stories, failingWith("aa", 10*life+n+1))
+			stories = append(stories, failingAlike(10*life+n+1))
 		}
-		lives = append(lives, r.tell("ci", stories...))
+		lives = append(lives, r.tell(stories...))
 	}
 	// With no copies, only its listings give a namespace a folder.
 	r.fold()
 	check := func() {
 		for life, jobs := range lives {
-			got, err := r.precedentOf(t.Context(), "admin", jobs[1], "aa")
+			got, err := r.precedentOf(t.Context(), "admin", jobs[1])
 			require.NoError(t, err)
 			require.Equal(t, life+1, got.Seen.Count)
 			assert.Equal(t, jobs[0].Ref(), got.LastSuccess.Ref)
 		}
 	}
 	check()
-	got, err := r.precedentOf(t.Context(), "viewer", lives[0][1], "aa")
+	got, err := r.precedentOf(t.Context(), "viewer", lives[0][1])
 	require.NoError(t, err)
 	assert.False(t, got.HasSubject, "a right in the new namespace is none in the old")
 
 	r.fresh()
 	unsaved := &archive.Record{Kind: owners.Job, Name: "nightly-0", UID: uidOf(0), Owners: lives[0][0].Owners, FinishedAt: afterNoon(99)}
-	got, err = r.precedentOf(t.Context(), "admin", unsaved, "aa")
+	got, err = r.precedentOf(t.Context(), "admin", unsaved)
 	require.NoError(t, err)
 	assert.Equal(t, &api.Precedent{}, got)
 
@@ -137,16 +137,16 @@ func TestAPrecedentHoldsTenThousandFailuresAndSaysIfItCannot(t *testing.T) {
 	r := newEmptyRig(t)
 	var job *archive.Record
 	for range 10 {
-		job = r.tell("ci", slices.Repeat([]story{failingWith("aa", 0)}, failures/10)...)[0]
+		job = r.tell(slices.Repeat([]story{failingAlike(0)}, failures/10)...)[0]
 	}
 	r.fold()
-	got, err := r.precedentOf(t.Context(), "admin", job, "aa")
+	got, err := r.precedentOf(t.Context(), "admin", job)
 	require.NoError(t, err)
 	assert.Equal(t, failures, got.Seen.Count)
 	assert.Empty(t, got.StoppedShort)
 
 	r.limits.maxSummed = store.TraceBytes + reportStep
-	got, err = r.precedentOf(t.Context(), "admin", job, "aa")
+	got, err = r.precedentOf(t.Context(), "admin", job)
 	require.NoError(t, err)
 	assert.Less(t, got.Seen.Count, failures)
 	assert.Contains(t, got.StoppedShort, "may take 1 MiB")

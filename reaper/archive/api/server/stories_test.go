@@ -38,8 +38,11 @@ func passing(minute int) story {
 	return story{cronJob: "nightly", outcome: archive.Succeeded, minute: minute, pods: []try{{}}}
 }
 
-func failingWith(signature string, minute int) story {
-	return story{cronJob: "nightly", outcome: archive.Failed, minute: minute, pods: []try{{signature: signature}}}
+// alike is the signature of every story of failingAlike.
+const alike = "aa"
+
+func failingAlike(minute int) story {
+	return story{cronJob: "nightly", outcome: archive.Failed, minute: minute, pods: []try{{signature: alike}}}
 }
 
 func afterNoon(minutes int) time.Time { return noon.Add(time.Duration(minutes) * time.Minute) }
@@ -54,16 +57,16 @@ func (r *rig) fold() {
 	require.NoError(r.t, tender.Fold(r.t.Context()))
 }
 
-// tell indexes some Jobs and their pods, and writes no copy.
-func (r *rig) tell(namespace string, stories ...story) (jobs []*archive.Record) {
+// tell indexes some Jobs and their pods in ci, and writes no copy.
+func (r *rig) tell(stories ...story) (jobs []*archive.Record) {
 	folder, err := bucket.Open(r.t.Context(), "file://"+r.dir)
 	require.NoError(r.t, err)
 	unwritten := store.New(discarding{folder}, "test", time.Now)
 	var copies []*store.Copy
 	add := func(record *archive.Record, finishedAt time.Time) {
 		record.Version = archive.Version
-		record.Namespace = namespace
-		record.NamespaceUID = r.namespaces[namespace]
+		record.Namespace = "ci"
+		record.NamespaceUID = r.namespaces["ci"]
 		record.CreatedAt = noon.Add(-24 * time.Hour)
 		record.FinishedAt = finishedAt
 		draft := unwritten.NewDraft(record.Object(), &store.MemoryBuffer{})
@@ -122,7 +125,7 @@ func (r *rig) fresh() {
 var someStory = rapid.Custom(func(t *rapid.T) story {
 	someTry := rapid.Custom(func(t *rapid.T) try {
 		return try{
-			signature: rapid.SampledFrom([]string{"", "", "aa", "bb"}).Draw(t, "signature"),
+			signature: rapid.SampledFrom([]string{"", "", alike, "bb"}).Draw(t, "signature"),
 			node:      rapid.SampledFrom([]string{"node-1", "node-12"}).Draw(t, "node"),
 			earlier:   rapid.SampledFrom([]int{0, 1, 30, 200}).Draw(t, "earlier"),
 		}

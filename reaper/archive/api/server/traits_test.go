@@ -24,9 +24,9 @@ func TestTraitsSelectWhatAWholeListingShows(t *testing.T) {
 			// A page must be able to end amid a second.
 			stories[i].minute %= 4
 		}
-		r.tell("ci", stories...)
+		r.tell(stories...)
 		traits := api.Traits{
-			Signature: rapid.SampledFrom([]string{"", "aa"}).Draw(rt, "signature"),
+			Signature: rapid.SampledFrom([]string{"", alike}).Draw(rt, "signature"),
 			Node:      rapid.SampledFrom([]string{"", "node-1"}).Draw(rt, "node"),
 			EndedBy:   rapid.SampledFrom([][]archive.EndedBy{nil, {archive.ByKubelet, archive.ByItself}}).Draw(rt, "ended by"),
 		}
