@@ -42,11 +42,15 @@ func TestALogIsMatchedQuotedAndShownAsItIsSeen(t *testing.T) {
 			assert.Contains(t, r.typed(s, "explain build").Stdout, "  "+lines[3]+"\n")
 
 			pod := page.Base + "/ns/" + s.Name + "/pod/build"
-			shown := fetch(t, user, http.MethodGet, pod).body
+			above, shown, hasLog := strings.Cut(fetch(t, user, http.MethodGet, pod).body, `id="log"`)
+			require.True(t, hasLog)
+			if s == saved {
+				assert.Contains(t, above, "<samp>"+lines[3]+"</samp>", "the failing line")
+			}
 			assert.Contains(t, shown, `<span class="fg1 bold">error</span><span class="bold">: could not compile</span> app<`)
 			assert.Regexp(t, `its start x+ \[…\] x+ its end`, shown)
 			assert.Equal(t, 1, strings.Count(shown, bar))
-			assert.NotContains(t, shown, "example.com/hidden")
+			assert.NotContains(t, above+shown, "example.com/hidden")
 			assert.Contains(t, fetch(t, user, http.MethodGet, pod+"/log").body, "\roverdrawn\r", "the download stays exact")
 			assertFinds(t, user, pod)
 		})
