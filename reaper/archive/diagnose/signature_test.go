@@ -68,7 +68,8 @@ func TestARunHasTheLineAndTheSignatureOfItsCulprit(t *testing.T) {
 		diagnose.Complete(record, pods)
 		return record
 	}
-	for _, pod := range []*archive.Record{signed(t, exited, 1, archive.Culprit{}), signed(t, "container main ran out of memory", 137, archive.Culprit{})} {
+	outOfMemory := signed(t, "container main ran out of memory", 137, archive.Culprit{})
+	for _, pod := range []*archive.Record{signed(t, exited, 1, archive.Culprit{}), outOfMemory} {
 		assert.Equal(t, pod.FailingLine, run(pod).FailingLine)
 		assert.Equal(t, pod.Signature, run(pod).Signature)
 		pod.Signature = ""

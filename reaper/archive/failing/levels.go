@@ -54,7 +54,8 @@ func labelOf(words []byte) level {
 	}
 	n := 0
 	for word := range bytes.FieldsSeq(words) {
-		if n++; n > firstWords {
+		n++
+		if n > firstWords {
 			break
 		}
 		name, rest := cutName(bytes.TrimLeft(word, "[(<|"))

@@ -178,7 +178,8 @@ func TestWhyItFailed(t *testing.T) {
 		noLogs := k.in(t).as(k.User("no-logs", reads...))
 		withLogs := k.in(t).as(k.User("with-logs", append(reads, "get pods/log")...))
 		for _, line := range []string{
-			"history -o json", "history -o json -A", "history -o json --runs", "history -o json --runs job/nightly-5", "history -o json " + last.Name,
+			"history -o json", "history -o json -A", "history -o json --runs",
+			"history -o json --runs job/nightly-5", "history -o json " + last.Name,
 			"explain job/nightly-5", "explain -o json job/nightly-5", "explain -o json " + last.Name, "explain -o json job/nightly-6",
 		} {
 			assert.Contains(t, withLogs.do(line).Stdout, seenTotal, line)

@@ -136,7 +136,8 @@ type heapWatcher struct {
 
 func (w *heapWatcher) Read(into []byte) (int, error) {
 	const readsPerLook = 256
-	if w.reads++; w.reads%readsPerLook == 0 {
+	w.reads++
+	if w.reads%readsPerLook == 0 {
 		w.peak = max(w.peak, liveHeap())
 	}
 	return w.Reader.Read(into)

@@ -40,7 +40,8 @@ func TestTheDemoShowsThreePodsGoAndTheFailedOneStay(t *testing.T) {
 	assert.Regexp(t, `\$ podlapse logs migrate -n ci --attempt 1\s+applying \S+\s+error: no space left on device\s+==> Six`, stays)
 	_, answer, _ := strings.Cut(stays, "$ podlapse explain job/tests-29471")
 	assert.Regexp(t, `> +[78] .*(TestCheckout|total = 1999)`, answer)
-	assert.Regexp(t, `New: seen 3 times, .* Since Job/tests-29468, which passed:\s+image of main +shop:1.41 -> shop:1.42\s+env GIT_SHA +changed\n`, answer)
+	assert.Regexp(t, `New: seen 3 times, .* Since Job/tests-29468, which passed:`+
+		`\s+image of main +shop:1.41 -> shop:1.42\s+env GIT_SHA +changed\n`, answer)
 	assert.Contains(t, stays, "==> Stopped")
 }
 
