@@ -201,6 +201,42 @@ func TestAFailureInAPodThatAProxyKeptRunningIsTheCause(t *testing.T) {
 	}
 }
 
+func TestAFailureIsTheCauseWhileAProxyStillRuns(t *testing.T) {
+	const job = `{apiVersion: batch/v1, kind: Job, metadata: {name: build, uid: "1"}}`
+	const failure = "container main exited with 3"
+	for name, c := range map[string]struct {
+		change func(*Pod)
+		want   string
+	}{
+		"one that lasts":           {func(*Pod) {}, failure},
+		"a success":                {func(p *Pod) { p.Status.ContainerStatuses[0].State = endOf(0, 0) }, ""},
+		"a signal":                 {func(p *Pod) { p.Status.ContainerStatuses[0].State = endOf(143, 0) }, ""},
+		"a pod that restarts it":   {func(p *Pod) { p.Spec.RestartPolicy = corev1.RestartPolicyOnFailure }, ""},
+		"a policy of its own":      {func(p *Pod) { p.Spec.Containers[0].RestartPolicy = new(corev1.ContainerRestartPolicyAlways) }, ""},
+		"a pod that Argo will end": {func(p *Pod) { p.Labels = map[string]string{workflowLabel: "w"} }, ""},
+		"a proxy that is starting": {
+			func(p *Pod) {
+				p.Status.ContainerStatuses[1].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}
+			}, "",
+		},
+	} {
+		pod := ended(3, "Error", "")
+		withJob(job)(&pod)
+		pod.Status.Phase = corev1.PodRunning
+		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+		pod.Spec.Containers = []corev1.Container{{Name: "main"}, {Name: "proxy"}}
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{
+			{Name: "main", State: endOf(3, 0)}, {Name: "proxy", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}},
+		}
+		c.change(&pod)
+		record := PodRecord(pod)
+		assert.Equal(t, c.want, record.Cause, name)
+		assert.Empty(t, record.Outcome, name)
+		assert.Empty(t, record.EndedBy, name)
+		assert.Equal(t, c.want, parse(t, job).run([]*archive.Record{record}).Cause, name)
+	}
+}
+
 func TestAProbeOfAnEarlierAttemptIsNotBlamed(t *testing.T) {
 	pod := ended(3, "Error", "", event("Killing", "Container main failed liveness probe, will be restarted"))
 	restartedOn(endOf(137, 0), endOf(3, time.Minute))(&pod)

@@ -83,6 +83,23 @@ func (p Pod) earlierFailure() Cause {
 	return p.describeEnd(failed)
 }
 
+// lastingFailure is for a pod that is bound to fail, and that another container, such as a proxy, keeps running.
+func (p Pod) lastingFailure() Cause {
+	// Tekton and Argo end such a pod themselves, and may tolerate its failure.
+	isLeftRunning := p.Status.Phase == corev1.PodRunning && !isTektonTask(p.Labels) && !isArgoStep(p.Labels)
+	waits := func(status corev1.ContainerStatus) bool { return status.State.Waiting != nil }
+	if !isLeftRunning || slices.ContainsFunc(podstate.Statuses(p.Pod), waits) {
+		return Cause{}
+	}
+	failed, found := p.failedWorker()
+	mayRestart := p.Spec.RestartPolicy != corev1.RestartPolicyNever || p.container(failed.Container).RestartPolicy != nil
+	// A signal may be the start of an eviction, which the status does not show yet.
+	if !found || mayRestart || wasSignalled(failed) {
+		return Cause{}
+	}
+	return p.describeEnd(failed)
+}
+
 // failure describes the container that failed, in a pod that nothing else has ended.
 func (p Pod) failure() Cause {
 	if failed, found := p.failedWorker(); found {

@@ -90,7 +90,7 @@ func OfPod(p Pod) Cause {
 	case archive.ByDeadline, archive.ByDelete, archive.ByOwner, archive.ByPodlapse:
 		cause = cmp.Or(p.obstacle(), p.crashLoop(), p.earlierFailure(), ending)
 	default:
-		cause = cmp.Or(p.obstacle(), p.crashLoop(), ending)
+		cause = cmp.Or(p.obstacle(), p.crashLoop(), ending, p.lastingFailure())
 	}
 	cause.Text = oneLine(cause.Text)
 	cause.By = ending.By

@@ -197,7 +197,7 @@ func resultOf(pod *archive.Record, e engine) result {
 		return deleted
 	case pod.EndedBy == archive.ByDeadline:
 		return timedOut
-	case pod.Outcome == "" && pod.EndedBy == "":
+	case pod.Outcome == "" && pod.EndedBy == "" && pod.Cause == "":
 		return running
 	case !endedItself(pod):
 		return failed
