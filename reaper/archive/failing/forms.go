@@ -64,6 +64,16 @@ func withoutSpelledColors(text []byte) []byte {
 	return []byte(logtext.Seen(strings.ReplaceAll(string(text), "^[[", "\x1b[")))
 }
 
+// noBreakSpace is what a space becomes in a log that was copied from a page or a chat.
+const noBreakSpace = "\u00a0"
+
+func withPlainSpaces(text []byte) []byte {
+	if !contains(text, noBreakSpace) {
+		return text
+	}
+	return bytes.ReplaceAll(text, []byte(noBreakSpace), []byte(" "))
+}
+
 // withoutPrefix drops what a logger or a builder puts before each line: a date and a time, or the number of a step.
 func withoutPrefix(text []byte) []byte {
 	for {

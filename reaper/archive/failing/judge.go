@@ -30,7 +30,7 @@ type said struct {
 
 // ruleFor returns the first rule that a line fits, or nil.
 func ruleFor(l line) *rule {
-	cued := allCues().rulesFor(withoutSource(l.whole()))
+	cued := allCues().rulesFor(withPlainSpaces(withoutSource(l.whole())))
 	s := said{line: l, words: l.words()}
 	if cued == 0 && !looksOdd(s) {
 		return nil

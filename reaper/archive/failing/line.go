@@ -39,7 +39,7 @@ func (l line) whole() []byte {
 
 func (l line) text() []byte {
 	_, text, _ := logtext.CutTimestamp(withoutSource(bytes.TrimSuffix(l.whole(), []byte("\n"))))
-	return text
+	return withPlainSpaces(text)
 }
 
 func (l line) trimmed() []byte { return bytes.TrimSpace(l.text()) }

@@ -2,6 +2,7 @@ package failing
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -24,6 +25,16 @@ func TestDifferentFailuresHaveDifferentSignatures(t *testing.T) {
 		{`{"level":"error","msg":"stopped","error":"refused"}`, `{"level":"error","msg":"stopped","error":"no table"}`},
 	} {
 		assert.NotEqual(t, find(t, pair[0]).Signature, find(t, pair[1]).Signature, pair[0])
+	}
+}
+
+// A page or a chat keeps indents and gaps with no-break spaces.
+func TestALogThatWasCopiedFromAPageKeepsItsSignature(t *testing.T) {
+	gaps := regexp.MustCompile(`(?m)^ +| {2,}`)
+	for name := range runs {
+		log := logOfRun(t, name)
+		copied := gaps.ReplaceAllStringFunc(log, func(gap string) string { return strings.ReplaceAll(gap, " ", noBreakSpace) })
+		assert.Equal(t, find(t, log).Signature, find(t, copied).Signature, name)
 	}
 }
 
