@@ -36,5 +36,6 @@ type Reported struct {
 	Culprit Culprit `json:"culprit,omitzero"`
 	Failure string  `json:"failure,omitempty"`
 	// Tolerated has, with spaces between, the tasks that may fail, where the status does not say which did.
+	// Where it is Decisive, they are those whose failure was tolerated before a timeout.
 	Tolerated string `json:"tolerated,omitempty"`
 }

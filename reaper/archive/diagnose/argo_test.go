@@ -13,6 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // flow makes a Workflow w that has failed. Each node is "NAME TYPE PHASE BOUNDARY TEMPLATE", and they end in their order.
@@ -120,6 +123,34 @@ func TestAWorkflowsDeadlineIsBlamedOnWhatStillRan(t *testing.T) {
 		s := timedOutAt(t, flow(t, templates, "w.a Pod Failed w t", "w.b Pod Failed w t", "w DAG Failed - main"), "w.b")
 		require.NoError(t, unstructured.SetNestedField(s[0].Object, "Step exceeded its deadline", "status", "nodes", "w.a", "message"))
 		assert.Equal(t, "b", s.diagnose().Culprit.Task, templates)
+	}
+}
+
+func TestAStepThatCouldNotStartIsBlamedForADeadlineOnlyIfItHeldTheWorkflowUp(t *testing.T) {
+	const (
+		continues = `[{name: main, dag: {tasks: [{name: a, continueOn: {failed: true}}]}}]`
+		expects   = `[{name: main, dag: {tasks: [{name: a}, {name: b, depends: a.Failed}]}}]`
+	)
+	for name, c := range map[string]struct {
+		templates, stuck string
+		others, cutShort []string
+		want             string
+	}{
+		"tolerated long before":    {continues, "w.a", nil, []string{"w.b"}, "b"},
+		"expected long before":     {expects, "w.a", nil, []string{"w.b"}, "b"},
+		"an item, long before":     {continues, "w.a(0:secret)", nil, []string{"w.b"}, "b"},
+		"stuck until the deadline": {continues, "w.a", nil, []string{"w.b", "w.a"}, "a"},
+		"stuck after another item": {continues, "w.a(1:y)", []string{"w.a(0:x) Pod Failed w t"}, []string{"w.0", "w.a(1:y)"}, "a(1:y)"},
+		"not tolerated":            {`[]`, "w.a", nil, []string{"w.b"}, "a"},
+	} {
+		nodes := append(c.others, c.cutShort[0]+" Pod Failed w t", c.stuck+" Pod Failed w t", "w DAG Failed - main")
+		s := timedOutAt(t, flow(t, c.templates, nodes...), c.cutShort...)
+		pod := podIn(stamp.Ref{Kind: kindOf(s[0]), Name: "w"}, "w-t-"+c.stuck+" 0 1 waited")
+		pod.Labels = map[string]string{workflowLabel: "w"}
+		pod.Task = c.stuck
+		run := s.run([]*archive.Record{pod})
+		assert.Equal(t, c.want, run.Culprit.Task, name)
+		assert.NotContains(t, run.Reported.Tolerated, "secret", "a tombstone keeps it")
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/podstate"
@@ -72,6 +73,8 @@ func (argo) read(run Run, status *runStatus) {
 	status.Decisive = true
 	slices.SortFunc(nodes, func(a, b node) int { return cmp.Compare(a.Name, b.Name) })
 	var failures []namedFailure
+	harmless := sets.New[string]()
+	harmful := sets.New[string]()
 	for _, n := range nodes {
 		if n.Phase == "Pending" && strings.Contains(n.Message, "forbidden") {
 			status.refusal = "task " + w.taskName(n) + ": " + n.Message
@@ -86,8 +89,19 @@ func (argo) read(run Run, status *runStatus) {
 		if isFatal || failure.wasCutShort {
 			failures = append(failures, failure)
 		}
+		_, task := w.placeInBoundary(n)
+		switch {
+		case failure.wasCutShort || (isFatal && !failure.mayBeTolerated):
+			harmful.Insert(task)
+		case !w.wasRetried(n):
+			harmless.Insert(task)
+		}
 	}
 	status.blameFirst(failures)
+	// In a timeout a pod that could not start is blamed before the one that the status names, but not if the run went on without it.
+	if status.TimedOut {
+		status.Tolerated = listOfTasks(harmless.Difference(harmful))
+	}
 }
 
 // maxNodeBytes bounds what compressed nodes may unpack to. Past it the pods must do.
@@ -131,8 +145,7 @@ func (w *workflow) reachesTop(n node, failure *namedFailure) bool {
 		if !isInside {
 			break
 		}
-		group, name, _ := strings.Cut(strings.TrimPrefix(n.Name, boundary.Name), ".")
-		name, _, _ = strings.Cut(name, "(")
+		group, name := w.placeInBoundary(n)
 		around := w.templateOf(boundary)
 		hasPassed := boundary.Phase == "Succeeded" || w.byName[boundary.Name+group].Phase == "Succeeded"
 		// A task's hook fails the Workflow whatever becomes of the task. Inside a handler, steps are tolerated as anywhere.
@@ -144,6 +157,17 @@ func (w *workflow) reachesTop(n node, failure *namedFailure) bool {
 		n = boundary
 	}
 	return true
+}
+
+// placeInBoundary returns a node's step group, as in "[0]", and the name that its template gives its task.
+func (w *workflow) placeInBoundary(n node) (group, task string) {
+	boundary, isInside := w.Status.Nodes[n.BoundaryID]
+	if !isInside {
+		return "", ""
+	}
+	group, task, _ = strings.Cut(strings.TrimPrefix(n.Name, boundary.Name), ".")
+	task, _, _ = strings.Cut(task, "(")
+	return group, task
 }
 
 // wasRetried is true of every attempt but the last, and of that one while another may follow.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"podlapse.io/podlapse/reaper/archive"
 )
 
@@ -71,14 +73,17 @@ func (w *workflow) templateOf(n node) template {
 
 // toleratedTasks is for a Workflow whose nodes are in a database.
 func (w *workflow) toleratedTasks() string {
-	var names []string
+	names := sets.New[string]()
 	for _, t := range slices.AppendSeq(w.ownTemplates(), maps.Values(w.Status.StoredTemplates)) {
 		for _, task := range t.tasks() {
 			if task.ContinueOn.Failed {
-				names = append(names, task.Name)
+				names.Insert(task.Name)
 			}
 		}
 	}
-	slices.Sort(names)
-	return archive.Clip(strings.Join(slices.Compact(names), " "))
+	return listOfTasks(names)
+}
+
+func listOfTasks(names sets.Set[string]) string {
+	return archive.Clip(strings.Join(sets.List(names), " "))
 }

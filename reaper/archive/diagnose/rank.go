@@ -81,5 +81,8 @@ func (t trial) rankOf(p Suspect) (rank int, isSuspect bool) {
 		return lastRank, p.result == failed && t.run.reason == batchv1.JobReasonBackoffLimitExceeded
 	}
 	mayBeTolerated := slices.Contains(strings.Fields(t.run.tolerated), ownName(p.Failure.Value().task))
+	if mayBeTolerated && t.run.isDecisive {
+		return 0, false
+	}
 	return rank + rankIf(mayBeTolerated, toleratedRank) + rankIf(p.is(handler), handlerRank), true
 }
