@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -143,7 +144,7 @@ func TestAStepThatCouldNotStartIsBlamedForADeadlineOnlyIfItHeldTheWorkflowUp(t *
 		"stuck after another item": {continues, "w.a(1:y)", []string{"w.a(0:x) Pod Failed w t"}, []string{"w.0", "w.a(1:y)"}, "a(1:y)"},
 		"not tolerated":            {`[]`, "w.a", nil, []string{"w.b"}, "a"},
 	} {
-		nodes := append(c.others, c.cutShort[0]+" Pod Failed w t", c.stuck+" Pod Failed w t", "w DAG Failed - main")
+		nodes := slices.Concat(c.others, []string{c.cutShort[0] + " Pod Failed w t", c.stuck + " Pod Failed w t", "w DAG Failed - main"})
 		s := timedOutAt(t, flow(t, c.templates, nodes...), c.cutShort...)
 		pod := podIn(stamp.Ref{Kind: kindOf(s[0]), Name: "w"}, "w-t-"+c.stuck+" 0 1 waited")
 		pod.Labels = map[string]string{workflowLabel: "w"}
