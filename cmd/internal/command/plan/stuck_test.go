@@ -50,6 +50,9 @@ const (
 		"conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable, message: no room}]}"
 	gated = "spec: {schedulingGates: [{name: queue}]}, " +
 		"status: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: SchedulingGated}]}"
+	// besideAProxy takes the pod's restart policy and the exit code.
+	besideAProxy = "spec: {restartPolicy: %s, containers: [{name: main, image: app}, {name: proxy, image: proxy}]}, " +
+		"status: {phase: Running, containerStatuses: [{name: main, state: {terminated: {exitCode: %d}}}, {name: proxy, state: {running: {}}}]}"
 	forbids  = "spec: {concurrencyPolicy: Forbid}, status: {active: [{name: run}]}"
 	noQuota  = `Error creating: pods "run-bcdfg" is forbidden: exceeded quota: q`
 	noVolume = `MountVolume.SetUp failed for volume "v" : configmap "c" not found`
@@ -79,8 +82,14 @@ func TestWhatHoldsUpARun(t *testing.T) {
 			[]string{object("CronJob/nightly", "", forbids), scheduled, object("Pod/a", "Job/run", noSecret), object("Pod/b", "Job/run", running)},
 			clitest.PlanItem{Cause: `pod a is stuck: secret "db" not found`},
 		},
-		"a pod that is starting":   {files: []string{job, object("Pod/a", "Job/run", creating)}},
-		"a pod that awaits a gate": {files: []string{job, object("Pod/a", "Job/run", gated)}},
+		"a failure beside a proxy": {
+			[]string{job, object("Pod/a", "Job/run", fmt.Sprintf(besideAProxy, "Never", 3)), object("Pod/b", "Job/run", running)},
+			clitest.PlanItem{Cause: "pod a: container main exited with 3"},
+		},
+		"a success beside a proxy":  {files: []string{job, object("Pod/a", "Job/run", fmt.Sprintf(besideAProxy, "Never", 0))}},
+		"a failure that is retried": {files: []string{job, object("Pod/a", "Job/run", fmt.Sprintf(besideAProxy, "OnFailure", 3))}},
+		"a pod that is starting":    {files: []string{job, object("Pod/a", "Job/run", creating)}},
+		"a pod that awaits a gate":  {files: []string{job, object("Pod/a", "Job/run", gated)}},
 		"the Event of an earlier pod": {files: []string{
 			job, object("Pod/a", "Job/run", creating), strings.Replace(event("Pod/a", "FailedMount", noVolume, 1), "uid-a", "old", 1),
 		}},
@@ -141,4 +150,19 @@ func TestAPlanOfPodsSaysWhatIsStuck(t *testing.T) {
 	assert.Equal(t, 10, strings.Count(got.Stderr, "is stuck"))
 	assert.Contains(t, got.Stderr, "2 more cannot create")
 	assert.NotContains(t, clitest.Podlapse(t, many.String(), "plan", "--runs", "-f", "-").Stderr, "warning", "each has its row")
+}
+
+func TestPlanAndExplainNameAFailureThatAProxyKeepsRunning(t *testing.T) {
+	job := object("Job/run", "", "")
+	failing := object("Pod/a", "Job/run", fmt.Sprintf(besideAProxy, "Never", 3))
+	const cause = "container main exited with 3"
+
+	got := clitest.PlanItems(t, job+failing, "-f", "-", "--resolve")["a"]
+	assert.Equal(t, cause, got.Cause)
+	assert.False(t, got.IsStuck, "the other container may be at work")
+	assert.Contains(t, clitest.Podlapse(t, job+failing, "explain", "a", "-f", "-").Stdout, "Pod/a is still running: "+cause+"\n")
+	assert.Contains(t, clitest.Podlapse(t, job+failing, "explain", "job/run", "-f", "-").Stdout, "Job/run has not finished: "+cause+"\n")
+
+	later := object("Pod/a", "Job/run", running)
+	assert.Empty(t, clitest.PlanItems(t, job+failing+later, "--runs", "-f", "-")["run"].Cause)
 }

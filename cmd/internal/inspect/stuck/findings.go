@@ -15,7 +15,7 @@ import (
 // State says what holds up a pod, a run or a scheduler.
 type State struct {
 	Cause string
-	// Stuck is false for a run of which another part still makes progress.
+	// Stuck is false for a pod or run of which another part still makes progress.
 	Stuck bool
 	// Blocks names the scheduler that starts no run meanwhile, such as "CronJob/nightly".
 	Blocks string
@@ -42,6 +42,8 @@ type Findings struct {
 	lookup Lookup
 	causes map[name]string
 	under  map[name]*tally
+	// failingUnder has the cause of each run's first pod in which a container has failed for good.
+	failingUnder map[name]string
 	// hasPods has the owners of unfinished pods.
 	hasPods map[name]bool
 	// refused has the owners that cannot create their pods or runs.
@@ -61,7 +63,7 @@ type tally struct {
 	isBusy bool
 }
 
-// Conclude looks up no owner unless something is stuck.
+// Conclude looks up no owner unless something is stuck or failing.
 func (s *Survey) Conclude(lookup Lookup, unread error) *Findings {
 	f := &Findings{survey: s, lookup: lookup, unread: unread, causes: map[name]string{}, under: map[name]*tally{}, hasPods: map[name]bool{}}
 	busy := slices.Collect(maps.Keys(s.busy))
@@ -85,6 +87,9 @@ func (s *Survey) Conclude(lookup Lookup, unread error) *Findings {
 	}
 	for _, its := range busy {
 		f.addBusy(its)
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(s.failing), name.compare) {
+		f.addFailing(key)
 	}
 	return f
 }
@@ -129,6 +134,14 @@ func (f *Findings) addBusy(nearest owner) {
 	})
 }
 
+func (f *Findings) addFailing(key name) {
+	pod := f.survey.failing[key]
+	cause := "pod " + key.name + ": " + pod.cause.Value()
+	f.eachRun(owner{key.namespace, pod.owner}, func(run owner, _ *Owner) {
+		put(&f.failingUnder, run.name(), cmp.Or(f.failingUnder[run.name()], cause))
+	})
+}
+
 // addRefusal passes over one that has been overcome, since its Event stays for an hour.
 func (f *Findings) addRefusal(key name) {
 	refusal := f.survey.refused[key]
@@ -170,6 +183,9 @@ func (f *Findings) Of(namespace string, ref stamp.Ref) *State {
 }
 
 func (f *Findings) ofPod(key name) *State {
+	if pod, isFailing := f.survey.failing[key]; isFailing {
+		return &State{Cause: pod.cause.Value()}
+	}
 	found := f.survey.suspects[key]
 	if f.causes[key] == "" {
 		f.isInDoubt = f.isInDoubt || found != nil
@@ -187,6 +203,8 @@ func (f *Findings) ofOwner(key name, found *Owner) *State {
 		return &State{Cause: below.describe(f.causes[below.first]), Stuck: !below.isBusy}
 	case found.refusal != "" && !f.hasPods[key]:
 		return &State{Cause: found.describeRefusal(found.refusal), Stuck: true}
+	case f.failingUnder[key] != "":
+		return &State{Cause: f.failingUnder[key]}
 	}
 	f.isInDoubt = true
 	return nil

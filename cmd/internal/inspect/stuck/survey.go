@@ -25,6 +25,8 @@ type Survey struct {
 	// suspects are the pods that wait for something, and busy counts each owner's other unfinished pods.
 	suspects map[name]*suspect
 	busy     map[owner]int
+	// failing are the busy pods in which a container has failed for good.
+	failing map[name]failingPod
 	// warnings are those of pods.
 	warnings map[name][]event
 	// refused and created have an owner's latest Event of each sort.
@@ -54,6 +56,11 @@ type suspect struct {
 	uid     types.UID
 }
 
+type failingPod struct {
+	owner stamp.Ref
+	cause unique.Handle[string]
+}
+
 type event struct {
 	archive.Event
 	uid types.UID
@@ -72,13 +79,18 @@ func put[K comparable, V any](into *map[K]V, key K, value V) {
 // AddPod neither keeps nor changes the pod.
 func (s *Survey) AddPod(pod *corev1.Pod) {
 	key := name{pod.Namespace, owners.Pod, pod.Name}
-	delete(s.suspects, key) // Files may have a later state of a pod.
+	// Files may have a later state of a pod.
+	delete(s.suspects, key)
+	delete(s.failing, key)
 	if podstate.HasFinished(pod) {
 		return
 	}
 	its := owner{pod.Namespace, stamp.RefTo(stamp.OwnerOf(pod.OwnerReferences))}
 	if !MayBeStuck(pod) {
 		put(&s.busy, its, s.busy[its]+1)
+		if cause := lastingFailureOf(pod); cause != "" {
+			put(&s.failing, key, failingPod{its.Ref, unique.Make(cause)})
+		}
 		return
 	}
 	found := &suspect{owner: its.Ref, uid: pod.UID}
@@ -97,6 +109,15 @@ func MayBeStuck(pod *corev1.Pod) bool {
 	}
 	waits := func(status corev1.ContainerStatus) bool { return status.State.Waiting != nil }
 	return pod.Status.Phase == corev1.PodPending || slices.ContainsFunc(podstate.Statuses(pod), waits)
+}
+
+// lastingFailureOf is the cause of a pod that another container keeps running. That may be at work, so the pod is not called stuck.
+func lastingFailureOf(pod *corev1.Pod) string {
+	hasEnded := func(status corev1.ContainerStatus) bool { return status.State.Terminated != nil }
+	if pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.ContainerStatuses, hasEnded) {
+		return ""
+	}
+	return causeOf(pod, nil)
 }
 
 func isUnschedulable(pod *corev1.Pod) bool {
