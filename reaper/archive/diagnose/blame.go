@@ -55,7 +55,7 @@ type Finding struct {
 	// Failed is false for a run that was cancelled. Retried says that one which did not fail made up for a failure.
 	Failed, Cancelled, Retried bool
 	Cause                      string
-	// Signature is empty for a run that is not at fault.
+	// Signature is empty for a run that is not at fault, or whose cause was erased.
 	Signature string
 	// Pod indexes the culprit, and is negative if that is not among the pods.
 	Pod int

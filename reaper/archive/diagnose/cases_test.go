@@ -250,6 +250,14 @@ func TestErasingNeverMovesTheBlame(t *testing.T) {
 			got := cmp.Or(run.Culprit, &archive.Culprit{})
 			assert.Equal(t, want.UID, got.UID, name)
 			assert.Equal(t, want.Container, got.Container, name)
+			if strings.Contains(run.Cause, archive.ErasedCause) {
+				assert.Empty(t, run.Signature, name)
+			}
+			for _, pod := range found {
+				if pod.Erased != nil {
+					assert.Empty(t, SignatureOf(pod), name)
+				}
+			}
 		})
 	}
 }

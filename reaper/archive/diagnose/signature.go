@@ -8,7 +8,8 @@ import (
 	"podlapse.io/podlapse/reaper/archive/failing"
 )
 
-// SignatureOf is a pod's Signature or, for a record that has none, that of its cause. It is empty if the pod is not at fault.
+// SignatureOf is a pod's Signature or, for a record that has none, that of its cause. It is empty if the pod is not at fault,
+// or was erased.
 func SignatureOf(pod *archive.Record) string {
 	if pod.Signature != "" {
 		return pod.Signature
@@ -22,6 +23,10 @@ func SignatureOf(pod *archive.Record) string {
 
 // signatureOfCause leaves out whether the container was started again, which depends on when it was seen.
 func (f Failure) signatureOfCause() string {
+	// Two failures are not the same because both were erased.
+	if f.cause == archive.ErasedCause {
+		return ""
+	}
 	shape := digestOfText(strings.TrimSuffix(f.cause, inCrashLoop))
 	return f.sign(failing.Digest(shape, exitCode.FindString(f.cause)))
 }
@@ -48,7 +53,7 @@ func (t trial) signatureOf(finding Finding) string {
 		return finding.failure.signature
 	case finding.failure.cause != "":
 		return finding.failure.signatureOfCause()
-	case finding.Cause != "":
+	case finding.Cause != "" && finding.Cause != archive.ErasedCause:
 		return digestOfText(finding.Cause)
 	}
 	return ""
