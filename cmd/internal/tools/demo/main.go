@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -88,7 +89,9 @@ func (d *demo) play(ctx context.Context) error {
 	d.say("export KUBECONFIG=%s", d.cluster.Kubeconfig)
 	d.say("%s get pods -n %s", kubectl, namespace)
 	d.say("go run ./cmd/podlapse plan -n %s", namespace)
+	d.say("go run ./cmd/podlapse %s", strings.Join(d.archive.ReaderArgs("history", "-n", namespace), " "))
 	d.say("%s annotate pod -n %s %s podlapse.io/failed-delay=10s", kubectl, namespace, d.failed.Name)
+	d.say("The archiver runs outside the cluster, so each command that reads the archive needs history's last two flags.")
 	d.say("With no kubelet, finish a pod of your own like this:")
 	d.say(`%s patch pod NAME -n %s --subresource=status -p '{"status":{"phase":"Succeeded"}}'`, kubectl, namespace)
 	d.step("Open the page of podlapse ui")

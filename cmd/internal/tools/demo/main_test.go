@@ -42,6 +42,7 @@ func TestTheDemoShowsThreePodsGoAndTheFailedOneStay(t *testing.T) {
 	assert.Regexp(t, `> +[78] .*(TestCheckout|total = 1999)`, answer)
 	assert.Regexp(t, `New: seen 3 times, .* Since Job/tests-29468, which passed:`+
 		`\s+image of main +shop:1.41 -> shop:1.42\s+env GIT_SHA +changed\n`, answer)
+	assert.Regexp(t, `podlapse history -n ci --archive-url=https://\S+ --archive-ca=\S+\n`, stays)
 	assert.Contains(t, stays, "==> Stopped")
 }
 
