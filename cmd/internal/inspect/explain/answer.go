@@ -35,8 +35,12 @@ func (e *Explainer) addAnswer(ctx context.Context, story *Story, subject *archiv
 		})
 	}
 	// A pod that has been saved has its signature, so the archive can be asked while the log is read.
-	isSigned := culprit == nil || culprit.Signature != ""
-	if !isSigned {
+	isSigned := true
+	switch {
+	case culprit == nil:
+		// A pod that could not be read may give its run another signature.
+		isSigned = !story.suspects.lacksPods
+	case culprit.Signature == "":
 		reading.Wait()
 		isSigned = story.suspects.sign(subject, found, logErr)
 	}

@@ -38,6 +38,8 @@ type Story struct {
 type suspects struct {
 	// records are those of a run's pods.
 	records []*archive.Record
+	// lacksPods says that the run may have others, which could not be read.
+	lacksPods bool
 	// pod and record are the culprit's, or nil.
 	pod    *finder.Pod
 	record *archive.Record
@@ -135,9 +137,11 @@ func (e *Explainer) AddPods(ctx context.Context, story *Story, run *archive.Reco
 	pods, err := collecting.PodsOfRun(ctx, run)
 	if _, err := e.Archive(); !finder.IsOff(err) {
 		story.Unread = append(story.Unread, warnings...)
+		story.suspects.lacksPods = len(warnings) > 0
 	}
-	if !finder.IsOff(err) {
+	if err != nil && !finder.IsOff(err) {
 		story.noteUnread("its pods", err)
+		story.suspects.lacksPods = true
 	}
 	records := e.Diagnose(ctx, run, pods)
 	story.Culprit = run.Culprit

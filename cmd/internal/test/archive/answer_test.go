@@ -205,6 +205,12 @@ func TestWhyItFailed(t *testing.T) {
 		}
 	})
 
+	t.Run("a run whose pods cannot be read has no signature", func(t *testing.T) {
+		a := k.in(t).as(k.User("no-pods", "get jobs.batch", "list jobs.batch")).answer("job/nightly-5")
+		assert.Empty(t, a.Signature)
+		assert.Nil(t, a.Seen)
+	})
+
 	t.Run("an error before a kill is not quoted", func(t *testing.T) {
 		k := r.keeper(t)
 		k.save(archiving.Pod(k.Name, "killed"), 137, nightly{err: fmt.Sprintf(refused, 1)}.log())
@@ -221,5 +227,10 @@ func TestWhyItFailed(t *testing.T) {
 		assert.Empty(t, filesWith(r.Dir, seenTotal))
 		assert.Empty(t, filesWith(r.Dir, signature))
 		assert.NotContains(t, k.do("explain job/nightly-5").Stdout, seenTotal)
+		for _, name := range []string{"job/nightly-5", last.Name} {
+			a := k.answer(name)
+			assert.Empty(t, a.Signature, "all that was erased would share it")
+			assert.Nil(t, a.Seen, name)
+		}
 	})
 }

@@ -41,6 +41,12 @@ func (s *service) diagnoseRuns(ctx context.Context, q api.Query, found *store.Fo
 	}
 	scan := lineupScan{store: s.config.Store, namespaces: namespaces, room: max(room-found.Bytes, leastLineupRoom)}
 	err = scan.complete(ctx, runs)
+	for _, run := range runs {
+		// Its pods may give it another signature.
+		if err != nil || !slices.Contains(namespaces, run.Object().In()) {
+			run.Signature = ""
+		}
+	}
 	if q.Name != "" {
 		// A name needs no index, so the run's own cause must do while that cannot be read.
 		return ctx.Err()

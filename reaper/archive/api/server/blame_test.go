@@ -35,11 +35,13 @@ func TestARunIsDiagnosedByThePodsThatTheCallerMayList(t *testing.T) {
 		for i, pod := range []*archive.Record{second, first} {
 			assert.Equal(t, pod.Cause+" (Limit)", found.Items[i].Cause)
 			assert.Equal(t, pod.UID, found.Items[i].Culprit.UID)
+			assert.NotEmpty(t, found.Items[i].Signature)
 		}
 		found, err = r.as("only-jobs").SearchRuns(t.Context(), q)
 		require.NoError(t, err)
 		assert.Equal(t, run.Cause, found.Items[0].Cause)
 		assert.Nil(t, found.Items[0].Culprit)
+		assert.Empty(t, found.Items[0].Signature, "that of its own cause is not the one that others see")
 	}
 }
 
