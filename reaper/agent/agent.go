@@ -7,16 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/agent/logfiles"
-	"podlapse.io/podlapse/reaper/agent/spool"
+	"podlapse.io/podlapse/reaper/internal/spool"
 	"podlapse.io/podlapse/reaper/kube"
 )
 
@@ -30,8 +32,10 @@ type Config struct {
 	LogDir, SpoolDir string
 	// SpoolBytes bounds the gzipped text of all logs, and MaxLogBytes the text of one.
 	SpoolBytes, MaxLogBytes int64
-	Log                     *slog.Logger
-	Metrics                 prometheus.Registerer
+	// UpdatePeriod is how often an archiver gets what is new in a running task's logs, at the least. Zero is never.
+	UpdatePeriod time.Duration
+	Log          *slog.Logger
+	Metrics      prometheus.Registerer
 }
 
 const (
@@ -43,14 +47,15 @@ const (
 
 // Agent looks after the pods of its node.
 type Agent struct {
-	config    Config
-	folder    *logfiles.Folder
-	watcher   *logfiles.Watcher
-	spool     *spool.Spool
-	archivers *archivers
-	metrics   *metrics
-	copiers   chan *copier
-	sending   chan struct{}
+	config            Config
+	folder            *logfiles.Folder
+	watcher           *logfiles.Watcher
+	spool             *spool.Spool
+	archivers         *archivers
+	metrics           *metrics
+	copiers           chan *copier
+	sending, updating chan struct{}
+	beat              beat
 	// unsent is how much of the spool belongs to pods that are ready to be sent, and gone counts those that have gone.
 	unsent, gone *shares
 	mender       *mender
@@ -89,7 +94,9 @@ func New(config Config) (*Agent, error) {
 	a := &Agent{
 		config: config, folder: folder, watcher: watcher, spool: spool.New(config.SpoolBytes), archivers: newArchivers(config),
 		copiers: make(chan *copier, min(runtime.GOMAXPROCS(0), 2)), sending: make(chan struct{}, senders), pods: map[types.UID]*pod{},
-		unsent: newShares(), gone: newShares(), mender: newMender(config.SpoolDir),
+		unsent: newShares(), gone: newShares(), mender: newMender(config.SpoolDir), updating: make(chan struct{}, updaters),
+		// Agents that start together must not call together.
+		beat: beat{period: config.UpdatePeriod, epoch: time.Now().Add(-rand.N(config.UpdatePeriod + 1))},
 	}
 	a.lifetime, a.end = context.WithCancel(context.Background())
 	a.metrics = newMetrics(a)

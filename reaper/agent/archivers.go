@@ -1,19 +1,18 @@
 package agent
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
+	"hash/maphash"
 	"log/slog"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -22,38 +21,34 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"podlapse.io/podlapse/reaper/agent/spool"
 	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
-)
-
-var (
-	errUnwanted = errors.New("the archive does not take the pod")
-	errDamaged  = errors.New("a log did not arrive as it was described")
-	errShutOut  = errors.New("the request did not get through to the archiver")
 )
 
 // archivers are the pods that take deliveries. Each names its own CA, so the API server vouches
 // for it in every kind of install, and no certificate has to be renewed.
 type archivers struct {
 	namespace string
-	mu        sync.Mutex
-	mirror    *kube.Mirror[types.UID, *archiver]
-	// changed is closed when there is a new one.
+	// node is the agent's own, and seed makes its choice among the archivers.
+	node   string
+	seed   maphash.Seed
+	mu     sync.Mutex
+	mirror *kube.Mirror[types.UID, *archiver]
+	// changed is closed when one comes or goes.
 	changed chan struct{}
 	log     *slog.Logger
 }
 
 // archiver has no client while it takes no deliveries.
 type archiver struct {
-	url, ca string
-	client  *http.Client
-	reach   reach
+	url, ca, node string
+	client        *http.Client
+	reach         reach
 }
 
 func newArchivers(config Config) *archivers {
-	all := &archivers{namespace: config.InstallNamespace, changed: make(chan struct{}), log: config.Log}
+	all := &archivers{namespace: config.InstallNamespace, node: config.Node, seed: maphash.MakeSeed(), changed: make(chan struct{}), log: config.Log}
 	all.mirror = kube.NewMirror(kube.MirrorConfig[types.UID, *archiver]{
 		Query: kube.Query{Kind: stamp.Pod, Form: kube.Whole, Namespace: all.namespace, LabelSelector: delivery.ArchiverSelector},
 		Lock:  &all.mu,
@@ -72,11 +67,12 @@ func newArchivers(config Config) *archivers {
 			return newer
 		},
 		Stored: func(_ types.UID, older, stored *archiver) {
-			if older != stored && stored.client != nil {
+			if older != stored {
 				all.announceChange()
 			}
 		},
-		Failed: func(cause error) { config.Log.Warn("lost the watch on the archiver's pods", "error", cause) },
+		Removed: func(types.UID, *archiver, kube.Object) { all.announceChange() },
+		Failed:  func(cause error) { config.Log.Warn("lost the watch on the archiver's pods", "error", cause) },
 	})
 	return all
 }
@@ -101,7 +97,7 @@ func archiverIn(pod *corev1.Pod, credentials *rest.Config) *archiver {
 	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &archiver{
-		url: "https://" + net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(port))) + delivery.Path, ca: ca,
+		url: "https://" + net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(port))), ca: ca, node: pod.Spec.NodeName,
 		client: &http.Client{Transport: transport, CheckRedirect: stay},
 	}
 }
@@ -148,33 +144,40 @@ func (all *archivers) pick() (*archiver, error) {
 	return ready[rand.IntN(len(ready))], nil
 }
 
-// deliver returns nil once the pod is in the bucket. contents has the text of each of the delivery's logs.
-func (all *archivers) deliver(ctx context.Context, d *delivery.Delivery, contents []spool.Content) error {
-	to, err := all.pick()
-	if err != nil {
-		return err
+// readyWith returns nil unless the archiver that has that CA is ready.
+func (all *archivers) readyWith(ca string) *archiver {
+	for _, one := range all.ready() {
+		if one.ca == ca {
+			return one
+		}
 	}
-	header, err := json.Marshal(d)
-	if err != nil {
-		return err
+	return nil
+}
+
+// pickUnless returns the holder of a pod's interim copy if that is ready, or else picks.
+func (all *archivers) pickUnless(holder string) (*archiver, error) {
+	if one := all.readyWith(holder); one != nil {
+		return one, nil
 	}
-	header = append(header, '\n')
-	length := int64(len(header))
-	body := []io.Reader{bytes.NewReader(header)}
-	for _, content := range contents {
-		length += content.Packed
-		stream := content.Open()
-		defer stream.Close()
-		body = append(body, stream)
+	return all.pick()
+}
+
+// haveReplaced reports whether the holder of an interim copy is not ready, and another archiver is.
+func (all *archivers) haveReplaced(holder string) bool {
+	return all.readyWith(holder) == nil && len(all.ready()) > 0
+}
+
+// pickHolder stays with the one that has the pod's copy. A node's other pods all get one archiver, on another node if there is any.
+func (all *archivers) pickHolder(holder string) (*archiver, error) {
+	if one := all.readyWith(holder); one != nil {
+		return one, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, delivery.Timeout(length)+time.Minute)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.url, io.MultiReader(body...))
-	if err != nil {
-		return err
+	elsewhere := slices.DeleteFunc(all.ready(), func(one *archiver) bool { return one.node == all.node })
+	if len(elsewhere) == 0 {
+		return all.pick()
 	}
-	request.ContentLength = length
-	return to.do(request)
+	rank := func(one *archiver) uint64 { return maphash.String(all.seed, one.url) }
+	return slices.MaxFunc(elsewhere, func(a, b *archiver) int { return cmp.Compare(rank(a), rank(b)) }), nil
 }
 
 // askForRoom returns nil if a pod of the namespace would be taken now. leaving says that the pod goes in any case.
@@ -184,43 +187,4 @@ func (all *archivers) askForRoom(ctx context.Context, namespace string, leaving 
 		return err
 	}
 	return to.ask(ctx, url.Values{"namespace": {namespace}, "leaving": {strconv.FormatBool(leaving)}})
-}
-
-func (to *archiver) ask(ctx context.Context, question url.Values) error {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, to.url+"?"+question.Encode(), nil)
-	if err != nil {
-		return err
-	}
-	return to.do(request)
-}
-
-func (to *archiver) do(request *http.Request) error {
-	response, err := to.client.Do(request)
-	if err != nil {
-		to.reach.doubt()
-		return fmt.Errorf("%w: %w", errShutOut, err)
-	}
-	defer response.Body.Close()
-	err = refusalIn(response)
-	if errors.Is(err, errShutOut) {
-		to.reach.doubt()
-	}
-	return err
-}
-
-func refusalIn(response *http.Response) error {
-	text, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10)) // The status says enough.
-	switch response.StatusCode {
-	case http.StatusNoContent:
-		return nil
-	case http.StatusGone:
-		return errUnwanted
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return fmt.Errorf("%w: it answered %s: %s", errShutOut, response.Status, bytes.TrimSpace(text))
-	case http.StatusUnprocessableEntity:
-		return fmt.Errorf("%w: %s", errDamaged, bytes.TrimSpace(text))
-	}
-	return fmt.Errorf("the archiver answered %s: %s", response.Status, bytes.TrimSpace(text))
 }

@@ -8,7 +8,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/agent/cri"
 	"podlapse.io/podlapse/reaper/agent/logfiles"
-	"podlapse.io/podlapse/reaper/agent/spool"
+	"podlapse.io/podlapse/reaper/internal/spool"
 )
 
 // serviceLimits keep a pod that runs for months from taking the spool.
@@ -49,6 +49,11 @@ type attempt struct {
 	// unread is what the latest scan found, and unreadSince is zero while that is nothing.
 	unread      int64
 	unreadSince time.Time
+	// foundAt is when this process learned of the attempt, and read how many bytes of records it has copied since.
+	foundAt time.Time
+	read    int64
+	// copiedUpTo is that of the latest scan of which all has been copied.
+	copiedUpTo, scannedAt time.Time
 	// changedAt is when a scan last found that the files had grown or gone.
 	changedAt time.Time
 	// pausedUntil keeps a turn from being tried again at once.
@@ -62,12 +67,13 @@ func (p *pod) limits() spool.Limits {
 	if p.seen.IsService && serviceLimits.Text < most {
 		return serviceLimits
 	}
-	return spool.Limits{Text: most, Head: most / 2}
+	return spool.Halves(most)
 }
 
 func (p *pod) newAttempt(saved checkpoint) *attempt {
 	a := &attempt{
 		checkpoint: saved,
+		foundAt:    time.Now(),
 		prefix:     filepath.Join(p.spoolDir(), fmt.Sprint(saved.Container, ".", saved.Number)),
 		chain:      p.agent.folder.Chain(p.logDir().Container(saved.Container), saved.Restart, saved.Cursor),
 	}
@@ -94,6 +100,7 @@ func (a *attempt) scan(hasDir bool, now time.Time) error {
 		a.changedAt = now
 	}
 	a.scanned = true
+	a.scannedAt = now
 	a.unread = unread
 	if unread > 0 && a.unreadSince.IsZero() {
 		a.unreadSince = now

@@ -111,6 +111,7 @@ func (c *copier) copyPart(a *attempt, part *logfiles.Part, budget *int) (atEnd b
 		a.chain.Advance(used)
 		_, _ = c.records.Discard(used) // They have been peeked at.
 		c.read.Add(float64(used))
+		a.read += int64(used)
 		*budget -= used
 		if broken {
 			return true, readFault{readErr}
@@ -140,15 +141,20 @@ func (c *copier) commit(a *attempt, joiner cri.Joiner, text []byte) error {
 	skipped := min(a.skip, int64(len(text)))
 	text = text[skipped:]
 	if len(text) > 0 {
-		c.member.Reset()
-		c.gzip.Reset(&c.member)
-		_, _ = c.gzip.Write(text) // A buffer takes all.
-		_ = c.gzip.Close()
-		if err := a.text.Append(c.member.Bytes(), int64(len(text)), text[len(text)-1] == '\n'); err != nil {
+		if err := a.text.Append(c.pack(text), int64(len(text)), text[len(text)-1] == '\n'); err != nil {
 			return err
 		}
 	}
 	a.Joiner = joiner
 	a.skip -= skipped
 	return nil
+}
+
+// pack returns a gzip member that is valid until the next call.
+func (c *copier) pack(text []byte) []byte {
+	c.member.Reset()
+	c.gzip.Reset(&c.member)
+	_, _ = c.gzip.Write(text) // A buffer takes all.
+	_ = c.gzip.Close()
+	return c.member.Bytes()
 }

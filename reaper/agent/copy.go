@@ -84,6 +84,9 @@ func (p *pod) copy(a *attempt, s stage) (more bool, err error) {
 	if err == nil && !more {
 		a.unreadSince = time.Time{}
 	}
+	if err == nil && !more && !a.chain.HasSuccessor() {
+		a.copiedUpTo = a.scannedAt
+	}
 	a.unread = a.chain.Unread()
 	if err == nil {
 		return more, nil

@@ -1,13 +1,14 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
-	"podlapse.io/podlapse/reaper/agent/spool"
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/internal/spool"
 )
 
 // describe says what the text of a closed attempt may be called.
@@ -31,6 +32,21 @@ func (a *attempt) describe(content spool.Content, reported podstate.Attempt) del
 		log.State = archive.Saved
 	}
 	return delivery.Log{Log: log, Packed: content.Packed}
+}
+
+// describeSoFar is describe for an update. Only an attempt that is closed has had every check.
+func (p *pod) describeSoFar(a *attempt, content spool.Content) archive.Log {
+	log := a.describe(content, p.reported(a)).Log
+	switch {
+	case a.Closed:
+	case !p.isComplete(a):
+		log.State = archive.Partial
+		log.Until = cmp.Or(a.copiedUpTo, a.Joiner.FirstAt, a.foundAt)
+	case log.State == archive.Saved:
+		log.State = archive.Unverified
+		log.Cause = "its container had ended, but the agent had yet to look at its files for the last time"
+	}
+	return log
 }
 
 func (a *attempt) knownLoss(content spool.Content) string {

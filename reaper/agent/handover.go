@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"podlapse.io/podlapse/reaper/agent/spool"
 	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/archive/podstate"
+	"podlapse.io/podlapse/reaper/internal/spool"
 	"podlapse.io/podlapse/reaper/kube"
 )
 
@@ -159,7 +159,7 @@ func (p *pod) send(ctx context.Context) error {
 		d.Logs = append(d.Logs, a.describe(contents[i], p.reported(a)))
 		size += contents[i].Text
 	}
-	err := p.agent.archivers.deliver(ctx, d, contents)
+	err := p.deliver(ctx, d, contents)
 	if errors.Is(err, errDamaged) || errors.Is(err, spool.ErrChanged) {
 		for _, a := range p.attempts {
 			a.text.DropDamaged()
@@ -171,6 +171,27 @@ func (p *pod) send(ctx context.Context) error {
 		p.log.Debug("handed a pod to the archiver", "bytes", size)
 	}
 	return err
+}
+
+// deliver sends only the rest to an archiver that has an interim copy, unless that cannot go on with it.
+func (p *pod) deliver(ctx context.Context, d *delivery.Delivery, contents []spool.Content) error {
+	to, err := p.agent.archivers.pickUnless(p.interim.holder)
+	if err != nil {
+		return err
+	}
+	if to.ca == p.interim.holder && !slices.ContainsFunc(p.contents(), hasLoss) {
+		rest, texts := p.restOf(d, contents)
+		err := to.deliver(ctx, rest, texts)
+		if !errors.Is(err, errOutOfStep) {
+			return err
+		}
+		p.interim.forget()
+	}
+	var texts []text
+	for _, content := range contents {
+		texts = append(texts, textOf(content))
+	}
+	return to.deliver(ctx, d, texts)
 }
 
 // contents returns what the spool has of each attempt. A cut after this fails the delivery.

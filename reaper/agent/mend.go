@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"podlapse.io/podlapse/reaper/agent/logfiles"
-	"podlapse.io/podlapse/reaper/agent/spool"
+	"podlapse.io/podlapse/reaper/internal/spool"
 )
 
 // mender copies from the node again what the spool has lost of a log. Its copies last for one delivery, and are
@@ -49,13 +49,14 @@ func (m *mender) end() {
 // mendable returns the indexes of the attempts that the spool has lost some of, and of which the node may have files.
 func (p *pod) mendable(contents []spool.Content) (lacking []int) {
 	for i, content := range contents {
-		hasLoss := content.Squeezed || content.Damaged
-		if hasLoss && p.mayHaveFiles(p.attempts[i]) {
+		if hasLoss(content) && p.mayHaveFiles(p.attempts[i]) {
 			lacking = append(lacking, i)
 		}
 	}
 	return lacking
 }
+
+func hasLoss(content spool.Content) bool { return content.Squeezed || content.Damaged }
 
 func (p *pod) mayHaveFiles(a *attempt) bool {
 	if a.Removed {

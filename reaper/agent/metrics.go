@@ -7,10 +7,11 @@ import (
 
 // The values of the label "operation".
 const (
-	opRead  = "read"
-	opSpool = "spool"
-	opSend  = "send"
-	opWatch = "watch"
+	opRead   = "read"
+	opSpool  = "spool"
+	opSend   = "send"
+	opUpdate = "update"
+	opWatch  = "watch"
 )
 
 type metrics struct {
@@ -30,7 +31,7 @@ func newMetrics(a *Agent) *metrics {
 		errors: factory.NewCounterVec(opts("errors_total", "Failures of the agent."), []string{"operation"}),
 	}
 	// Series that start at zero let a rate see their first increase.
-	for _, op := range []string{opRead, opSpool, opSend, opWatch} {
+	for _, op := range []string{opRead, opSpool, opSend, opUpdate, opWatch} {
 		m.errors.WithLabelValues(op)
 	}
 	gauge := func(name, help string, value func() float64) {

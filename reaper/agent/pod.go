@@ -71,6 +71,7 @@ type pod struct {
 	// hasSpool says that the pod's folder in the spool has been made, and saved that the status there is the latest.
 	hasSpool, saved bool
 	namespaceUID    types.UID
+	interim         interim
 	handover
 }
 
@@ -103,7 +104,10 @@ func (p *pod) run(ctx context.Context) (sent bool) {
 		ended := p.hasEnded(time.Now())
 		next := p.copyDue(ended)
 		var turn chan<- struct{}
-		if ended {
+		switch {
+		case !ended:
+			next = earliest(next, p.updateDue(ctx))
+		case p.interim.answer == nil:
 			turn, next = p.nextTurn(next)
 		}
 		if p.rest(ctx, next, turn) && p.handOver(ctx) {
@@ -128,6 +132,10 @@ func (p *pod) rest(ctx context.Context, next time.Time, turn chan<- struct{}) bo
 		return true
 	case <-p.archiversChanged:
 		p.retryNow()
+	case got := <-p.interim.answer:
+		p.finishUpdate(got)
+	case <-p.interim.archiversChanged:
+		p.interim.archiversChanged = nil
 	case <-p.wake:
 	case <-due:
 	case <-ctx.Done():

@@ -20,7 +20,7 @@ const (
 	// ByKubelet is an eviction, a rejection or a shutdown by the pod's node.
 	ByKubelet    EndedBy = "kubelet"
 	ByPreemption EndedBy = "preemption"
-	// ByLostNode is a taint of its node, or the collector of pods whose node has gone.
+	// ByLostNode is a node that fell silent, a taint of it, or the collector of pods whose node has gone.
 	ByLostNode EndedBy = "lost-node"
 	// ByEviction is a request to the Eviction API that was not podlapse's, as in a drain.
 	ByEviction EndedBy = "eviction"

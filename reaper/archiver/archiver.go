@@ -18,6 +18,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/utils/clock"
 
 	"podlapse.io/podlapse/reaper/archive/api/server"
@@ -30,6 +31,7 @@ import (
 	"podlapse.io/podlapse/reaper/archiver/holds"
 	"podlapse.io/podlapse/reaper/archiver/importer"
 	"podlapse.io/podlapse/reaper/archiver/intake"
+	"podlapse.io/podlapse/reaper/archiver/interim"
 	"podlapse.io/podlapse/reaper/archiver/kubelet"
 	"podlapse.io/podlapse/reaper/archiver/marks"
 	"podlapse.io/podlapse/reaper/archiver/metrics"
@@ -92,6 +94,9 @@ type Archiver struct {
 	holds      *holds.Recorder
 	upkeep     *upkeep
 	health     health
+	nodes      *cluster.Nodes
+	interim    *interim.Copies
+	receiver   *intake.Receiver
 
 	// mu guards all below. No request is made while it is held.
 	mu      sync.Mutex
@@ -122,13 +127,20 @@ func New(config Config) *Archiver {
 		Store: config.Store, Scratch: config.Scratch, MaxLogBytes: config.MaxLogBytes, Events: a.events, Runs: a.cluster,
 		EnvKey: config.EnvKey, Fetch: a.importer.Fetch, Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
+	a.nodes = cluster.NewNodes(config.Client, func(cause error) {
+		a.metrics.WatchErrors.Inc()
+		config.Log.Warn("lost the watch on nodes; the loss of one may go unnoticed", "error", cause)
+	})
+	a.interim = interim.New(interim.Config{
+		Scratch: config.Scratch, Replica: config.Pod.Name, MaxLogBytes: config.MaxLogBytes, Clock: config.Clock,
+	})
 	work := &tasks{marker: a.cluster, namespaces: a.namespaces, committer: a.committer, log: config.Log}
 	a.stages = newStages(config, &a.mu, a.metrics, work)
 	a.fleet = a.stages.delegation.fleet
 	a.kubelet = kubelet.New(kubelet.Config{
 		Lock: &a.mu, Cluster: a.cluster, Namespaces: a.namespaces, Committer: a.committer, Scratch: config.Scratch,
 		MaxLogBytes: config.MaxLogBytes, RetryFor: config.RetryFor, Rival: a.stages.rival, Done: a.stages.finishReading,
-		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
+		NodeIsLost: a.nodes.IsLost, Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
 	a.stages.kubelet = a.kubelet
 	a.runs = runs.New(runs.Config{
@@ -136,19 +148,31 @@ func New(config Config) *Archiver {
 		Mark: config.MarkRuns, IsAnothers: a.fleet.fallsToAnother, ReplicaWait: config.AgentWait, Seen: a.noteRun,
 		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
-	a.watch = newWatch(a.stages, a.notePod, a.noteGonePod)
+	a.receiver = &intake.Receiver{
+		Watch: deliveries{a.stages}, Cluster: a.cluster, Namespaces: a.namespaces, Committer: a.committer, Scratch: config.Scratch,
+		Interim: a.interim, MaxLogBytes: config.MaxLogBytes, Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
+	}
+	a.watch = newWatch(a.stages, podListener{
+		Seen: a.notePod, Gone: a.noteGonePod, ListBegan: a.interim.BeginList, ListEnded: a.interim.EndList,
+	})
 	watched := watchedCluster{Cluster: a.cluster, hasListed: func() bool { return a.Ready() == nil && a.runs.HasListed() }, holds: a.holds}
 	a.upkeep = newUpkeep(config, watched, a.retention, a.fleet, a.committer, failed)
 	a.health = health{
 		stages: a.stages, runs: a.runs, store: config.Store, writes: a.committer.Health(), importer: a.importer,
 		agentNamespace: config.AgentNamespace,
 	}
+	a.registerGauges()
+	return a
+}
+
+func (a *Archiver) registerGauges() {
 	a.health.registerGauges(a.metrics)
 	a.metrics.Gauge("followed_logs", "Logs of terminating pods that are being followed.", func() float64 {
 		return float64(a.kubelet.Followed())
 	})
-	a.metrics.Gauge("spool_bytes", "Bytes that have been read and not yet stored.", func() float64 { return float64(config.Scratch.Used()) })
-	return a
+	a.metrics.Gauge("spool_bytes", "Bytes that have been read and not yet stored.", func() float64 { return float64(a.config.Scratch.Used()) })
+	a.metrics.Gauge("interim_pods", "Running tasks of which a copy is held.", func() float64 { return float64(a.interim.Len()) })
+	a.metrics.Gauge("interim_bytes", "Bytes of those copies, gzipped.", func() float64 { return float64(a.interim.Bytes()) })
 }
 
 // newEventLog takes the kinds that own pods too, whose Events say why they deleted one.
@@ -165,6 +189,7 @@ func newEventLog(config Config, m *metrics.Metrics) *eventlog.Log {
 
 func (a *Archiver) notePod(pod *corev1.Pod) {
 	a.runs.NotePod(pod)
+	a.interim.Observe(pod)
 	if podstate.MayHaveCopy(pod) {
 		a.holds.Note(stamp.Pod, pod)
 	}
@@ -174,6 +199,7 @@ func (a *Archiver) notePod(pod *corev1.Pod) {
 }
 
 func (a *Archiver) noteGonePod(last *corev1.Pod) {
+	a.interim.Leave(last)
 	if podstate.MayHaveCopy(last) {
 		a.holds.NoteGone(stamp.Pod, last)
 	}
@@ -204,12 +230,16 @@ func (a *Archiver) Run(ctx context.Context) {
 	if a.config.ReaperNamespace != "" {
 		parts.Go(func() { a.newResponder(rechecks.noteMiss).Run(ctx) })
 	}
+	var last sync.WaitGroup
+	if a.config.AgentNamespace != "" {
+		parts.Go(func() { a.nodes.Run(ctx) })
+		last.Go(func() { a.rescue(ctx) })
+	}
 	a.watch.mirror.Run(ctx, a.config.Client)
 	parts.Wait()
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTime)
 	defer cancel()
-	var last sync.WaitGroup
 	last.Go(func() {
 		if err := errors.Join(a.holds.Flush(ctx), a.retention.Flush(ctx)); err != nil {
 			a.config.Log.Warn("could not store the latest holds and retentions", "error", err)
@@ -218,6 +248,15 @@ func (a *Archiver) Run(ctx context.Context) {
 	a.kubelet.Flush(ctx)
 	a.stages.flushMarks(ctx)
 	last.Wait()
+}
+
+// rescue has a flush of its own, which starts at once, since it may have to wait for the nodes.
+func (a *Archiver) rescue(ctx context.Context) {
+	rescuer := &intake.Rescuer{Receiver: a.receiver, Nodes: a.nodes}
+	rescuer.Run(ctx)
+	if err := a.interim.RemoveFiles(); err != nil {
+		a.config.Log.Warn("could not remove the interim copies from the scratch space", "error", err)
+	}
 }
 
 func (a *Archiver) saveRuns(ctx context.Context) {
@@ -272,13 +311,9 @@ func (a *Archiver) ReadConfig(access server.Access) *server.Config {
 	}
 }
 
-// AgentHandler takes pods from the nodes' agents.
-func (a *Archiver) AgentHandler(access server.Access) http.Handler {
-	receiver := &intake.Receiver{
-		Watch: deliveries{a.stages}, Cluster: a.cluster, Namespaces: a.namespaces, Committer: a.committer,
-		Scratch: a.config.Scratch, MaxLogBytes: a.config.MaxLogBytes, Clock: a.config.Clock, Log: a.config.Log, Metrics: a.metrics,
-	}
-	return receiver.Handler(access.Authenticator, a.config.AgentNamespace)
+// AgentHandler takes pods from the nodes' agents. It is called once, before Run.
+func (a *Archiver) AgentHandler(agents authenticator.Request) (http.Handler, error) {
+	return a.receiver.Handler(agents, a.config.AgentNamespace), a.interim.Reset()
 }
 
 // Ready passes once the pods have been listed. A bucket that is down does not fail it, so that readers learn why.

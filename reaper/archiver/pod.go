@@ -55,6 +55,8 @@ type pod struct {
 	read kubelet.Outcome
 	// hasMark says that the watch shows it as saved.
 	hasMark bool
+	// hasInterimCopy says that a copy of it may be from before its end.
+	hasInterimCopy bool
 	// copyID is that of the stage reading, or else what came with its mark.
 	copyID string
 	// namespaceUID is empty until a task has needed it.
@@ -67,6 +69,7 @@ func (p *pod) Flow() string { return p.Namespace }
 func (p *pod) observe(live *corev1.Pod, now time.Time) {
 	p.Observe(live, now)
 	p.hasMark = podstate.IsMarked(live)
+	p.hasInterimCopy = podstate.HasInterimCopy(live)
 	if p.hasMark {
 		p.copyID = live.Annotations[stamp.CopyAnnotation]
 	}

@@ -246,7 +246,7 @@ func (s *stages) startTask(p *pod, now time.Time) schedule.Task {
 
 func (s *stages) turnOf(p *pod, now time.Time) *turn {
 	return &turn{
-		Pod: p.Pod, stage: p.stage, namespaceUID: p.namespaceUID, hasMark: p.hasMark, copyID: p.copyID,
+		Pod: p.Pod, stage: p.stage, namespaceUID: p.namespaceUID, hasMark: p.hasMark, hasInterimCopy: p.hasInterimCopy, copyID: p.copyID,
 		isLeft: s.delegation.isLeft(p, now), agentMayAdd: s.delegation.agentMayAdd(p, now),
 	}
 }

@@ -43,7 +43,7 @@ func newRig(t *testing.T) *rig {
 	work := &tasks{marker: r, namespaces: r.Namespaces, committer: r.Committer, log: r.Log}
 	r.stages = newStages(Config{Clock: r.Clock, Log: r.Log, AgentWait: agentWait}, &sync.Mutex{}, r.Metrics, work)
 	r.stages.kubelet = r
-	r.pods = newWatch(r.stages, func(*corev1.Pod) {}, func(*corev1.Pod) {}).mirror
+	r.pods = newWatch(r.stages, podListener{Seen: func(*corev1.Pod) {}, Gone: func(*corev1.Pod) {}}).mirror
 	r.pods.Begin()
 	r.pods.Synced()
 	return r

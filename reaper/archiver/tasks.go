@@ -33,10 +33,10 @@ type tasks struct {
 // turn is what a task knows of its pod. It may fill in namespaceUID.
 type turn struct {
 	kubelet.Pod
-	stage        stage
-	namespaceUID types.UID
-	hasMark      bool
-	copyID       string
+	stage                   stage
+	namespaceUID            types.UID
+	hasMark, hasInterimCopy bool
+	copyID                  string
 	// isLeft says that someone else is expected to save the pod, and agentMayAdd that its mark is to wait for that.
 	isLeft, agentMayAdd bool
 }
@@ -76,7 +76,7 @@ func (ts *tasks) takeOver(ctx context.Context, t *turn) (stage, error) {
 	}
 	hasCopy := false
 	err := ts.findNamespace(ctx, t)
-	if err == nil && t.IsGone() {
+	if err == nil && t.IsGone() && !t.hasInterimCopy {
 		// No mark can show that another replica has taken the pod.
 		hasCopy, err = ts.adoptCopy(ctx, t)
 	}

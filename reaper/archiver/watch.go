@@ -21,16 +21,23 @@ var errTooManyGone = errors.New("too many pods went at once")
 
 // watch follows all stamped pods, and passes those that have yet to be saved on to the stages. It belongs to their lock.
 type watch struct {
-	stages *stages
-	mirror *kube.Mirror[types.UID, struct{}]
-	// seen hears of each state of each pod.
-	seen func(*corev1.Pod)
+	stages   *stages
+	mirror   *kube.Mirror[types.UID, struct{}]
+	listener podListener
 	// listed is closed after the first list.
 	listed chan struct{}
 }
 
-func newWatch(s *stages, seen, gone func(*corev1.Pod)) *watch {
-	w := &watch{stages: s, seen: seen, listed: make(chan struct{})}
+// podListener hears of all stamped pods, with the lock held.
+type podListener struct {
+	// Seen gets each state of each pod, and Gone its last.
+	Seen, Gone func(*corev1.Pod)
+	// ListBegan and ListEnded frame each list. A pod that is not Seen between them was not in it.
+	ListBegan, ListEnded func()
+}
+
+func newWatch(s *stages, listener podListener) *watch {
+	w := &watch{stages: s, listener: listener, listed: make(chan struct{})}
 	setListed := sync.OnceFunc(func() { close(w.listed) })
 	w.mirror = kube.NewMirror(kube.MirrorConfig[types.UID, struct{}]{
 		Query: kube.Query{Kind: stamp.Pod, Form: kube.Whole, LabelSelector: stamp.ReapLabel},
@@ -44,7 +51,7 @@ func newWatch(s *stages, seen, gone func(*corev1.Pod)) *watch {
 		},
 		Dropped: func(object kube.Object) {
 			if last, ok := object.(*corev1.Pod); ok {
-				gone(last)
+				listener.Gone(last)
 				w.drop(last)
 			}
 		},
@@ -58,6 +65,7 @@ func newWatch(s *stages, seen, gone func(*corev1.Pod)) *watch {
 			s.metrics.WatchErrors.Inc()
 			s.log.Warn("lost the watch on pods", "error", cause)
 		},
+		ListBegan: listener.ListBegan, ListEnded: listener.ListEnded,
 		StateChanged: func(state kube.MirrorState) {
 			if state == kube.Current {
 				setListed()
@@ -70,7 +78,7 @@ func newWatch(s *stages, seen, gone func(*corev1.Pod)) *watch {
 
 // observe takes a pod that is new or has changed.
 func (w *watch) observe(live *corev1.Pod) {
-	w.seen(live)
+	w.listener.Seen(live)
 	isCovered, isMarked, isDeleted := podstate.Covers(live), podstate.IsMarked(live), live.DeletionTimestamp != nil
 	p := w.stages.pods[live.UID]
 	switch {

@@ -64,6 +64,8 @@ type MirrorConfig[K comparable, V any] struct {
 	// Failed hears of each failure, before StateChanged does.
 	Failed       func(cause error)
 	StateChanged func(MirrorState)
+	// ListBegan and ListEnded frame each list. One that fails has no end.
+	ListBegan, ListEnded func()
 }
 
 // Mirror keeps a reduced copy of each object that matches a query, and knows whether those are up to date.
@@ -170,6 +172,9 @@ func (m *Mirror[K, V]) Begin() {
 	defer m.config.Lock.Unlock()
 	m.list++
 	m.listing = true
+	if m.config.ListBegan != nil {
+		m.config.ListBegan()
+	}
 	if m.state != Failing {
 		m.setState(Syncing)
 	}
@@ -244,6 +249,9 @@ func (m *Mirror[K, V]) Synced() {
 	defer m.config.Lock.Unlock()
 	if m.outdated {
 		return
+	}
+	if m.listing && m.config.ListEnded != nil {
+		m.config.ListEnded()
 	}
 	m.listing = false
 	for key, entry := range m.entries {

@@ -15,6 +15,8 @@ const ArchiverLease = "podlapse-archiver"
 const (
 	// CopyAnnotation comes with ArchivedAnnotation, and names the copy. It proves nothing, and only spares the archiver a listing.
 	CopyAnnotation = "archive." + Prefix + "copy"
+	// InterimAnnotation has the UID of a pod that may have a copy from before its end, which its last save has to replace.
+	InterimAnnotation = "archive." + Prefix + "interim"
 	// CopyRequestAnnotation and CopyAnswerAnnotation are on ArchiverLease.
 	CopyRequestAnnotation = "archive." + Prefix + "request"
 	CopyAnswerAnnotation  = "archive." + Prefix + "answer"

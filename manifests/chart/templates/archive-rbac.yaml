@@ -32,10 +32,14 @@ rules:
   {{- range $group, $resources := include "podlapse.runResources" . | fromJson }}
   - {apiGroups: [{{ quote $group }}], resources: {{ toJson $resources }}, verbs: [get, list, watch{{ if $.Values.runs.enabled }}, patch{{ end }}]}
   {{- end }}
-  # A node that is not ready may only seem to have lost a log.
+  # To learn that a node is lost. One that is not ready may only seem to have lost a log.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get]
+    verbs: [get, list, watch]
+  # An archiver that stops looks at the nodes' heartbeats. Not by a RoleBinding in kube-node-lease, which a platform may manage.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
   # To ask who a reader is, and what they may read.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -92,7 +96,7 @@ subjects:
   - {kind: ServiceAccount, namespace: {{ quote .Release.Namespace }}, name: podlapse-archiver}
   - {kind: ServiceAccount, namespace: {{ quote .Release.Namespace }}, name: podlapse-reaper}
 ---
-{{ include "podlapse.patchPolicy" (list . "archiver" (dict "annotations" (list "podlapse.io/archived" "archive.podlapse.io/copy" "podlapse.io/archiver-ca"))) }}
+{{ include "podlapse.patchPolicy" (list . "archiver" (dict "annotations" (list "podlapse.io/archived" "archive.podlapse.io/copy" "archive.podlapse.io/interim" "podlapse.io/archiver-ca"))) }}
 {{- if .Values.runs.enabled }}
 ---
 {{ include "podlapse.patchPolicy" (list . "archiver" (dict "annotations" (list "podlapse.io/archived" "archive.podlapse.io/copy")) "runs") }}

@@ -26,6 +26,8 @@ const (
 	// one would be taken: from this agent and, with the parameters "namespace" and "leaving", of such a pod.
 	AgentPort = "agents"
 	Path      = "/v1/deliveries"
+	// UpdatePath takes an Update.
+	UpdatePath = "/v1/updates"
 	// CAAnnotation, on an archiver's pod, is the CA that vouches for that port as ServerName.
 	CAAnnotation = "podlapse.io/archiver-ca"
 	ServerName   = "podlapse-archiver"
@@ -50,6 +52,8 @@ type Delivery struct {
 	// SawAll says that the agent has watched from before the pod's start, so a container with no file never ran.
 	SawAll bool  `json:"sawAll,omitempty"`
 	Logs   []Log `json:"logs"`
+	// Rest stands in for Logs where the archiver has had updates. It is the last of their series, and its pieces follow.
+	Rest *Update `json:"rest,omitempty"`
 }
 
 // Log has its Attempt, and no Digest yet.
@@ -60,9 +64,14 @@ type Log struct {
 }
 
 // Timeout bounds the sending and storing of a delivery of that many bytes.
-func Timeout(length int64) time.Duration {
+func Timeout(length int64) time.Duration { return time.Minute + transferTime(length) }
+
+// UpdateTimeout is Timeout for an update, which waits for no bucket.
+func UpdateTimeout(length int64) time.Duration { return 10*time.Second + transferTime(length) }
+
+func transferTime(length int64) time.Duration {
 	const leastBytesPerSecond = 1 << 20
-	return time.Minute + time.Duration(length/leastBytesPerSecond)*time.Second
+	return time.Duration(length/leastBytesPerSecond) * time.Second
 }
 
 // IsServing reports whether one of podlapse's own pods is ready, and not terminating.

@@ -109,6 +109,9 @@ func (p Pod) silentEviction() string {
 }
 
 func (p Pod) ending() Cause {
+	if p.wentWithItsNode() {
+		return Cause{Text: nodeLost, By: archive.ByLostNode}
+	}
 	if cause := p.byItsNode(); cause.By != "" {
 		return cause
 	}
@@ -138,7 +141,7 @@ func (p Pod) byItsNode() Cause {
 	case reason == "Evicted":
 		return Cause{Text: "its node evicted it: " + message, By: archive.ByKubelet}
 	case reason == "NodeLost":
-		return Cause{Text: "its node was lost", By: archive.ByLostNode}
+		return Cause{Text: nodeLost, By: archive.ByLostNode}
 	case strings.HasPrefix(message, "Pod was rejected: "):
 		return Cause{Text: "its node rejected it: " + strings.TrimPrefix(message, "Pod was rejected: "), By: archive.ByKubelet}
 	}

@@ -58,7 +58,7 @@ func TestWhoEndedAPod(t *testing.T) {
 		"a Job's deadline":  {ownerSaid("DeadlineExceeded", ""), "Job/build ran past its activeDeadlineSeconds", archive.ByDeadline},
 		"a drain":           {disrupted("EvictionByEvictionAPI"), "evicted through the API", archive.ByEviction},
 		"preemption":        {disrupted(corev1.PodReasonPreemptionByScheduler), "preempted", archive.ByPreemption},
-		"a lost node":       {disrupted("DeletionByPodGC"), "its node has gone", archive.ByLostNode},
+		"a lost node":       {disrupted("DeletionByPodGC"), "its node was lost: it has gone", archive.ByLostNode},
 		"a wait that the delete wiped": {func(p *Pod) {
 			p.Waiting = []archive.Waiting{{Container: "main", Reason: "CreateContainerConfigError", Message: `secret "db" not found`}}
 			p.Status.ContainerStatuses[0].State.Terminated = &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "ContainerStatusUnknown"}

@@ -13,6 +13,15 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
+const nodeLost = "its node was lost"
+
+// wentWithItsNode is false of a pod whose kubelet had reported its end. Others can fail a pod, but they leave its containers running.
+func (p Pod) wentWithItsNode() bool {
+	isRunning := func(status corev1.ContainerStatus) bool { return status.State.Running != nil }
+	isUnreported := !podstate.HasFinished(p.Pod) || slices.ContainsFunc(podstate.Statuses(p.Pod), isRunning)
+	return p.NodeLost && isUnreported
+}
+
 func (p Pod) disruption() Cause {
 	target := p.condition(corev1.DisruptionTarget)
 	hasEnded := p.DeletionTimestamp != nil || podstate.HasFinished(p.Pod)
@@ -27,7 +36,7 @@ func (p Pod) disruption() Cause {
 	case "DeletionByTaintManager":
 		return Cause{Text: "its node got a taint that it does not tolerate, as one that is lost does", By: archive.ByLostNode}
 	case "DeletionByPodGC":
-		return Cause{Text: "its node has gone, or is out of service", By: archive.ByLostNode}
+		return Cause{Text: nodeLost + ": it has gone, or is out of service", By: archive.ByLostNode}
 	}
 	return Cause{Text: withDetail("its node stopped it", target.Message), By: archive.ByKubelet}
 }

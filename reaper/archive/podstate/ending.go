@@ -21,6 +21,8 @@ type Ending struct {
 	Interrupted bool
 	// Unseen says that Interrupted is a guess: it went while nothing watched it, and may have finished first.
 	Unseen bool
+	// NodeLost says that its node has gone or is silent, and has sent no account of its own.
+	NodeLost bool
 	// SeenAt stands in for a finish that the status lacks. It is zero for a pod that is only being looked at.
 	SeenAt time.Time
 	// SeenOutcome is set where Pod is only an outline, since the pod went before it was read.

@@ -20,6 +20,12 @@ func IsMarked(pod *corev1.Pod) bool {
 	return pod.Annotations[stamp.ArchivedAnnotation] == string(pod.UID)
 }
 
+// HasInterimCopy reports whether the archive may have a copy that was stored while the pod's node seemed lost.
+func HasInterimCopy(pod *corev1.Pod) bool {
+	uid, has := pod.Annotations[stamp.InterimAnnotation]
+	return has && uid == string(pod.UID)
+}
+
 // Asks reports whether the pod's stamp would cover some ending of it.
 func Asks(pod *corev1.Pod) bool { return AskingStamp(pod) != nil }
 
@@ -42,7 +48,7 @@ func AskingStamp(pod *corev1.Pod) *stamp.Stamp {
 	return s
 }
 
-// Covers takes a pod that has ended or is being deleted, if its stamp says so.
+// Covers takes a pod that has ended or is being deleted, if its stamp says so, or if its real end has to replace an interim copy.
 func Covers(pod *corev1.Pod) bool {
 	if !HasFinished(pod) && pod.DeletionTimestamp == nil {
 		return false
@@ -50,6 +56,9 @@ func Covers(pod *corev1.Pod) bool {
 	s := AskingStamp(pod)
 	if s == nil {
 		return false
+	}
+	if HasInterimCopy(pod) {
+		return true
 	}
 	if s.Archive != stamp.ArchiveAll && wasMerelyReplaced(pod) {
 		return false

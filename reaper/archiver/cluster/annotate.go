@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive/delivery"
@@ -30,6 +31,13 @@ func (c Cluster) setPodMark(ctx context.Context, pod PodRef, mark, copyID string
 		return nil
 	}
 	return fmt.Errorf("write the pod's mark: %w", err)
+}
+
+// AnnounceInterimCopy comes before the write of such a copy. It fails if the pod has changed, since it may then have ended.
+func (c Cluster) AnnounceInterimCopy(ctx context.Context, pod *corev1.Pod) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"resourceVersion":%q,"annotations":{%q:%q}}}`,
+		pod.UID, pod.ResourceVersion, stamp.InterimAnnotation, pod.UID)
+	return c.patchPod(ctx, pod.Namespace, pod.Name, patch)
 }
 
 // SetRunMark removes a run's mark if the new one is empty.

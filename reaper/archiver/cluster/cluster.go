@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -131,9 +130,7 @@ func (c Cluster) ServerTime() time.Time { return time.Now().Add(-c.Client.ClockO
 func (c Cluster) NodeIsReady(ctx context.Context, name string) (bool, error) {
 	var node corev1.Node
 	err := c.Client.Core.Get().Resource("nodes").Name(name).Timeout(requestTimeout).Do(ctx).Into(&node)
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	}), err
+	return readinessOf(&node) == corev1.ConditionTrue, err
 }
 
 // OpenLog asks pods/log once.

@@ -3,6 +3,7 @@ package commit
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/merge"
@@ -32,11 +33,16 @@ func join(stored, offered *piece) (*piece, error) {
 		return longer(stored, offered), nil
 	}
 	size := earlier.text.Size()
-	_, err := earlier.text.Join(later.text)
+	overlapped, err := earlier.text.Join(later.text)
 	if err != nil || earlier.text.Size() == size {
 		return earlier, err
 	}
-	return &piece{source: source{Log: describeJoined(offered.Log, stored.Log)}, text: earlier.text}, nil
+	joined := describeJoined(offered.Log, stored.Log)
+	if !earlier.Until.IsZero() {
+		joined = describeContinued(earlier.Log, later.Log, overlapped)
+	}
+	joined.Until = later.Until
+	return &piece{source: source{Log: joined}, text: earlier.text}, nil
 }
 
 // isWholeBeside is true of a saved log unless another copy has a line from before its start, or after its end.
@@ -76,6 +82,25 @@ func describeJoined(offered, stored archive.Log) archive.Log {
 	default:
 		joined.State = archive.Unverified
 		joined.Cause = "the node rotated it between two reads, so lines may be missing from its middle"
+	}
+	return joined
+}
+
+// describeContinued is for an interim copy whose end has come from elsewhere.
+func describeContinued(interim, later archive.Log, overlapped bool) archive.Log {
+	joined := later
+	switch {
+	case later.State == archive.Partial:
+		joined.Cause = joinedCause(later)
+	case interim.Omitted > 0:
+		joined.State = archive.Partial
+		joined.Cause = fmt.Sprintf("it was joined from two copies, and %d bytes are missing from the first", interim.Omitted)
+	case overlapped:
+		joined.State = archive.Unverified
+		joined.Cause = "it was joined from two copies that overlap"
+	default:
+		joined.State = archive.Unverified
+		joined.Cause = "it was joined from two copies, so lines from after " + interim.Until.UTC().Format(time.RFC3339) + " may be missing"
 	}
 	return joined
 }

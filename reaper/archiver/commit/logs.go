@@ -217,6 +217,7 @@ func (w *logWriter) describe(record *archive.Record) {
 				logs[i].Size = text.Size
 				logs[i].Omitted = text.Omitted
 				logs[i].Digest = text.Digest
+				logs[i].Until = text.Until
 			}
 		}
 	}

@@ -62,7 +62,7 @@ func (l Log) describe() archive.Log {
 
 // isFlawless reports whether no stored copy could add to the offer, so that none need be looked for.
 func (o Offer) isFlawless() bool {
-	if o.Unproven || o.Ending.Interrupted || !podstate.HasFinished(o.Ending.Pod) {
+	if o.Unproven || o.Ending.Interrupted || !podstate.HasFinished(o.Ending.Pod) || podstate.HasInterimCopy(o.Ending.Pod) {
 		return false
 	}
 	attempts := map[string]int32{}

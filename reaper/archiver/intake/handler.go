@@ -1,4 +1,5 @@
-// Package intake takes the pods that the nodes' agents deliver, and hands them to commit.
+// Package intake takes the pods that the nodes' agents deliver, and hands them to commit. It does the same with
+// the interim copy of a pod whose delivery will not come.
 package intake
 
 import (
@@ -10,6 +11,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -36,6 +38,7 @@ var (
 	errForbidden   error = refusal{http.StatusForbidden, "forbidden"}
 	errUnwanted    error = refusal{http.StatusGone, "the archive does not take this pod"}
 	errDamaged     error = refusal{http.StatusUnprocessableEntity, "a log is damaged"}
+	errOutOfStep   error = refusal{http.StatusConflict, "send the logs from their start"}
 	errBusy        error = refusal{http.StatusServiceUnavailable, "try again"}
 	errAnotherNode       = fmt.Errorf("%w: %w", errForbidden, commit.ErrAnotherNode)
 )
@@ -45,9 +48,16 @@ const (
 	maxHeader = 3 << 20
 	// headerTime is all that a caller gets before it has said what it brings.
 	headerTime = 10 * time.Second
-	// turnWait is how long a delivery may wait for its turn.
-	turnWait = 10 * time.Second
 )
+
+// turns bounds one sort of request, and how long each may wait.
+type turns struct {
+	*limiter.Limiter
+	wait time.Duration
+}
+
+// sender is an agent: its node, and the UID of its pod.
+type sender struct{ node, pod string }
 
 // handler is the HTTP in front of a Receiver.
 type handler struct {
@@ -55,94 +65,146 @@ type handler struct {
 	authenticator authenticator.Request
 	// agent is the user name of the agents' service account.
 	agent string
-	turns *limiter.Limiter
-	log   *slog.Logger
+	// Updates have turns of their own, so that they hold up no pod that has ended.
+	deliveries, updates turns
+	log                 *slog.Logger
 }
 
-// Handler serves delivery.Path to the agents of a namespace.
+// Handler serves delivery.Path and delivery.UpdatePath to the agents of a namespace.
 func (r *Receiver) Handler(authenticator authenticator.Request, agentNamespace string) http.Handler {
 	h := &handler{
 		receiver: r, authenticator: authenticator, agent: serviceaccount.MakeUsername(agentNamespace, delivery.AgentAccount),
-		turns: limiter.New(limiter.Limits{Total: 48, PerKey: 8}), log: r.Log,
+		deliveries: turns{Limiter: limiter.New(limiter.Limits{Total: 48, PerKey: 8}), wait: 10 * time.Second},
+		updates:    turns{Limiter: limiter.New(limiter.Limits{Total: 32, PerKey: 2}), wait: time.Second},
+		log:        r.Log,
 	}
 	mux := http.NewServeMux()
-	mux.Handle("POST "+delivery.Path, promhttp.InstrumentHandlerCounter(r.Metrics.Deliveries, http.HandlerFunc(h.deliver)))
-	mux.HandleFunc("GET "+delivery.Path, h.ask)
+	mux.Handle("POST "+delivery.Path, promhttp.InstrumentHandlerCounter(r.Metrics.Deliveries, h.serve(h.takeDelivery)))
+	mux.Handle("POST "+delivery.UpdatePath, promhttp.InstrumentHandlerCounter(r.Metrics.Updates, h.serve(h.takeUpdate)))
+	mux.Handle("GET "+delivery.Path, h.serve(h.ask))
 	return mux
 }
 
-func (h *handler) deliver(w http.ResponseWriter, r *http.Request) {
-	node, err := h.nodeOf(r)
-	if err == nil {
-		err = h.take(w, r, node)
+func (h *handler) serve(take func(http.ResponseWriter, *http.Request, sender) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		from, err := h.senderOf(r)
+		if err == nil {
+			err = take(w, r, from)
+		}
+		h.answer(w, from.node, err)
 	}
-	h.answer(w, node, err)
 }
 
 // ask answers an agent that wants to know whether it gets through, and perhaps whether a namespace has room.
-func (h *handler) ask(w http.ResponseWriter, r *http.Request) {
-	node, err := h.nodeOf(r)
+func (h *handler) ask(_ http.ResponseWriter, r *http.Request, from sender) error {
 	query := r.URL.Query()
-	if err == nil && query.Has("namespace") {
-		err = h.receiver.checkRoom(node, query.Get("namespace"), query.Get("leaving") == "true")
+	if !query.Has("namespace") {
+		return nil
 	}
-	h.answer(w, node, err)
+	return h.receiver.checkRoom(from.node, query.Get("namespace"), query.Get("leaving") == "true")
 }
 
-// nodeOf believes only the API server, which has written the node's name into the token of an agent's pod.
-func (h *handler) nodeOf(r *http.Request) (string, error) {
+// senderOf believes only the API server, which has written the node's name into the token of an agent's pod.
+func (h *handler) senderOf(r *http.Request) (sender, error) {
 	caller, ok, err := h.authenticator.AuthenticateRequest(r)
 	switch {
 	case kube.ReviewFailed(err):
-		return "", fmt.Errorf("have an agent's token reviewed: %w", err)
+		return sender{}, fmt.Errorf("have an agent's token reviewed: %w", err)
 	case !ok:
-		return "", refusal{http.StatusUnauthorized, "the API server does not know these credentials"}
+		return sender{}, refusal{http.StatusUnauthorized, "the API server does not know these credentials"}
 	}
 	if caller.User.GetName() != h.agent {
-		return "", fmt.Errorf("%w: only %s may deliver logs", errForbidden, h.agent)
+		return sender{}, fmt.Errorf("%w: only %s may deliver logs", errForbidden, h.agent)
 	}
-	nodes := caller.User.GetExtra()[serviceaccount.NodeNameKey]
+	extra := caller.User.GetExtra()
+	nodes := extra[serviceaccount.NodeNameKey]
 	if len(nodes) != 1 {
-		return "", fmt.Errorf("%w: the token names no node; it must be that of a pod", errForbidden)
+		return sender{}, fmt.Errorf("%w: the token names no node; it must be that of a pod", errForbidden)
 	}
-	return nodes[0], nil
+	return sender{node: nodes[0], pod: strings.Join(extra[serviceaccount.PodUIDKey], "")}, nil
 }
 
-func (h *handler) take(w http.ResponseWriter, r *http.Request, node string) error {
+// open waits for the request's turn, and decodes its first line. Unless it fails, the turn must be released.
+func open(w http.ResponseWriter, r *http.Request, from sender, turns turns, description any) (texts *io.LimitedReader, err error) {
 	switch {
 	case r.ContentLength < 0:
-		return refusal{http.StatusLengthRequired, "a delivery must state its length"}
+		return nil, refusal{http.StatusLengthRequired, "a delivery must state its length"}
 	case r.ContentLength > delivery.MaxBytes:
-		return refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("a delivery may have %d bytes", delivery.MaxBytes)}
+		return nil, refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("a delivery may have %d bytes", delivery.MaxBytes)}
 	}
-	allow(w, turnWait+headerTime)
-	patience, stopWaiting := context.WithTimeout(r.Context(), turnWait)
+	allow(w, turns.wait+headerTime)
+	patience, stopWaiting := context.WithTimeout(r.Context(), turns.wait)
 	defer stopWaiting()
-	if h.turns.Acquire(patience, node) != nil {
-		return fmt.Errorf("%w: too many deliveries at once", errBusy)
+	if turns.Acquire(patience, from.node) != nil {
+		return nil, fmt.Errorf("%w: too many deliveries at once", errBusy)
 	}
-	defer h.turns.Release(node)
 	allow(w, headerTime)
-	decoder := json.NewDecoder(io.LimitReader(r.Body, maxHeader))
-	var delivered delivery.Delivery
-	if err := decoder.Decode(&delivered); err != nil {
-		return fmt.Errorf("%w: %w", errInvalid, err)
-	}
-	logs := bufio.NewReader(io.MultiReader(decoder.Buffered(), r.Body))
-	if end, _ := logs.ReadByte(); end != '\n' {
-		return fmt.Errorf("%w: no newline follows its description", errInvalid)
-	}
-	pod, err := delivered.Check(r.ContentLength - decoder.InputOffset() - 1)
+	texts, err = decodeFirstLine(r, description)
 	if err != nil {
-		return fmt.Errorf("%w: %w", errInvalid, err)
+		turns.Release(from.node)
+		return nil, fmt.Errorf("%w: %w", errInvalid, err)
 	}
-	if pod.Spec.NodeName != node {
+	return texts, nil
+}
+
+func decodeFirstLine(r *http.Request, description any) (rest *io.LimitedReader, err error) {
+	decoder := json.NewDecoder(io.LimitReader(r.Body, maxHeader))
+	if err := decoder.Decode(description); err != nil {
+		return nil, err
+	}
+	body := bufio.NewReader(io.MultiReader(decoder.Buffered(), r.Body))
+	if end, _ := body.ReadByte(); end != '\n' {
+		return nil, errors.New("no newline follows its description")
+	}
+	return &io.LimitedReader{R: body, N: r.ContentLength - decoder.InputOffset() - 1}, nil
+}
+
+func (h *handler) takeDelivery(w http.ResponseWriter, r *http.Request, from sender) error {
+	var delivered delivery.Delivery
+	texts, err := open(w, r, from, h.deliveries, &delivered)
+	if err != nil {
+		return err
+	}
+	defer h.deliveries.Release(from.node)
+	timeout := delivery.Timeout(r.ContentLength)
+	allow(w, timeout)
+	var used *completed
+	if delivered.Rest != nil {
+		used, err = h.receiver.complete(from, &delivered, texts)
+		if err != nil {
+			return err
+		}
+		defer used.release()
+		texts = used.texts
+		timeout = delivery.Timeout(texts.N)
+		allow(w, timeout)
+	}
+	pod, err := delivered.Check(texts.N)
+	if err != nil {
+		return used.explain(fmt.Errorf("%w: %w", errInvalid, err))
+	}
+	if pod.Spec.NodeName != from.node || !used.isOf(pod) {
 		return errAnotherNode
 	}
-	allow(w, delivery.Timeout(r.ContentLength))
-	ctx, cancel := context.WithTimeout(r.Context(), delivery.Timeout(r.ContentLength))
+	ctx, cancel := context.WithTimeout(r.Context(), timeout)
 	defer cancel()
-	return h.receiver.receive(ctx, node, &delivered, pod, logs)
+	return used.explain(h.receiver.receive(ctx, &delivered, pod, texts, used))
+}
+
+func (h *handler) takeUpdate(w http.ResponseWriter, r *http.Request, from sender) error {
+	var update delivery.Update
+	pieces, err := open(w, r, from, h.updates, &update)
+	if err != nil {
+		return err
+	}
+	defer h.updates.Release(from.node)
+	if err := update.Check(pieces.N); err != nil {
+		return fmt.Errorf("%w: %w", errInvalid, err)
+	}
+	allow(w, delivery.UpdateTimeout(r.ContentLength))
+	ctx, cancel := context.WithTimeout(r.Context(), delivery.UpdateTimeout(r.ContentLength))
+	defer cancel()
+	return h.receiver.update(ctx, from, &update, pieces)
 }
 
 // allow replaces the server's own deadlines, which apply if it fails.
@@ -166,7 +228,7 @@ func (h *handler) answer(w http.ResponseWriter, node string, err error) {
 		http.Error(w, "the pod cannot be stored now; the archiver's log says why", http.StatusServiceUnavailable)
 	}
 	// A stranger must not fill the log, and a refusal for want of room is routine.
-	isRoutine := isRefusal && (node == "" || errors.Is(err, errBusy))
+	isRoutine := isRefusal && (node == "" || errors.Is(err, errBusy) || errors.Is(err, errOutOfStep))
 	if !isRoutine {
 		h.log.Warn("did not take a delivery", "node", node, "error", err)
 	}

@@ -25,6 +25,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/archiver/cluster"
+	"podlapse.io/podlapse/reaper/archiver/interim"
 	"podlapse.io/podlapse/reaper/archiver/internal/fixture"
 )
 
@@ -35,11 +36,30 @@ type rig struct {
 	live *corev1.Pod
 	seen *Sighting
 	// told has what the watch and the cluster were told, in order.
-	told []string
+	told     []string
+	receiver *Receiver
+	handler  http.Handler
+	// lost is what the watch on nodes says, and missesHeartbeat what a look at the node's Lease finds.
+	lost, missesHeartbeat bool
+	// agent is the UID of the pod that calls.
+	agent string
 }
 
 func newRig(t *testing.T, changes ...fixture.Change) *rig {
-	return &rig{Archive: fixture.NewArchive(t), t: t, live: fixture.Pod(changes...)}
+	r := &rig{Archive: fixture.NewArchive(t), t: t, live: fixture.Pod(changes...)}
+	r.startReceiver()
+	return r
+}
+
+// startReceiver loses the interim copies of an earlier one.
+func (r *rig) startReceiver() {
+	copies := interim.New(interim.Config{Scratch: r.Scratch, MaxLogBytes: fixture.MaxLogBytes, Clock: r.Clock})
+	require.NoError(r.t, copies.Reset())
+	r.receiver = &Receiver{
+		Watch: r, Cluster: r, Namespaces: r.Namespaces, Committer: r.Committer, Scratch: r.Scratch, Interim: copies,
+		MaxLogBytes: fixture.MaxLogBytes, Clock: r.Clock, Log: r.Log, Metrics: r.Metrics,
+	}
+	r.handler = r.receiver.Handler(r, "podlapse")
 }
 
 func (r *rig) Sighting(types.UID) (Sighting, bool) {
@@ -52,7 +72,9 @@ func (r *rig) Delivered(_ string, _ types.UID, extent Extent) {
 
 func (r *rig) Refused(string, string) { r.told = append(r.told, "refused") }
 
-func (r *rig) Pod(context.Context, string, string) (*corev1.Pod, error) { return r.live, nil }
+func (r *rig) Pod(context.Context, string, string) (*corev1.Pod, error) {
+	return r.live.DeepCopy(), nil
+}
 
 func (r *rig) Mark(_ context.Context, _ cluster.PodRef, copyID string) error {
 	assert.NotNil(r.t, r.Record(r.live), "a mark came before its record")
@@ -64,7 +86,7 @@ func (r *rig) Mark(_ context.Context, _ cluster.PodRef, copyID string) error {
 func (r *rig) AuthenticateRequest(*http.Request) (*authenticator.Response, bool, error) {
 	return &authenticator.Response{User: &user.DefaultInfo{
 		Name:  serviceaccount.MakeUsername("podlapse", delivery.AgentAccount),
-		Extra: map[string][]string{serviceaccount.NodeNameKey: {fixture.Node}},
+		Extra: map[string][]string{serviceaccount.NodeNameKey: {fixture.Node}, serviceaccount.PodUIDKey: {r.agent}},
 	}}, true, nil
 }
 
@@ -93,16 +115,14 @@ func (r *rig) parcelOf(pod *corev1.Pod, texts ...string) *parcel {
 	return p
 }
 
-func (r *rig) post(p *parcel) int {
-	header, err := json.Marshal(p.Delivery)
+func (r *rig) post(p *parcel) int { return r.request(delivery.Path, p.Delivery, p.texts.Bytes()) }
+
+func (r *rig) request(path string, description any, texts []byte) int {
+	header, err := json.Marshal(description)
 	require.NoError(r.t, err)
-	receiver := &Receiver{
-		Watch: r, Cluster: r, Namespaces: r.Namespaces, Committer: r.Committer, Scratch: r.Scratch, MaxLogBytes: fixture.MaxLogBytes,
-		Clock: r.Clock, Log: r.Log, Metrics: r.Metrics,
-	}
 	answer := httptest.NewRecorder()
-	body := bytes.NewReader(slices.Concat(header, []byte("\n"), p.texts.Bytes()))
-	receiver.Handler(r, "podlapse").ServeHTTP(answer, httptest.NewRequest(http.MethodPost, delivery.Path, body))
+	body := bytes.NewReader(slices.Concat(header, []byte("\n"), texts))
+	r.handler.ServeHTTP(answer, httptest.NewRequest(http.MethodPost, path, body))
 	return answer.Code
 }
 

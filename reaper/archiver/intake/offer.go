@@ -28,8 +28,8 @@ func endingOf(d *delivery.Delivery, pod *corev1.Pod, seen Sighting) podstate.End
 	return ending
 }
 
-// logsOf returns the delivered logs, and then the containers' last attempts of which the node had no file.
-func logsOf(d *delivery.Delivery, pod *corev1.Pod, texts *stream) (logs []commit.Log) {
+// logsOf returns the delivered logs, and then the containers' last attempts that are not among them, with whyAbsent as their cause.
+func logsOf(d *delivery.Delivery, pod *corev1.Pod, texts *stream, whyAbsent string) (logs []commit.Log) {
 	statuses := podstate.Statuses(pod)
 	lastDelivered := map[string]int32{}
 	for _, delivered := range d.Logs {
@@ -46,7 +46,7 @@ func logsOf(d *delivery.Delivery, pod *corev1.Pod, texts *stream) (logs []commit
 		logs = append(logs, log)
 	}
 	for _, container := range podstate.Containers(pod) {
-		last := absent(d, pod, container)
+		last := absent(d, pod, container, whyAbsent)
 		if lastDelivered[container] < max(last.Attempt, 1) {
 			logs = append(logs, commit.Log{Log: last})
 		}
@@ -55,9 +55,9 @@ func logsOf(d *delivery.Delivery, pod *corev1.Pod, texts *stream) (logs []commit
 }
 
 // absent describes a container's last attempt by the pod's status alone. It has a number only if that leaves no doubt.
-func absent(d *delivery.Delivery, pod *corev1.Pod, container string) archive.Log {
+func absent(d *delivery.Delivery, pod *corev1.Pod, container, cause string) archive.Log {
 	status := podstate.StatusOf(podstate.Statuses(pod), container)
-	log := archive.Log{Container: container, State: archive.Unavailable, Cause: "its node had removed it before the agent could open it"}
+	log := archive.Log{Container: container, State: archive.Unavailable, Cause: cause}
 	log.SetEnd(podstate.LastAttempt(status).End)
 	switch attempts := podstate.Attempts(status); {
 	case len(attempts) > 0:

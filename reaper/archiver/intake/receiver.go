@@ -19,6 +19,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/commit"
+	"podlapse.io/podlapse/reaper/archiver/interim"
 	"podlapse.io/podlapse/reaper/archiver/metrics"
 	"podlapse.io/podlapse/reaper/archiver/retry"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
@@ -56,6 +57,7 @@ type Watch interface {
 type Cluster interface {
 	Pod(ctx context.Context, namespace, name string) (*corev1.Pod, error)
 	Mark(ctx context.Context, pod cluster.PodRef, copyID string) error
+	AnnounceInterimCopy(ctx context.Context, pod *corev1.Pod) error
 }
 
 // Receiver stores the pods that agents hand over, and marks them.
@@ -65,6 +67,7 @@ type Receiver struct {
 	Namespaces *cluster.Namespaces
 	Committer  *commit.Committer
 	Scratch    *scratch.Space
+	Interim    *interim.Copies
 	// MaxLogBytes is the most that is kept of a log.
 	MaxLogBytes int64
 	Clock       clock.PassiveClock
@@ -73,7 +76,9 @@ type Receiver struct {
 }
 
 // receive takes a delivery that is well formed, of a pod that names the caller's node. texts has the gzipped text of each log.
-func (r *Receiver) receive(ctx context.Context, node string, d *delivery.Delivery, pod *corev1.Pod, texts io.Reader) error {
+// used is nil unless that comes from an interim copy.
+func (r *Receiver) receive(ctx context.Context, d *delivery.Delivery, pod *corev1.Pod, texts io.Reader, used *completed) error {
+	node := pod.Spec.NodeName
 	seen, err := r.checkNode(ctx, node, cluster.RefOf(pod))
 	if err != nil {
 		return err
@@ -90,12 +95,13 @@ func (r *Receiver) receive(ctx context.Context, node string, d *delivery.Deliver
 	}
 	stream := &stream{reader: texts, scratch: r.Scratch, namespace: pod.Namespace, maxLogBytes: r.MaxLogBytes}
 	offer := commit.Offer{Ending: endingOf(d, pod, seen), NamespaceUID: namespace, Unproven: seen.isUnproven}
-	offer.Logs = logsOf(d, offer.Ending.Pod, stream)
+	offer.Logs = logsOf(d, offer.Ending.Pod, stream, "its node had removed it before the agent could open it")
 	result, err := r.Committer.Commit(ctx, offer)
 	if err != nil {
 		return r.refusalFor(err, node, pod.Namespace)
 	}
-	if err := stream.drain(); err != nil {
+	r.supersede(pod, result.Record, used)
+	if err := stream.drain(); err != nil && used == nil {
 		return err
 	}
 	return r.conclude(ctx, seen, d, result)

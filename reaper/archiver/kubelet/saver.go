@@ -49,6 +49,8 @@ type Config struct {
 	MaxLogBytes int64
 	// RetryFor is how long a pod's reads may fail before what they have brought so far is stored.
 	RetryFor time.Duration
+	// NodeIsLost needs no lock.
+	NodeIsLost func(node string) bool
 	// Rival is asked before each read of a finished pod.
 	Rival func(pod types.UID) Rival
 	// Done ends each save that is not cancelled. copyID is empty if it has made no last commit.

@@ -45,8 +45,8 @@ func newRig(t *testing.T, changes ...fixture.Change) *rig {
 	r.saver = New(Config{
 		Lock: &r.mu, Cluster: r, Namespaces: r.Namespaces, Committer: r.Committer, Scratch: r.Scratch, MaxLogBytes: fixture.MaxLogBytes,
 		RetryFor: time.Minute, Rival: func(types.UID) Rival { return r.rival },
-		Done:  func(_ types.UID, o Outcome, _ string) { r.outcomes <- o },
-		Clock: r.Clock, Log: r.Log, Metrics: r.Metrics,
+		Done:       func(_ types.UID, o Outcome, _ string) { r.outcomes <- o },
+		NodeIsLost: func(string) bool { return false }, Clock: r.Clock, Log: r.Log, Metrics: r.Metrics,
 	})
 	return r
 }

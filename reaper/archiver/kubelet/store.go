@@ -33,6 +33,7 @@ func (s *storer) store(ctx context.Context, pod target, now status) (stage, erro
 	if err != nil {
 		return storing, err
 	}
+	ending.NodeLost = s.config.NodeIsLost(now.Node)
 	v.update(now)
 	logs := v.work.offer(ending.Pod)
 	offer := commit.Offer{Ending: ending, NamespaceUID: v.namespace}

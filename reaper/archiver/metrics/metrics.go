@@ -13,7 +13,7 @@ import (
 
 // Metrics are named podlapse_archive_*.
 type Metrics struct {
-	Logs, Requests, Deliveries            *prometheus.CounterVec
+	Logs, Requests, Deliveries, Updates   *prometheus.CounterVec
 	Pods, Runs, Lost, Bytes, Overdue      prometheus.Counter
 	BucketErrors, ReadErrors, WatchErrors prometheus.Counter
 
@@ -37,6 +37,7 @@ func New(registry prometheus.Registerer) *Metrics {
 		Requests: factory.NewCounterVec(opts("requests_total", "Requests to read the archive."), []string{"code"}),
 
 		Deliveries: factory.NewCounterVec(opts("deliveries_total", "Pods that agents have tried to hand over."), []string{"code"}),
+		Updates:    factory.NewCounterVec(opts("updates_total", "Updates of running tasks that agents have tried to send."), []string{"code"}),
 		Overdue:    factory.NewCounter(opts("undelivered_pods_total", "Pods that their node's agent, though ready, did not send in time.")),
 
 		BucketErrors: failures.WithLabelValues("bucket"),

@@ -3,9 +3,12 @@
 package scratch
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
+	"sync/atomic"
+	"syscall"
 )
 
 const (
@@ -18,6 +21,8 @@ const (
 type Space struct {
 	dir          string
 	size, memory *Budget
+	// diskFull says that a write has found the disk full, within the space's size.
+	diskFull atomic.Bool
 }
 
 // New fails unless it can write to dir.
@@ -35,6 +40,26 @@ func (s *Space) HasRoomFor(namespace string) bool { return s.size.Allows(namespa
 
 // Used returns the bytes that are held.
 func (s *Space) Used() int64 { return s.size.Taken() }
+
+// Dir is the folder that has the files.
+func (s *Space) Dir() string { return cmp.Or(s.dir, os.TempDir()) }
+
+// Spare returns how much may be held beside the logs on their way to the bucket, which come first. held is how much is.
+// That is half of the space at most, and it is halved whenever the disk has turned out to be full.
+func (s *Space) Spare(held int64) int64 {
+	spare := min(s.size.limit/2, s.size.limit-s.Used())
+	if s.diskFull.Swap(false) {
+		return min(spare, held/2)
+	}
+	return spare
+}
+
+// NoteWrite takes the result of a write to Dir.
+func (s *Space) NoteWrite(err error) {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		s.diskFull.Store(true)
+	}
+}
 
 func (s *Space) createFile() (*os.File, error) {
 	file, err := os.CreateTemp(s.dir, "podlapse-scratch-")
@@ -98,10 +123,12 @@ func (b *Buffer) writeAt(data []byte, offset int64) error {
 		b.size = size
 		return nil
 	}
-	if err := b.moveToFile(); err != nil {
-		return err
+	err := b.moveToFile()
+	if err == nil {
+		_, err = b.file.WriteAt(data, offset)
 	}
-	if _, err := b.file.WriteAt(data, offset); err != nil {
+	if err != nil {
+		b.space.NoteWrite(err)
 		return err
 	}
 	b.size = size

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -132,16 +133,9 @@ func await[T any](ctx context.Context, log *slog.Logger, what string, read func(
 func newServers(
 	ctx context.Context, o server.ArchiverOptions, a *archiver.Archiver, forAgents *server.Certificate,
 ) ([]*server.HTTPS, error) {
-	if o.Listen == "" && forAgents == nil {
-		return nil, nil
-	}
-	access, err := delegate(ctx, o.Config)
-	if err != nil {
-		return nil, err
-	}
 	var servers []*server.HTTPS
 	if o.Listen != "" {
-		reader, err := newReader(ctx, o, a, access)
+		reader, err := newReader(ctx, o, a)
 		if err != nil {
 			return nil, err
 		}
@@ -152,12 +146,46 @@ func newServers(
 		if err != nil {
 			return nil, fmt.Errorf("--agent-listen: %w", err)
 		}
-		servers = append(servers, &server.HTTPS{Listener: listener, Handler: a.AgentHandler(access), Certificate: forAgents, Log: o.Log})
+		handler, err := agentHandler(o.Config, a)
+		if err != nil {
+			return nil, err
+		}
+		servers = append(servers, &server.HTTPS{Listener: listener, Handler: handler, Certificate: forAgents, Log: o.Log})
 	}
 	return servers, nil
 }
 
-func newReader(ctx context.Context, o server.ArchiverOptions, a *archiver.Archiver, access apiserver.Access) (_ *server.HTTPS, err error) {
+// agentHandler remembers a token's review for as long as a kubelet does, since every node calls twice a minute.
+func agentHandler(config *rest.Config, a *archiver.Archiver) (http.Handler, error) {
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	agents, _, err := tokenReviews(client, 2*time.Minute).New()
+	if err != nil {
+		return nil, err
+	}
+	handler, err := a.AgentHandler(agents)
+	if err != nil {
+		return nil, fmt.Errorf("--spool-dir: %w", err)
+	}
+	return handler, nil
+}
+
+var reviewBackoff = &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Steps: 3}
+
+func tokenReviews(client kubernetes.Interface, remembered time.Duration) authenticatorfactory.DelegatingAuthenticatorConfig {
+	return authenticatorfactory.DelegatingAuthenticatorConfig{
+		TokenAccessReviewClient: client.AuthenticationV1(), TokenAccessReviewTimeout: 10 * time.Second, WebhookRetryBackoff: reviewBackoff,
+		CacheTTL: remembered,
+	}
+}
+
+func newReader(ctx context.Context, o server.ArchiverOptions, a *archiver.Archiver) (*server.HTTPS, error) {
+	access, err := delegate(ctx, o.Config)
+	if err != nil {
+		return nil, err
+	}
 	reader := &server.HTTPS{Handler: withPages(apiserver.Handler(a.ReadConfig(access)), o), AskForClientCertificate: true, Log: o.Log}
 	if o.CertDir != "" {
 		reader.Certificate, err = server.WatchCertificate(ctx, o.CertDir, o.Log)
@@ -190,14 +218,12 @@ func delegate(ctx context.Context, config *rest.Config) (access apiserver.Access
 	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 3*time.Second, true, func(context.Context) (bool, error) {
 		return len(clientCA.CurrentCABundleContent()) > 0, nil
 	})
-	backoff := &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Steps: 3}
-	access.Authenticator, _, err = authenticatorfactory.DelegatingAuthenticatorConfig{
-		TokenAccessReviewClient: client.AuthenticationV1(), TokenAccessReviewTimeout: 10 * time.Second, WebhookRetryBackoff: backoff,
-		CacheTTL: 10 * time.Second, ClientCertificateCAContentProvider: clientCA,
-	}.New()
+	readers := tokenReviews(client, 10*time.Second)
+	readers.ClientCertificateCAContentProvider = clientCA
+	access.Authenticator, _, err = readers.New()
 	if err == nil {
 		access.Authorizer, err = authorizerfactory.DelegatingAuthorizerConfig{
-			SubjectAccessReviewClient: client.AuthorizationV1(), WebhookRetryBackoff: backoff,
+			SubjectAccessReviewClient: client.AuthorizationV1(), WebhookRetryBackoff: reviewBackoff,
 		}.New()
 	}
 	return access, err

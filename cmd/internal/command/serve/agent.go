@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"time"
 
 	"podlapse.io/podlapse/cmd/internal/server"
 	"podlapse.io/podlapse/reaper/agent"
@@ -13,6 +14,7 @@ import (
 type Agent struct {
 	Node, LogDir, SpoolDir  string
 	SpoolBytes, MaxLogBytes int64
+	UpdatePeriod            time.Duration
 }
 
 // AddAgent adds a node's agent, whose archiver is in installNamespace.
@@ -20,7 +22,7 @@ func (p *Process) AddAgent(o Agent, installNamespace string) error {
 	server.PaceGC(server.SmallHeap)
 	a, err := agent.New(agent.Config{
 		Client: p.client, Node: o.Node, InstallNamespace: installNamespace, LogDir: o.LogDir, SpoolDir: cmp.Or(o.SpoolDir, os.TempDir()),
-		SpoolBytes: o.SpoolBytes, MaxLogBytes: o.MaxLogBytes, Log: p.Log, Metrics: p.registry,
+		SpoolBytes: o.SpoolBytes, MaxLogBytes: o.MaxLogBytes, UpdatePeriod: o.UpdatePeriod, Log: p.Log, Metrics: p.registry,
 	})
 	if err != nil {
 		return err

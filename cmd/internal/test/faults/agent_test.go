@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -105,16 +104,11 @@ var agentFaults = []fault{
 }
 
 func (r *rig) checkAgentLogs(off [][2]time.Time) {
-	var found offences
 	var whole int
-	_ = harness.Await(r.t.Context(), func() error { // The assertion below says more.
+	r.awaitNoOffence(func() (found offences) {
 		found, whole = checkCopies(r.bucket, &r.agentLogs, off)
-		if len(found) > 0 {
-			return errors.New("there are offences")
-		}
-		return nil
+		return found
 	})
-	assert.Empty(r.t, found)
 	assert.Greater(r.t, whole, 10, "too few logs from the agent to show anything")
 	r.t.Logf("%d of the %d logs on the agent's node are whole", whole, len(r.agentLogs.logs))
 }

@@ -57,6 +57,7 @@ var places = map[string]place{
 	"reaper/facts":             {mayImport: onFacts},
 	"reaper/internal/schedule": {},
 	"reaper/internal/limiter":  {},
+	"reaper/internal/spool":    {},
 	"reaper/internal/*":        {mayImport: append([]string{"reaper/internal/schedule"}, onFacts...)},
 	"reaper":                   {mayImport: append([]string{"reaper/internal/*"}, onFacts...)},
 
@@ -82,15 +83,15 @@ var places = map[string]place{
 		mayImport: append([]string{"reaper/archiver/importer/format1", "reaper/archive/api"}, belowCommit...),
 	},
 	"reaper/archiver/importer/format1": {mayImport: belowCommit},
-	"reaper/archiver/intake":           {mayImport: sources},
+	"reaper/archiver/interim":          {mayImport: append([]string{"reaper/internal/spool"}, belowCommit...)},
+	"reaper/archiver/intake":           {mayImport: append([]string{"reaper/archiver/interim", "reaper/internal/spool"}, sources...)},
 	"reaper/archiver/kubelet":          {mayImport: sources},
 	"reaper/archiver/runs":             {mayImport: sources},
 	"reaper/archiver/internal/fixture": {mayImport: sources},
 
-	"reaper/agent":          {mayImport: append([]string{"reaper/agent/*", "reaper/stamp", "reaper/kube"}, pureArchive...)},
+	"reaper/agent":          {mayImport: append([]string{"reaper/agent/*", "reaper/internal/spool", "reaper/stamp", "reaper/kube"}, pureArchive...)},
 	"reaper/agent/cri":      {pure: true},
 	"reaper/agent/logfiles": {},
-	"reaper/agent/spool":    {},
 
 	"webhook/policy":  {pure: true, mayImport: []string{"reaper/stamp", "reaper/owners"}},
 	"webhook":         {mayImport: []string{"webhook/policy", "reaper/stamp", "reaper/owners"}},

@@ -115,6 +115,9 @@ func testAgent(t *testing.T) {
 	t.Run("a drain of 50 pods", testDrain)
 	t.Run("a restart of the kubelet, and an upgrade of the agent", testRestarts)
 	assert.Equal(t, before, podsLogRequests(t), "requests to pods/log")
+	if ownNode != nil {
+		t.Run("the node vanishes, and comes back", testVanishing)
+	}
 }
 
 var agentStories = map[string]func(*testing.T, *harness.Space){

@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/controlplane"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/image"
@@ -43,10 +44,13 @@ const (
 var (
 	cluster        *harness.Cluster
 	restartKubelet func(context.Context) error
+	// ownNode is nil on a cluster that was given.
+	ownNode *testnode.Node
 )
 
 func TestMain(m *testing.M) {
 	harness.BecomePodlapse()
+	archiving.BecomeArchiver()
 	flag.Parse()
 	if err := run(context.Background(), m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -119,6 +123,7 @@ func runOnOwnNode(ctx context.Context, m *testing.M) error {
 	own, err := testnode.Start(ctx, taskImage, archives()...)
 	if err == nil {
 		cluster, restartKubelet = &harness.Cluster{Plane: own.Plane}, own.RestartKubelet
+		ownNode = own
 		err = runTests(m)
 	}
 	if err != nil {

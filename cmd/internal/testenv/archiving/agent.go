@@ -113,7 +113,9 @@ func (r *Rig) NewReplica(ctx context.Context, program string, flags ...string) (
 	if err != nil {
 		return nil, err
 	}
-	own := []string{"--pod=" + pod.Namespace + "/" + pod.Name, "--agent-namespace=" + AgentNamespace, "--agent-listen=" + address}
+	own := []string{
+		"--pod=" + pod.Namespace + "/" + pod.Name, "--agent-namespace=" + AgentNamespace, "--agent-listen=" + address, "--spool-dir=" + r.scratch,
+	}
 	command := func() *exec.Cmd { return asProgram(program, r.Command(append(own, flags...)...)) }
 	return &Member{Pod: pod, AgentAddress: address, rig: r, command: command}, nil
 }

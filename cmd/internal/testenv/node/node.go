@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,7 +18,7 @@ import (
 // Node is a cluster of one node. It ends with the sandbox.
 type Node struct {
 	*controlplane.Plane
-	kubelet *exec.Cmd
+	kubelet, runtime *exec.Cmd
 }
 
 const containerdConfig = `version = 2
@@ -66,10 +67,10 @@ func Start(ctx context.Context, pauseImage string, archives ...string) (*Node, e
 		os.WriteFile(filepath.Join(dir, "containerd.toml"), fmt.Appendf(nil, containerdConfig, pauseImage, tools, dir), 0o600),
 		os.WriteFile(filepath.Join(dir, "pods.conflist"), []byte(networkConfig), 0o600),
 		os.WriteFile(filepath.Join(dir, "kubelet.yaml"), []byte(kubeletConfig), 0o600))
-	if _, errLaunch := launch("containerd", "--config="+filepath.Join(dir, "containerd.toml")); err != nil || errLaunch != nil {
-		return nil, errors.Join(err, errLaunch)
-	}
 	n := &Node{}
+	if err := errors.Join(err, n.startRuntime()); err != nil {
+		return nil, err
+	}
 	if n.Plane, err = startPlane(ctx); err != nil {
 		return nil, err
 	}
@@ -84,9 +85,45 @@ func Start(ctx context.Context, pauseImage string, archives ...string) (*Node, e
 	return n, n.RestartKubelet(ctx)
 }
 
+func (n *Node) startRuntime() (err error) {
+	n.runtime, err = launch("containerd", "--config="+filepath.Join(dir, "containerd.toml"))
+	return err
+}
+
+// PlaneAddress is where the node's pods reach what runs beside the control plane.
+const PlaneAddress = "10.0.0.1"
+
+// Vanish kills the kubelet, one container and the runtime, so that none of them can say a word.
+func (n *Node) Vanish(ctx context.Context, containerID string) error {
+	kill(n.kubelet)
+	id := strings.TrimPrefix(containerID, "containerd://")
+	out, err := exec.CommandContext(ctx, "ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=KILL", id).CombinedOutput()
+	kill(n.runtime)
+	if err != nil {
+		return fmt.Errorf("kill a container: %w: %s", err, out)
+	}
+	return nil
+}
+
+// Return follows Vanish, and waits until the node takes pods.
+func (n *Node) Return(ctx context.Context) error {
+	if err := n.startRuntime(); err != nil {
+		return err
+	}
+	// A kubelet ends if its runtime does not answer.
+	err := harness.Await(ctx, func() error { return exec.CommandContext(ctx, "ctr", "version").Run() })
+	return errors.Join(err, n.RestartKubelet(ctx))
+}
+
+func kill(process *exec.Cmd) {
+	// It may have ended already.
+	_ = process.Process.Kill()
+	_ = process.Wait()
+}
+
 func startPlane(ctx context.Context) (*controlplane.Plane, error) {
-	return controlplane.Start(ctx, controlplane.Options{Address: "10.0.0.1", Controllers: []string{"*"}, APIServerFlags: []string{
-		"--advertise-address=10.0.0.1", "--service-cluster-ip-range=10.0.0.0/24", "--disable-admission-plugins=",
+	return controlplane.Start(ctx, controlplane.Options{Address: PlaneAddress, Controllers: []string{"*"}, APIServerFlags: []string{
+		"--advertise-address=" + PlaneAddress, "--service-cluster-ip-range=10.0.0.0/24", "--disable-admission-plugins=",
 		// With no kube-proxy, a call to a Service must go straight to one of its pods.
 		"--enable-aggregator-routing=true", "--kubelet-preferred-address-types=InternalIP",
 	}})
@@ -106,7 +143,7 @@ func launch(tool string, args ...string) (*exec.Cmd, error) {
 // RestartKubelet kills the kubelet, if it runs, starts it, and waits until the node takes pods.
 func (n *Node) RestartKubelet(ctx context.Context) (err error) {
 	if n.kubelet != nil {
-		_, _ = n.kubelet.Process.Kill(), n.kubelet.Wait() // It may have ended already.
+		kill(n.kubelet)
 	}
 	if n.kubelet, err = launch("kubelet", "--config="+filepath.Join(dir, "kubelet.yaml"), "--kubeconfig="+n.Kubeconfig, "--node-ip=10.244.0.1"); err != nil {
 		return err

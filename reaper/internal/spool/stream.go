@@ -19,7 +19,7 @@ func (c Content) Open() io.ReadCloser {
 		if c.needsBreakBefore(i) {
 			parts = append(parts, bytes.NewReader(lineBreak()))
 		}
-		parts = append(parts, &segmentReader{stream: s, path: p.path, left: p.Packed})
+		parts = append(parts, &segmentReader{stream: s, path: p.path, offset: p.offset, left: p.Packed})
 	}
 	s.Reader = io.MultiReader(parts...)
 	return s
@@ -49,9 +49,9 @@ func (s *stream) closeFile() {
 }
 
 type segmentReader struct {
-	stream *stream
-	path   string
-	left   int64
+	stream       *stream
+	path         string
+	offset, left int64
 }
 
 func (r *segmentReader) Read(into []byte) (n int, err error) {
@@ -65,8 +65,9 @@ func (r *segmentReader) Read(into []byte) (n int, err error) {
 		s.file, err = os.Open(r.path)
 	}
 	if err == nil {
-		n, err = s.file.Read(into[:min(int64(len(into)), r.left)])
+		n, err = s.file.ReadAt(into[:min(int64(len(into)), r.left)], r.offset)
 	}
+	r.offset += int64(n)
 	r.left -= int64(n)
 	if r.left == 0 {
 		s.closeFile()

@@ -19,6 +19,9 @@ const (
 // Limits say how much of one log's text is kept. Head is the part of that which is its start.
 type Limits struct{ Text, Head int64 }
 
+// Halves keeps as much of a log's start as of its end.
+func Halves(text int64) Limits { return Limits{Text: text, Head: text / 2} }
+
 // Index is what a Log has. With it, the log can be opened again after a restart.
 type Index struct {
 	Segments []Segment `json:"segments,omitempty"`
@@ -33,7 +36,9 @@ type Index struct {
 
 // Segment is one file of whole gzip members, and the unit in which a log is cut.
 type Segment struct {
-	Number   int   `json:"n"`
+	Number int `json:"n"`
+	// At is where its text starts in the uncut log.
+	At       int64 `json:"at"`
 	Packed   int64 `json:"packed"`
 	Text     int64 `json:"text"`
 	EndsLine bool  `json:"endsLine,omitempty"`
@@ -90,13 +95,31 @@ func (l *Log) Index() Index {
 	return index
 }
 
-// Append adds a gzip member that has that much text. After an error nothing has changed.
+// Written is how much text the log has had, with what was cut.
+func (l *Log) Written() int64 {
+	l.spool.mu.Lock()
+	defer l.spool.mu.Unlock()
+	return l.text + l.index.Omitted
+}
+
+// Skip leaves out text that was cut before it came here. If the log has a gap already, the two become one.
+func (l *Log) Skip(text int64) {
+	l.spool.mu.Lock()
+	defer l.spool.mu.Unlock()
+	for last := len(l.index.Segments) - 1; last >= 0 && l.index.Segments[last].Number != last; last-- {
+		l.dropSegment(last)
+	}
+	l.index.Omitted += text
+	l.index.Next++
+}
+
+// Append adds gzip members that have that much text. After an error nothing has changed.
 func (l *Log) Append(member []byte, text int64, endsLine bool) error {
 	l.spool.mu.Lock()
 	defer l.spool.mu.Unlock()
 	segments := l.index.Segments
 	if n := len(segments); n == 0 || segments[n-1].isFull() || segments[n-1].Number != l.index.Next-1 {
-		segments = append(segments, Segment{Number: l.index.Next})
+		segments = append(segments, Segment{Number: l.index.Next, At: l.text + l.index.Omitted})
 	}
 	last := &segments[len(segments)-1]
 	if err := writeAt(l.path(last.Number), member, last.Packed); err != nil {

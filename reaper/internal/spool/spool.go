@@ -1,4 +1,4 @@
-// Package spool keeps logs, gzipped and within a limit, until the archiver has them.
+// Package spool keeps the logs of running pods, gzipped and within a limit: on their node, and as an archiver's interim copies.
 package spool
 
 import (
@@ -7,19 +7,29 @@ import (
 
 // Spool is the room that all logs share. A namespace may use all of it until others need their part.
 type Spool struct {
-	limit int64
-
 	// mu guards all below, and each Log, since any may be cut for another.
-	mu   sync.Mutex
-	used int64
-	logs map[*Log]bool
+	mu          sync.Mutex
+	limit, used int64
+	logs        map[*Log]bool
 }
 
 // New returns an empty Spool of limit bytes.
 func New(limit int64) *Spool { return &Spool{limit: limit, logs: map[*Log]bool{}} }
 
 // Limit returns the bytes that may be held.
-func (s *Spool) Limit() int64 { return s.limit }
+func (s *Spool) Limit() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.limit
+}
+
+// SetLimit cuts logs at once if they no longer fit.
+func (s *Spool) SetLimit(limit int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.limit = max(limit, 0)
+	s.makeRoom()
+}
 
 // Used returns the bytes that are held.
 func (s *Spool) Used() int64 {

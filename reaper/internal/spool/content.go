@@ -32,6 +32,8 @@ type Content struct {
 type piece struct {
 	Segment
 	path string
+	// offset is where it starts in its file.
+	offset int64
 	// afterGap says that text is missing just before it.
 	afterGap bool
 }
@@ -121,4 +123,52 @@ func (c Content) WithEnd(end Content) Content {
 		joined.add(p)
 	}
 	return joined
+}
+
+// Position is how far a log had come at one moment. The zero Position is its start.
+type Position struct{ last Segment }
+
+// End returns the Position after the last segment.
+func (c Content) End() Position {
+	if len(c.pieces) == 0 {
+		return Position{}
+	}
+	return Position{last: c.pieces[len(c.pieces)-1].Segment}
+}
+
+// Since returns what has been added after a Position of the same log. No line break is put into its gaps, which Segments show.
+func (c Content) Since(earlier Position) (added Content) {
+	for _, p := range c.pieces {
+		if p.Number == earlier.last.Number {
+			p.offset = earlier.last.Packed
+			p.Packed -= earlier.last.Packed
+			p.At += earlier.last.Text
+			p.Text -= earlier.last.Text
+		}
+		if p.Number >= earlier.last.Number && p.Packed > 0 {
+			p.afterGap = false
+			added.add(p)
+		}
+	}
+	return added
+}
+
+// Then returns the content with all of another log after it, which must have no gap.
+func (c Content) Then(more Content) Content {
+	if c.lacksEnd || more.Omitted > 0 {
+		return c
+	}
+	c.pieces = slices.Clone(c.pieces)
+	for _, p := range more.pieces {
+		c.add(p)
+	}
+	return c
+}
+
+// Segments returns those of the stream, in its order.
+func (c Content) Segments() (segments []Segment) {
+	for _, p := range c.pieces {
+		segments = append(segments, p.Segment)
+	}
+	return segments
 }
