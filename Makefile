@@ -3,6 +3,8 @@ TEST_FLAGS ?=
 # Set it to leave the fault test out of "make test", where "make race" runs as well.
 WITHOUT_FAULTS ?=
 BENCH_FLAGS ?=
+# A commit, whose programs the benchmark then runs beside these.
+EARLIER ?=
 SOAK_FLAGS ?=
 DIST ?= dist
 BINDIR ?= $(HOME)/.local/bin
@@ -101,9 +103,14 @@ soak: ## Run the fault test at length; SOAK_FLAGS go to the test
 	@.ci/tools $(CONTROL_PLANE) helm
 	go test -timeout 60m -count=1 -v ./$(FAULTS) -run TestFaults -soak $(SOAK_FLAGS)
 
-bench: build ## Measure podlapse on a local control plane; BENCH_FLAGS go to the benchmark
+bench: build ## Measure podlapse on a local control plane; BENCH_FLAGS go to the benchmark, and EARLIER names a commit to compare with
 	@.ci/tools $(CONTROL_PLANE) helm s3-server
-	go run ./cmd/internal/tools/bench $(BENCH_FLAGS)
+ifneq ($(EARLIER),)
+	rm -rf .tools/earlier && mkdir -p .tools/earlier
+	git archive '$(EARLIER)' | tar -x -C .tools/earlier
+	$(MAKE) -C .tools/earlier build
+endif
+	go run ./cmd/internal/tools/bench $(if $(EARLIER),-earlier .tools/earlier/bin/podlapse) $(BENCH_FLAGS)
 
 # The linter gets an hour, since under .ci/run it has only the time that the tests leave.
 lint: ## Check formatting and go.mod, then run go vet and golangci-lint

@@ -33,6 +33,8 @@ type Member struct {
 	Pod *corev1.Pod
 	// AgentAddress is where an archiver takes deliveries.
 	AgentAddress string
+	// Env is added to that of each start.
+	Env []string
 
 	rig     *Rig
 	command func() *exec.Cmd
@@ -129,7 +131,9 @@ func asProgram(path string, cmd *exec.Cmd) *exec.Cmd {
 
 // Start starts the process, again if it has ended, and then has its pod turn ready.
 func (m *Member) Start(ctx context.Context) error {
-	process, err := m.rig.StartCommand(ctx, m.command())
+	cmd := m.command()
+	cmd.Env = append(cmd.Env, m.Env...)
+	process, err := m.rig.StartCommand(ctx, cmd)
 	if err != nil {
 		return err
 	}

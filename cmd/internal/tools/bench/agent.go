@@ -38,7 +38,11 @@ func (b *bench) agent(ctx context.Context) error {
 }
 
 // reset leaves no process, pod, log file or archive, and prepares an agent and an archiver.
-func (a *agentBench) reset(ctx context.Context, archiverFlags ...string) (err error) {
+func (a *agentBench) reset(ctx context.Context, archiverFlags ...string) error {
+	return a.resetFor(ctx, release{binary: a.binary}, append(archiverFlags, clusterFlag)...)
+}
+
+func (a *agentBench) resetFor(ctx context.Context, r release, archiverFlags ...string) (err error) {
 	a.stop()
 	folders, _ := filepath.Glob(filepath.Join(a.rig.LogDir, "*")) // The pattern is well formed.
 	for _, folder := range append(folders, filepath.Join(a.rig.Dir, archive.Root)) {
@@ -47,11 +51,11 @@ func (a *agentBench) reset(ctx context.Context, archiverFlags ...string) (err er
 	if err := errors.Join(err, a.store.removePods(ctx), a.collectGarbage(ctx), uncache(a.server())); err != nil {
 		return err
 	}
-	a.agent, err = a.rig.NewAgent(ctx, a.server(), "--log-level=warn")
+	a.agent, err = a.rig.NewAgent(ctx, r.binary+"-server", append(r.agentFlags, "--log-level=warn")...)
 	if err != nil {
 		return err
 	}
-	a.archiver, err = a.rig.NewReplica(ctx, a.binary+"-archiver", append(archiverFlags, clusterFlag, "--log-level=warn")...)
+	a.archiver, err = a.rig.NewReplica(ctx, r.binary+"-archiver", append(archiverFlags, "--log-level=warn")...)
 	return err
 }
 

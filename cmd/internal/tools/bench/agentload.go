@@ -76,11 +76,6 @@ func (a *agentBench) throughput(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	bareBefore, err := bareRate(a.rig.LogDir)
-	if err != nil {
-		return err
-	}
-	began := processorTime(a.agent)
 	rotations := make([]int, len(pods))
 	var writers errgroup.Group
 	for i, pod := range pods {
@@ -97,23 +92,16 @@ func (a *agentBench) throughput(ctx context.Context) error {
 	if err := errors.Join(writers.Wait(), awaitMetric(ctx, a.agent.Process, "podlapse_agent_sent_pods_total", len(pods))); err != nil {
 		return err
 	}
-	read, err := a.agent.Metric("podlapse_agent_read_bytes_total")
-	rate := read / (processorTime(a.agent) - began)
-	bareAfter, bareErr := bareRate(a.rig.LogDir)
-	wrong, countErr := a.wrongLines(pods)
-	notef("%.0f MB of records, with %d rotations for each container", read/1e6, rotations[0])
-	a.report.figure("agent: records for each processor second, MB", rate/1e6)
-	a.report.atLeast("agent: the same / a bare read through the compressor", 2*rate/(bareBefore+bareAfter), 0.7)
+	wrong, err := a.wrongLines(pods)
+	notef("%d rotations for each container", rotations[0])
 	a.report.atMost("agent: lines lost or doubled, of 5 million", float64(wrong), 0)
-	a.report.figure("agent: the archiver's text for each processor second, MB", read/1e6/processorTime(a.archiver))
-	return errors.Join(err, bareErr, countErr)
+	return err
 }
 
 // bareRate is the bytes for each processor second at which a log file can be read and gzipped.
-func bareRate(dir string) (float64, error) {
+func bareRate(dir string, records []byte) (float64, error) {
 	const passes = 30
 	path := filepath.Join(dir, "bare.log")
-	records := appendLines(nil, rand.New(rand.NewPCG(1, 1)), 0, rotationLog/lineBytes)
 	if err := os.WriteFile(path, records, 0o600); err != nil {
 		return 0, err
 	}

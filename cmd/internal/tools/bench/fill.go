@@ -40,7 +40,8 @@ type filling struct {
 	pods, logs, logBytes int
 	// The newest pod finished within every of age ago.
 	age, every time.Duration
-	withJobs   bool
+	// withJobs gives each pod's owner a record, and withOneJob only that of the newest.
+	withJobs, withOneJob bool
 	// colored puts escape codes into each line of the logs.
 	colored bool
 	// adjust, unless it is nil, changes the record of each pod, counted from the newest.
@@ -118,7 +119,7 @@ func (a *archiveBench) fill(ctx context.Context, f filling) error {
 		if f.adjust != nil {
 			f.adjust(i, records[0])
 		}
-		if f.withJobs {
+		if f.withJobs || f.withOneJob && i == 0 {
 			records = append(records, jobRecordOf(records[0]))
 		}
 		for _, record := range records {

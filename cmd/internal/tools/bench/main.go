@@ -27,9 +27,10 @@ type bench struct {
 }
 
 type options struct {
-	binary string
-	rounds int
-	pods   int
+	// earlier is binary for an earlier release, or empty.
+	binary, earlier string
+	rounds          int
+	pods            int
 	// hourPods are those of the hour that the readers read.
 	hourPods int
 }
@@ -53,6 +54,10 @@ var scenarios = []struct {
 	{"volume", (*bench).volume},
 	{"terminating", (*bench).terminating},
 	{"agent", (*bench).agent},
+	{"small-cost", (*bench).smallCost},
+	{"large-cost", (*bench).largeCost},
+	{"fleet", (*bench).fleet},
+	{"commands", (*bench).commands},
 	{"mark", (*bench).mark},
 	{"expiry", (*bench).expiry},
 	{"expiry-s3", (*bench).expiryOnS3},
@@ -73,6 +78,7 @@ var scenarios = []struct {
 func main() {
 	var o options
 	flag.StringVar(&o.binary, "podlapse", "bin/podlapse", "The binary to measure")
+	flag.StringVar(&o.earlier, "earlier", "", "That of an earlier release, beside which the scenarios of cost run")
 	flag.IntVar(&o.rounds, "rounds", 5, "Rounds of each comparison; the median ratio is reported")
 	flag.IntVar(&o.pods, "pods", usualPods, "Pods, and then Jobs, in the memory scenario")
 	flag.IntVar(&o.hourPods, "hour-pods", usualHourPods, "Pods in the hour that the readers scenario reads")
