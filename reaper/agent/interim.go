@@ -37,6 +37,8 @@ type interim struct {
 	sent           map[*attempt]progress
 	// archiversChanged is closed when the holder may have gone.
 	archiversChanged <-chan struct{}
+	// calledLost is that of the status which was seen last.
+	calledLost bool
 	// dueAt is zero while there is nothing to send.
 	dueAt      time.Time
 	retryPause time.Duration
@@ -71,6 +73,11 @@ func (p *pod) updateDue(ctx context.Context) (next time.Time) {
 	if p.agent.beat.period == 0 || p.seen.IsService || p.seen.IsGone() || i.answer != nil {
 		return time.Time{}
 	}
+	// The holder has stored its copy, and a new one shows it that the node is back.
+	if p.seen.calledLost && !i.calledLost {
+		i.forget()
+	}
+	i.calledLost = p.seen.calledLost
 	if i.holder != "" {
 		i.archiversChanged = p.agent.archivers.changes()
 		if p.agent.archivers.haveReplaced(i.holder) {

@@ -25,6 +25,8 @@ type status struct {
 	// version counts the changes.
 	version uint64
 	marked  bool
+	// calledLost says that an archiver has taken the node for lost.
+	calledLost bool
 	// dropped means that nothing is to be sent.
 	dropped bool
 }
@@ -35,6 +37,7 @@ func (s *status) observe(pod *corev1.Pod, now time.Time) {
 	s.IsService = podstate.IsService(pod)
 	s.Grace = time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0)) * time.Second
 	s.marked = podstate.IsMarked(pod)
+	s.calledLost = podstate.IsOnLostNode(pod)
 	if !s.Covered && !isWanted(pod) {
 		s.dropped = true
 	}

@@ -15,7 +15,7 @@ const ArchiverLease = "podlapse-archiver"
 const (
 	// CopyAnnotation comes with ArchivedAnnotation, and names the copy. It proves nothing, and only spares the archiver a listing.
 	CopyAnnotation = "archive." + Prefix + "copy"
-	// InterimAnnotation has the UID of a pod that may have a copy from before its end, which its last save has to replace.
+	// InterimAnnotation is on a pod that may have a copy from before its end, which its last save has to replace. It has a NodeState.
 	InterimAnnotation = "archive." + Prefix + "interim"
 	// CopyRequestAnnotation and CopyAnswerAnnotation are on ArchiverLease.
 	CopyRequestAnnotation = "archive." + Prefix + "request"
@@ -23,6 +23,18 @@ const (
 	// CopyProgressAnnotation on ReaperLease holds an encoded CopyProgress.
 	CopyProgressAnnotation = "archive." + Prefix + "progress"
 )
+
+// NodeState is what an archiver has last known of the node of a pod whose interim copy it stored.
+type NodeState string
+
+// The states.
+const (
+	NodeLost     NodeState = "node-lost"
+	NodeReturned NodeState = "node-returned"
+)
+
+// Of returns the value of a pod's InterimAnnotation. It has the UID, so that it says nothing of a pod made from the same manifest.
+func (s NodeState) Of(pod types.UID) string { return string(s) + "/" + string(pod) }
 
 // AnswerWait is how long the reaper waits for the answer to a CopyRequest.
 const AnswerWait = 10 * time.Second

@@ -22,8 +22,14 @@ func IsMarked(pod *corev1.Pod) bool {
 
 // HasInterimCopy reports whether the archive may have a copy that was stored while the pod's node seemed lost.
 func HasInterimCopy(pod *corev1.Pod) bool {
-	uid, has := pod.Annotations[stamp.InterimAnnotation]
-	return has && uid == string(pod.UID)
+	value, has := pod.Annotations[stamp.InterimAnnotation]
+	return has && (value == stamp.NodeLost.Of(pod.UID) || value == stamp.NodeReturned.Of(pod.UID))
+}
+
+// IsOnLostNode reports whether an archiver has stored the pod's interim copy, and has not heard of it from its node since.
+func IsOnLostNode(pod *corev1.Pod) bool {
+	value, has := pod.Annotations[stamp.InterimAnnotation]
+	return has && value == stamp.NodeLost.Of(pod.UID) && !IsMarked(pod)
 }
 
 // Asks reports whether the pod's stamp would cover some ending of it.

@@ -33,10 +33,10 @@ func (c Cluster) setPodMark(ctx context.Context, pod PodRef, mark, copyID string
 	return fmt.Errorf("write the pod's mark: %w", err)
 }
 
-// AnnounceInterimCopy comes before the write of such a copy. It fails if the pod has changed, since it may then have ended.
-func (c Cluster) AnnounceInterimCopy(ctx context.Context, pod *corev1.Pod) error {
+// Announce says on a pod what has become of its node. It fails if the pod has changed, since it may then have ended.
+func (c Cluster) Announce(ctx context.Context, pod *corev1.Pod, node stamp.NodeState) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"resourceVersion":%q,"annotations":{%q:%q}}}`,
-		pod.UID, pod.ResourceVersion, stamp.InterimAnnotation, pod.UID)
+		pod.UID, pod.ResourceVersion, stamp.InterimAnnotation, node.Of(pod.UID))
 	return c.patchPod(ctx, pod.Namespace, pod.Name, patch)
 }
 

@@ -22,10 +22,12 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-func (r *rig) AnnounceInterimCopy(_ context.Context, pod *corev1.Pod) error {
-	assert.Nil(r.t, r.Record(pod), "a copy came before its announcement")
-	r.live.Annotations[stamp.InterimAnnotation] = string(pod.UID)
-	r.told = append(r.told, "announce")
+func (r *rig) Announce(_ context.Context, pod *corev1.Pod, node stamp.NodeState) error {
+	if node == stamp.NodeLost {
+		assert.Nil(r.t, r.Record(pod), "a copy came before its announcement")
+	}
+	r.change(func(live *corev1.Pod) { live.Annotations[stamp.InterimAnnotation] = node.Of(pod.UID) })
+	r.told = append(r.told, string(node))
 	return nil
 }
 
@@ -143,10 +145,17 @@ func TestALostNodesCopyIsStoredWithNoMarkAndThenReplaced(t *testing.T) {
 	assert.Equal(t, archive.ByLostNode, record.EndedBy)
 	assert.Equal(t, []string{"the log is partial: its node was lost, so it reaches only up to 2026-03-01T12:00:50Z"}, record.Logs[0].Caveats())
 	assert.Equal(t, fixture.After(50), record.Logs[0].Until)
-	assert.Equal(t, []string{"announce"}, r.told)
+	assert.Equal(t, []string{"node-lost"}, r.told)
 	r.assertNothingIsHeld()
 
+	r.newSeries().update(fixture.Lines(0, 7))
+	r.pass(time.Second)
+	assert.EqualValues(t, 1, r.Bucket.Copies.Load(), "an agent that outlives its kubelet makes no write for each update")
 	r.lost = false
+	r.pass(time.Second)
+	r.pass(time.Second)
+	assert.Equal(t, []string{"node-lost", "node-returned"}, r.told)
+
 	r.Committer = r.AnotherReplica()
 	r.startReceiver()
 	r.change(fixture.Succeeded)

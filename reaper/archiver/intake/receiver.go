@@ -23,6 +23,7 @@ import (
 	"podlapse.io/podlapse/reaper/archiver/metrics"
 	"podlapse.io/podlapse/reaper/archiver/retry"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 // Extent is how much of a pod its node's agent has delivered.
@@ -57,7 +58,7 @@ type Watch interface {
 type Cluster interface {
 	Pod(ctx context.Context, namespace, name string) (*corev1.Pod, error)
 	Mark(ctx context.Context, pod cluster.PodRef, copyID string) error
-	AnnounceInterimCopy(ctx context.Context, pod *corev1.Pod) error
+	Announce(ctx context.Context, pod *corev1.Pod, node stamp.NodeState) error
 }
 
 // Receiver stores the pods that agents hand over, and marks them.

@@ -19,6 +19,7 @@ import (
 	"podlapse.io/podlapse/reaper/archiver/commit"
 	"podlapse.io/podlapse/reaper/archiver/interim"
 	"podlapse.io/podlapse/reaper/archiver/retry"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 const (
@@ -97,17 +98,20 @@ func (r *Rescuer) rescueDue(ctx context.Context, isLost func(node string) bool) 
 }
 
 func (r *Rescuer) rescue(ctx context.Context, claim *interim.Claim, nodeIsLost bool) error {
-	if len(claim.Due(nodeIsLost)) == 0 && claim.Pod().Presence != podstate.Unlisted {
+	if claim.DropIfUnwanted() {
 		return nil
 	}
-	if err := r.refresh(ctx, claim); err != nil {
+	if err := r.refresh(ctx, claim); err != nil || claim.DropIfUnwanted() {
 		return err
 	}
+	pod := claim.Pod()
 	due := claim.Due(nodeIsLost)
+	if len(due) == 0 && claim.HasReturned(nodeIsLost) {
+		return r.Receiver.Cluster.Announce(ctx, pod.KeptPod(), stamp.NodeReturned)
+	}
 	if len(due) == 0 {
 		return nil
 	}
-	pod := claim.Pod()
 	if !r.Receiver.Committer.HasRoomFor(pod.Namespace, true) {
 		return retry.ErrNoRoom
 	}
@@ -139,10 +143,10 @@ func (r *Rescuer) refresh(ctx context.Context, claim *interim.Claim) error {
 
 // announce lets whoever saves the pod's real end know that there is a copy to replace.
 func (r *Rescuer) announce(ctx context.Context, pod interim.Pod, last *corev1.Pod) error {
-	if pod.IsGone() || podstate.IsMarked(last) || podstate.HasInterimCopy(last) {
+	if pod.IsGone() || podstate.IsMarked(last) || podstate.IsOnLostNode(last) {
 		return nil
 	}
-	return r.Receiver.Cluster.AnnounceInterimCopy(ctx, last)
+	return r.Receiver.Cluster.Announce(ctx, last, stamp.NodeLost)
 }
 
 func (r *Rescuer) store(ctx context.Context, pod interim.Pod, ending podstate.Ending, held *interim.Copy) error {

@@ -91,19 +91,30 @@ func (c *Claim) Delivered(record *archive.Record, used *Copy) {
 	c.pod.orphan(c.all.config.Clock.Now())
 }
 
-// Due returns the copies that are to be stored now. It removes those of a pod that the archive is not to have.
-func (c *Claim) Due(nodeIsLost bool) []*Copy {
+// DropIfUnwanted removes the copies of a pod that the archive is not to have, and reports whether it did.
+func (c *Claim) DropIfUnwanted() bool {
 	c.all.mu.Lock()
 	isUnwanted := c.pod.unwanted
-	isDue := c.pod.isDue(nodeIsLost, c.all.config.Clock.Now())
 	c.all.mu.Unlock()
-	if isUnwanted {
-		c.pod.drop(func(*Copy) bool { return true })
-	}
-	if !isDue {
+	c.pod.drop(func(*Copy) bool { return isUnwanted })
+	return isUnwanted
+}
+
+// Due returns the copies that are to be stored now.
+func (c *Claim) Due(nodeIsLost bool) []*Copy {
+	c.all.mu.Lock()
+	defer c.all.mu.Unlock()
+	if !c.pod.isDue(nodeIsLost, c.all.config.Clock.Now()) {
 		return nil
 	}
 	return slices.Clone(c.pod.copies)
+}
+
+// HasReturned reports whether the pod says that its node is lost, though it is not.
+func (c *Claim) HasReturned(nodeIsLost bool) bool {
+	c.all.mu.Lock()
+	defer c.all.mu.Unlock()
+	return c.pod.hasReturned(nodeIsLost)
 }
 
 // Drop removes a copy.

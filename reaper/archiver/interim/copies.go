@@ -148,7 +148,7 @@ func (c *Copies) claim(p *pod) *Claim {
 	return &Claim{all: c, pod: p}
 }
 
-// ClaimDue takes the pods that need a look: those whose copies are to be stored or removed, and those that a list lacked.
+// ClaimDue takes the pods that need a look: their copies are to be stored or removed, a list lacked them, or their node is back.
 func (c *Copies) ClaimDue(isLost func(node string) bool) (due []*Claim) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -157,7 +157,8 @@ func (c *Copies) ClaimDue(isLost func(node string) bool) (due []*Claim) {
 		if p.claimed || now.Before(p.retryAt) {
 			continue
 		}
-		if p.unwanted || p.Presence == podstate.Unlisted || p.isDue(isLost(p.Node), now) {
+		nodeIsLost := isLost(p.Node)
+		if p.unwanted || p.Presence == podstate.Unlisted || p.isDue(nodeIsLost, now) || p.hasReturned(nodeIsLost) {
 			due = append(due, c.claim(p))
 		}
 	}

@@ -35,7 +35,7 @@ type pod struct {
 	Pod
 	copies  []*Copy
 	claimed bool
-	// unwanted says that the archive is not to have the pod, and announced that it may have an interim copy of it.
+	// unwanted says that the archive is not to have the pod, and announced that the pod says that its node is lost.
 	unwanted, announced bool
 	// orphanedAt is from when no delivery is expected for its copies, or zero.
 	orphanedAt         time.Time
@@ -48,7 +48,7 @@ func (p *pod) observe(live *corev1.Pod, now time.Time) {
 	p.awaitsList = false
 	p.Observe(live, now)
 	p.Keep(live.DeepCopy())
-	p.announced = podstate.HasInterimCopy(live)
+	p.announced = podstate.IsOnLostNode(live)
 	p.unwanted = !podstate.Asks(live) || p.Progress == podstate.Finished && !podstate.Covers(live)
 	if podstate.IsMarked(live) {
 		p.orphan(now)
@@ -72,6 +72,11 @@ func (p *pod) isDue(nodeIsLost bool, now time.Time) bool {
 		return true
 	}
 	return !p.orphanedAt.IsZero() && !p.orphanedAt.After(now)
+}
+
+// hasReturned needs an update, since Kubernetes may not have noticed the loss yet.
+func (p *pod) hasReturned(nodeIsLost bool) bool {
+	return p.announced && !nodeIsLost && !p.IsGone() && !p.updatedAt.IsZero()
 }
 
 // adopt takes a new series in place of the same agent's earlier ones, unless those have more.

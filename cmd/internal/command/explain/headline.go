@@ -51,10 +51,11 @@ func headlineOf(r *explain.Report, now time.Time) string {
 	}
 	// A run that has not finished may be queued or suspended.
 	state := "has not finished"
-	switch r.Phase {
-	case corev1.PodRunning:
+	switch {
+	case r.Record.EndedBy == archive.ByLostNode:
+	case r.Phase == corev1.PodRunning:
 		state = "is still running"
-	case corev1.PodPending:
+	case r.Phase == corev1.PodPending:
 		state = "is pending"
 	}
 	if !r.Record.CreatedAt.IsZero() {

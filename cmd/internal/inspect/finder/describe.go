@@ -42,7 +42,7 @@ func (f *Finder) describeLivePod(ctx context.Context, pod *corev1.Pod) (*archive
 }
 
 func livePod(pod *corev1.Pod) diagnose.Pod {
-	return diagnose.Pod{Ending: podstate.Ending{Pod: pod, Interrupted: podstate.WasInterrupted(pod)}}
+	return diagnose.Pod{Ending: podstate.Ending{Pod: pod, Interrupted: podstate.WasInterrupted(pod), NodeLost: podstate.IsOnLostNode(pod)}}
 }
 
 // Outline is DescribePod with no request.

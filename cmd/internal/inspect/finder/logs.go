@@ -60,6 +60,7 @@ type logReaders struct {
 }
 
 // readLog prefers the copy of a pod that has been saved, since a kubelet serves only the newest file of a log.
+// It does not wait for a node that is lost either.
 func (f *Finder) readLog(ctx context.Context, pod *Pod, container string, r LogRequest, read logReaders) error {
 	if _, isDump := f.Client.(*Dump); isDump {
 		return ErrNoLogs
@@ -70,7 +71,7 @@ func (f *Finder) readLog(ctx context.Context, pod *Pod, container string, r LogR
 	if pod.Live == nil {
 		return f.readSaved(ctx, pod, container, r, read)
 	}
-	if podstate.IsMarked(pod.Live) {
+	if podstate.IsMarked(pod.Live) || podstate.IsOnLostNode(pod.Live) {
 		return f.readMarked(ctx, pod, container, r, read)
 	}
 	if !r.Previous && r.Attempt == 0 {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -112,13 +113,42 @@ func TestLogsThatSurviveTheirNode(t *testing.T) {
 		log.Print("epoch 2\n")
 		s.assertLost(pod, "epoch 1\n")
 		assert.False(t, podstate.IsMarked(s.Get(pod)))
+		assert.Regexp(t, `^Pod/training has not finished .*: its node was lost\n`, s.read("explain", pod.Name).Stdout)
+		assert.Zero(t, r.kubeletReads.Load(), "a lost node is not waited for")
 		s.regainNode()
-		s.printAndAwait(log, "epoch 3\n")
+		s.Await(func() error {
+			if text := s.read("logs", pod.Name).Stdout; text != "epoch 1\nepoch 2\n" {
+				return fmt.Errorf("its log is %q", text)
+			}
+			return nil
+		})
+		assert.Regexp(t, `^Pod/training is still running [^:]*\n`, s.read("explain", pod.Name).Stdout)
+		log.Print("epoch 3\n")
 		log.Exit()
 		s.Succeed(pod)
 		s.assertWhole(pod, log)
 		require.Len(t, s.records(), 1)
 		assert.Equal(t, archive.Succeeded, s.records()[0].Outcome)
+	})
+
+	t.Run("a quiet pod shows that its node is back after a partition", func(t *testing.T) {
+		s := r.space(t)
+		pod, log := s.running("parted")
+		s.printAndAwait(log, "waiting\n")
+		r.agent.Freeze(func() {
+			s.setNode(corev1.ConditionUnknown)
+			s.assertLost(pod, "waiting\n")
+		})
+		s.setNode(corev1.ConditionTrue)
+		s.Await(func() error {
+			if podstate.IsOnLostNode(s.Get(pod)) {
+				return errors.New("the pod still says that its node is lost")
+			}
+			return nil
+		})
+		s.drain(pod, log)
+		s.assertWhole(pod, log)
+		assert.Equal(t, archive.ByDelete, s.records()[0].EndedBy)
 	})
 
 	t.Run("a quiet pod is sent again after the archiver's restart, and then goes with its Node", func(t *testing.T) {

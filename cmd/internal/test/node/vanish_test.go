@@ -114,7 +114,7 @@ func testVanishing(t *testing.T) {
 	result := archiver.read(s, "logs", pod.Name)
 	assert.Contains(t, result.Stderr, "its node was lost, so it reaches only up to")
 	assert.True(t, result.Stdout == want, "it has %d bytes of %d", len(result.Stdout), len(want))
-	t.Log(archiver.read(s, "history").Stdout, archiver.read(s, "explain", pod.Name).Stdout)
+	assert.Regexp(t, `^Pod/training .*: its node was lost\n`, archiver.read(s, "explain", pod.Name).Stdout)
 
 	comeBack()
 	awaitAgent(t)
