@@ -142,6 +142,7 @@ func (l listener) Changed(uid types.UID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if p := l.pods[uid]; p != nil {
+		p.changed = true
 		p.notify()
 	}
 }
@@ -160,6 +161,7 @@ func (l listener) Missed(cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, p := range l.pods {
+		p.changed = true
 		p.notify()
 	}
 }

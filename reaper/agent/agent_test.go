@@ -52,12 +52,12 @@ func TestALogFolderThatCannotBeWatchedIsPolled(t *testing.T) {
 	require.NoError(t, os.Rename(away, r.config.LogDir))
 
 	require.NoError(t, os.RemoveAll(r.config.LogDir+"/ci_build_1"))
-	r.pod.look()
+	r.look()
 	assert.Positive(t, r.pod.pause(), "nothing else would tell of the pod's folder")
 	require.NoError(t, os.MkdirAll(r.containerDir(), 0o700))
 	f := r.start(0)
 	text := f.print("short")
-	r.pod.look()
+	r.look()
 	r.pod.stirredAt = started
 	assert.Equal(t, calmPause, r.pod.pause())
 	f.remove()
@@ -69,7 +69,7 @@ func TestOnlyTheWritesOfAContainerWhoseCopyIsDueDoNotWakeItsPod(t *testing.T) {
 	r.agent.pods[r.pod.UID] = r.pod
 	wakes := func(container string) bool {
 		listener{r.agent}.Written(r.pod.UID, container)
-		defer r.pod.look()
+		defer r.look()
 		select {
 		case <-r.pod.wake:
 			return true
@@ -78,7 +78,7 @@ func TestOnlyTheWritesOfAContainerWhoseCopyIsDueDoNotWakeItsPod(t *testing.T) {
 		}
 	}
 	r.start(0).print("unread")
-	r.pod.look()
+	r.look()
 	assert.True(t, wakes("main"))
 	assert.False(t, wakes("main"))
 	assert.True(t, wakes("quiet"))

@@ -88,11 +88,11 @@ func (a *attempt) close() {
 	a.Closed = true
 }
 
-func (a *attempt) scan(hasDir bool, now time.Time) error {
+// scan has look bring the chain up to date, and notes what that has found.
+func (a *attempt) scan(look func(*logfiles.Chain) error) error {
+	now := time.Now()
 	wasOnDisk := a.chain.OnDisk()
-	if !hasDir {
-		a.chain.Removed()
-	} else if err := a.chain.Scan(); err != nil {
+	if err := look(a.chain); err != nil {
 		return err
 	}
 	unread := a.chain.Unread()

@@ -126,7 +126,7 @@ func (p *pod) awaitCopier() *copier {
 func (p *pod) openRotated() {
 	for _, a := range p.attempts {
 		if !a.Closed && a.chain.OnDisk() {
-			_ = a.scan(true, time.Now()) // The next look meets the fault again.
+			_ = a.scan((*logfiles.Chain).Scan) // The next look meets the fault again.
 		}
 	}
 }

@@ -86,7 +86,7 @@ func TestTheTextIsWhatWasWrittenOrTheGapIsDeclared(t *testing.T) {
 		killed := false
 		look := func() {
 			if attentive {
-				r.pod.look()
+				r.look()
 			}
 		}
 		look()

@@ -15,17 +15,38 @@ import (
 
 // look takes the pod's latest status, and then opens the files that are new. It copies nothing, and so is quick.
 func (p *pod) look() {
-	p.agent.mu.Lock()
-	if p.seen.version != p.status.version {
-		p.saved = false
-		p.stirredAt = time.Now()
-	}
-	p.seen = p.status
-	maps.DeleteFunc(p.written, func(container string, _ sets.Empty) bool { return !p.isCopyDue(container) })
-	p.agent.mu.Unlock()
+	mayHaveChanged := p.takeNews()
 	if p.sealed || p.seen.dropped {
 		return
 	}
+	// A folder that is watched, and has had no event, need not be listed.
+	if p.hasLooked && !mayHaveChanged && !p.polled && p.lookFault == nil {
+		_ = scanEach(p.attempts, measure) // It cannot fail.
+	} else {
+		p.list()
+	}
+	if slices.ContainsFunc(p.attempts, func(a *attempt) bool { return a.unread >= stirBytes }) {
+		p.stirredAt = time.Now()
+	}
+}
+
+// takeNews reports whether the pod's folders have had an event, or its status calls for a list that no late event can outdate.
+func (p *pod) takeNews() (mayHaveChanged bool) {
+	p.agent.mu.Lock()
+	defer p.agent.mu.Unlock()
+	mayHaveChanged = p.changed
+	p.changed = false
+	if p.seen.version != p.status.version {
+		p.saved = false
+		p.stirredAt = time.Now()
+		mayHaveChanged = mayHaveChanged || len(p.seen.Containers) != len(p.status.Containers) || p.status.showsAnEnd()
+	}
+	p.seen = p.status
+	maps.DeleteFunc(p.written, func(container string, _ sets.Empty) bool { return !p.isCopyDue(container) })
+	return mayHaveChanged
+}
+
+func (p *pod) list() {
 	p.polled = !p.agent.watcher.Hears()
 	hasDir, err := p.watch(p.logDir())
 	for _, c := range p.seen.Containers {
@@ -60,21 +81,37 @@ func (p *pod) lookAt(container string, hasDir bool) (err error) {
 	if hasDir {
 		hasDir, err = p.watch(dir)
 	}
-	if hasDir {
-		err = p.adopt(container)
-	}
 	if err != nil {
 		return err
 	}
-	for _, a := range p.attemptsOf(container) {
+	if !hasDir {
+		return scanEach(p.attemptsOf(container), noteRemoval)
+	}
+	files, err := p.agent.folder.List(dir)
+	if err != nil {
+		return err
+	}
+	p.adopt(container, files)
+	return scanEach(p.attemptsOf(container), func(chain *logfiles.Chain) error { return chain.Rescan(files) })
+}
+
+func scanEach(attempts []*attempt, look func(*logfiles.Chain) error) (err error) {
+	for _, a := range attempts {
 		if !a.Closed {
-			err = errors.Join(err, a.scan(hasDir, time.Now()))
-		}
-		if a.unread >= stirBytes {
-			p.stirredAt = time.Now()
+			err = errors.Join(err, a.scan(look))
 		}
 	}
 	return err
+}
+
+func measure(chain *logfiles.Chain) error {
+	chain.Measure()
+	return nil
+}
+
+func noteRemoval(chain *logfiles.Chain) error {
+	chain.Removed()
+	return nil
 }
 
 func (p *pod) attemptsOf(container string) []*attempt {
@@ -82,11 +119,7 @@ func (p *pod) attemptsOf(container string) []*attempt {
 }
 
 // adopt adds the attempts whose files are new.
-func (p *pod) adopt(container string) error {
-	files, err := p.agent.folder.List(p.logDir().Container(container))
-	if err != nil {
-		return err
-	}
+func (p *pod) adopt(container string, files logfiles.Files) {
 	for _, restart := range slices.Sorted(maps.Keys(files)) {
 		known := p.attemptsOf(container)
 		if isKnown(known, restart) {
@@ -102,7 +135,6 @@ func (p *pod) adopt(container string) error {
 			p.remove(known[1])
 		}
 	}
-	return nil
 }
 
 // isKnown is also true of the files of an attempt that was dropped for being one too many.

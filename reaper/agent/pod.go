@@ -54,6 +54,8 @@ type pod struct {
 	sent   bool
 	// cameLate says that the agent was lingering already.
 	cameLate bool
+	// changed says that files have come or gone since the latest look.
+	changed bool
 	// written has the containers whose writes need no further wake.
 	written sets.Set[string]
 

@@ -93,10 +93,16 @@ func (r *rig) restart() {
 	r.pod.status.observe(r.live.DeepCopy(), time.Now())
 }
 
+// look stands in for the watcher too, which does not run.
+func (r *rig) look() {
+	r.pod.changed = true
+	r.pod.look()
+}
+
 // step copies all that may be copied, without the pauses.
 func (r *rig) step() {
 	for range 2 {
-		r.pod.look()
+		r.look()
 		for _, a := range r.pod.attempts {
 			a.pausedUntil = time.Time{}
 			if !a.unreadSince.IsZero() {
@@ -125,7 +131,7 @@ type result struct {
 func (r *rig) finish(restart int32) (results []result) {
 	r.live.Status.Phase = corev1.PodFailed
 	r.exit(restart)
-	r.pod.look()
+	r.look()
 	require.True(r.t, r.pod.hasEnded(time.Now()))
 	require.NoError(r.t, r.pod.seal())
 	require.NoError(r.t, r.agent.mender.begin(context.Background()))

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -55,6 +56,13 @@ func (s *status) leave(now time.Time) {
 	}
 	s.dropped = s.dropped || !s.Covered
 	s.version++
+}
+
+// showsAnEnd reports whether the pod has ended, or any of its attempts.
+func (s *status) showsAnEnd() bool {
+	hasEnded := func(a podstate.Attempt) bool { return a.End != nil }
+	hasEndedOnce := func(c podstate.Container) bool { return slices.ContainsFunc(c.Attempts, hasEnded) }
+	return s.HasEnded() || slices.ContainsFunc(s.Containers, hasEndedOnce)
 }
 
 // isWanted reports whether a pod's stamp covers it, or may yet.

@@ -38,7 +38,7 @@ func TestSavedMeansEveryLineAndTheEndIsAlwaysKept(t *testing.T) {
 		}
 		rt.Repeat(map[string]func(*rapid.T){
 			"print": printLines, "truncate": emptied(func() { f.truncate(0) }), "replace": emptied(f.replace),
-			"look": func(*rapid.T) { r.pod.look() }, "copy": func(*rapid.T) { r.step() }, "kill": func(*rapid.T) { r.restart() },
+			"look": func(*rapid.T) { r.look() }, "copy": func(*rapid.T) { r.step() }, "kill": func(*rapid.T) { r.restart() },
 		})
 		last := f.print("last")
 		got := r.finish(0)[0]
@@ -70,7 +70,7 @@ func TestWhatALogThatWasCutOnTheNodeIsCalled(t *testing.T) {
 		}, archive.Unverified, "truncated"},
 		"truncated with lines unread": {func(r *rig, f *files) string {
 			f.print("seen")
-			r.pod.look()
+			r.look()
 			f.truncate(0)
 			return f.print("the end")
 		}, archive.Partial, "truncated"},
@@ -79,7 +79,7 @@ func TestWhatALogThatWasCutOnTheNodeIsCalled(t *testing.T) {
 			info, err := f.file.Stat()
 			require.NoError(r.t, err)
 			f.print("lost")
-			r.pod.look()
+			r.look()
 			f.truncate(info.Size())
 			return kept + f.print("anew", "the end")
 		}, archive.Partial, "truncated"},
@@ -87,7 +87,7 @@ func TestWhatALogThatWasCutOnTheNodeIsCalled(t *testing.T) {
 			text := f.print("first")
 			f.rotate()
 			f.print("lost")
-			r.pod.look()
+			r.look()
 			f.truncate(0)
 			return text + f.print("the end")
 		}, archive.Partial, "truncated"},
@@ -100,7 +100,7 @@ func TestWhatALogThatWasCutOnTheNodeIsCalled(t *testing.T) {
 		}, archive.Saved, ""},
 		"replaced": {func(r *rig, f *files) string {
 			text := f.print("first")
-			r.pod.look()
+			r.look()
 			f.replace()
 			return text + f.print("the end")
 		}, archive.Unverified, "log_size_max"},
@@ -125,7 +125,7 @@ func TestATruncationDuringAReadMixesNoTwoFiles(t *testing.T) {
 	r := rigOf(t)
 	f := r.start(0)
 	f.print("old")
-	r.pod.look()
+	r.look()
 	part, err := r.pod.attempts[0].chain.Part(false)
 	require.NoError(t, err)
 	f.truncate(0)

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/lru"
 	strictjson "sigs.k8s.io/json"
 )
 
@@ -49,7 +50,7 @@ func Read(kind Kind, object metav1.Object) (*Stamp, error) {
 	if !stamped {
 		return nil, ErrUnstamped
 	}
-	s, err := decode(annotation, emptyFormat(kind))
+	s, err := decodeOnce(kind, annotation)
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +58,28 @@ func Read(kind Kind, object metav1.Object) (*Stamp, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// decoded has the stamps that were read last. Saving a pod asks for its stamp a dozen times.
+var decoded = lru.New(128)
+
+type encodedStamp struct {
+	kind       Kind
+	annotation string
+}
+
+// decodeOnce returns a copy, which shares nothing that could be changed.
+func decodeOnce(kind Kind, annotation string) (*Stamp, error) {
+	key := encodedStamp{kind, annotation}
+	known, _ := decoded.Get(key)
+	if s, isKnown := known.(Stamp); isKnown {
+		return &s, nil
+	}
+	s, err := decode(annotation, emptyFormat(kind))
+	if err == nil {
+		decoded.Add(key, *s)
+	}
+	return s, err
 }
 
 func decode(annotation string, into format) (*Stamp, error) {

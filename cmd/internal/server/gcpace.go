@@ -23,6 +23,8 @@ type HeapGoal uint64
 const (
 	// SmallHeap is for a process that makes little garbage.
 	SmallHeap HeapGoal = 8 << 20
+	// AgentHeap is for the agent, which makes some for each pod, and runs on every node.
+	AgentHeap HeapGoal = 14 << 20
 	// BusyHeap is for the archiver, which makes much for each pod, and would spend a good part of its time collecting.
 	// A backlog's heap is near this size anyway, so its peak does not grow.
 	BusyHeap HeapGoal = 20 << 20

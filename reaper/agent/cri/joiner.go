@@ -63,7 +63,7 @@ func (j *Joiner) EndFile(text, rest []byte) []byte {
 	if j.Long != nil && j.Long.Stream != NoStream {
 		j.Damaged = damaged + 1
 		if j.Long.EndsLine {
-			text = j.add(text, record{stream: j.Long.Stream, endsLine: true})
+			text = j.add(text, &record{stream: j.Long.Stream, endsLine: true})
 		}
 	}
 	j.Long = nil
@@ -87,12 +87,15 @@ func (j *Joiner) Break(text []byte) []byte {
 // take adds a record, or a part of one unless that reaches the record's newline.
 func (j *Joiner) take(text, part []byte, reachesEnd bool) []byte {
 	var r record
-	if j.Long == nil {
-		r = j.begin(part)
-	} else {
+	if j.Long != nil {
 		r = record{stream: j.Long.Stream, text: part, endsLine: j.Long.EndsLine}
+		j.Long = nil
+	} else if !j.parser.parse(part, &r) {
+		r = j.salvage(part)
 	}
-	j.Long = nil
+	if j.FirstAt.IsZero() && r.timestamp != nil {
+		j.FirstAt, _ = time.Parse(time.RFC3339Nano+" ", string(r.timestamp)) // The parser has printed it.
+	}
 	if !reachesEnd {
 		j.Long = &Remainder{Stream: r.stream, EndsLine: r.endsLine}
 		r.endsLine = false
@@ -100,26 +103,19 @@ func (j *Joiner) take(text, part []byte, reachesEnd bool) []byte {
 	if r.stream == NoStream {
 		return text
 	}
-	return j.add(text, r)
+	return j.add(text, &r)
 }
 
-// begin returns a record with no stream for one that is malformed.
-func (j *Joiner) begin(line []byte) record {
-	r, ok := j.parser.parse(line)
-	if !ok {
-		j.Damaged++
-		r, ok = j.parser.salvage(line)
-	}
-	if !ok {
+// salvage takes a line that is malformed. It returns a record with no stream if none is in that.
+func (j *Joiner) salvage(line []byte) (r record) {
+	j.Damaged++
+	if !j.parser.salvage(line, &r) {
 		return record{}
-	}
-	if j.FirstAt.IsZero() {
-		j.FirstAt, _ = time.Parse(time.RFC3339Nano+" ", string(r.timestamp)) // The parser has printed it.
 	}
 	return r
 }
 
-func (j *Joiner) add(text []byte, r record) []byte {
+func (j *Joiner) add(text []byte, r *record) []byte {
 	if j.Open != NoStream && j.Open != r.stream {
 		j.Held, j.HeldOpen = appendPiece(j.Held, j.HeldOpen, r)
 		if len(j.Held) > maxHeld {
@@ -128,14 +124,14 @@ func (j *Joiner) add(text []byte, r record) []byte {
 		return text
 	}
 	text, j.Open = appendPiece(text, j.Open, r)
-	if j.Open == NoStream {
+	if j.Open == NoStream && len(j.Held) > 0 {
 		return j.release(text)
 	}
 	return text
 }
 
 // appendPiece takes and returns the stream whose line is open in text.
-func appendPiece(text []byte, open Stream, r record) ([]byte, Stream) {
+func appendPiece(text []byte, open Stream, r *record) ([]byte, Stream) {
 	if open == NoStream {
 		// Neither an empty piece, nor the end of a torn record that had no text, begins a line.
 		if len(r.text) == 0 && !r.endsLine || r.timestamp == nil {

@@ -109,10 +109,15 @@ func FuzzJoiner(f *testing.F) {
 		assert.Equal(t, damaged, damagedInPieces)
 		for line := range bytes.Lines(text) {
 			timestamp, _, _ := bytes.Cut(line, []byte(" "))
-			assert.True(t, new(parser).parseTime(timestamp), "%q", line)
+			assert.True(t, parsesAsTime(timestamp), "%q", line)
 		}
 		// Whatever came before, the next record arrives.
 		after, _ := whole(append(records, times.Replace("\nT1 stdout F \nT1 stderr F \nT3 stdout F next\n")...), 1<<30)
 		assert.Contains(t, string(after), times.Replace("t3 next\n"))
 	})
+}
+
+func parsesAsTime(text []byte) bool {
+	_, ok := new(parser).cutTime(append(text, ' '))
+	return ok
 }

@@ -30,75 +30,94 @@ type record struct {
 
 // parser checks and prints a time once for all the records of one second, since that is most of a record's cost.
 type parser struct {
-	second, zone, printedZone string
-	timestamp                 []byte
+	// zone has the space that follows it.
+	zone      string
+	timestamp []byte
 }
 
 // parse takes a line with no newline. The record is valid until the next call.
-func (p *parser) parse(line []byte) (r record, ok bool) {
-	end := bytes.IndexByte(line, ' ')
-	if end < 0 || !p.parseTime(line[:end]) {
-		return r, false
-	}
-	r.timestamp = p.timestamp
-	rest := line[end+1:]
+func (p *parser) parse(line []byte, r *record) (ok bool) {
+	rest, ok := p.cutTime(line)
 	const streamLength = len("stdout ")
-	switch string(rest[:min(len(rest), streamLength)]) {
+	if !ok || len(rest) <= streamLength {
+		return false
+	}
+	switch string(rest[:streamLength]) {
 	case "stdout ":
 		r.stream = Stdout
 	case "stderr ":
 		r.stream = Stderr
 	default:
-		return r, false
+		return false
 	}
-	rest = rest[streamLength:]
-	// conmon ends an unfinished line with a bare F, which no space follows.
-	tags, text, _ := bytes.Cut(rest, []byte(" "))
-	// Further tags may follow the first, after a colon.
-	if len(tags) == 0 || len(tags) > 1 && tags[1] != ':' {
-		return r, false
+	tag := rest[streamLength]
+	rest = rest[streamLength+1:]
+	switch {
+	case len(rest) == 0:
+		// conmon ends an unfinished line with a bare F, which no space follows.
+	case rest[0] == ' ':
+		rest = rest[1:]
+	case rest[0] == ':':
+		// Further tags follow the first.
+		_, rest, _ = bytes.Cut(rest, []byte(" "))
+	default:
+		return false
 	}
-	r.endsLine = tags[0] == 'F'
-	r.text = text
-	return r, r.endsLine || tags[0] == 'P'
+	r.timestamp = p.timestamp
+	r.text = rest
+	r.endsLine = tag == 'F'
+	return r.endsLine || tag == 'P'
 }
 
-const secondLayout = "2006-01-02T15:04:05"
+const (
+	secondLayout = "2006-01-02T15:04:05"
+	noFraction   = "000000000"
+)
 
-func (p *parser) parseTime(text []byte) bool {
-	if len(text) <= len(secondLayout) {
+// cutTime brings p.timestamp up to date, and returns what follows the time and its space.
+func (p *parser) cutTime(line []byte) (rest []byte, ok bool) {
+	const secondLength = len(secondLayout)
+	if len(line) <= secondLength {
+		return nil, false
+	}
+	digits, rest := cutFraction(line[secondLength:])
+	isKnown := p.zone != "" && string(line[:secondLength]) == string(p.timestamp[:secondLength]) && hasPrefix(rest, p.zone)
+	if !isKnown && !p.learnSecond(line, rest) {
+		return nil, false
+	}
+	fraction := (*[len(noFraction)]byte)(p.timestamp[secondLength+1:])
+	*fraction = [len(noFraction)]byte([]byte(noFraction))
+	copy(fraction[:], digits)
+	return rest[len(p.zone):], true
+}
+
+func hasPrefix(text []byte, prefix string) bool {
+	return len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix
+}
+
+// learnSecond checks the time of a line, whose zone starts fromZone.
+func (p *parser) learnSecond(line, fromZone []byte) (ok bool) {
+	zoneLength := bytes.IndexByte(fromZone, ' ')
+	if zoneLength < 1 || fromZone[0] == ',' || fromZone[0] == '.' {
 		return false
 	}
-	second := text[:len(secondLayout)]
-	digits, zone := cutFraction(text[len(secondLayout):])
-	if len(zone) == 0 || zone[0] == ',' || zone[0] == '.' {
+	at, err := time.Parse(time.RFC3339Nano, string(line[:len(line)-len(fromZone)+zoneLength]))
+	if err != nil || at.Format(secondLayout) != string(line[:len(secondLayout)]) {
 		return false
 	}
-	if string(second) != p.second || string(zone) != p.zone {
-		at, err := time.Parse(time.RFC3339Nano, string(text))
-		if err != nil || at.Format(secondLayout) != string(second) {
-			return false
-		}
-		p.second = string(second)
-		p.zone = string(zone)
-		p.printedZone = at.Format("Z07:00 ")
-	}
-	const zeros = "000000000"
-	digits = digits[:min(len(digits), len(zeros))]
-	printed := p.timestamp[:0]
-	printed = append(printed, second...)
-	printed = append(printed, '.')
-	printed = append(printed, digits...)
-	printed = append(printed, zeros[len(digits):]...)
-	printed = append(printed, p.printedZone...)
-	p.timestamp = printed
+	p.zone = string(fromZone[:zoneLength+1])
+	// A copy of the Joiner may still have the earlier one.
+	p.timestamp = at.AppendFormat(nil, secondLayout+"."+noFraction+"Z07:00 ")
 	return true
 }
 
 // cutFraction takes the digits after a leading dot, of which containerd leaves out the trailing zeros.
 func cutFraction(text []byte) (digits, rest []byte) {
+	if text[0] != '.' {
+		return nil, text
+	}
 	end := 1
-	for text[0] == '.' && end < len(text) && '0' <= text[end] && text[end] <= '9' {
+	for end < len(text) && text[end]-'0' <= 9 {
 		end++
 	}
 	if end == 1 {
@@ -110,10 +129,7 @@ func cutFraction(text []byte) (digits, rest []byte) {
 var header = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d) std(out|err) [FP] `)
 
 // salvage finds the record that a runtime wrote straight after a torn one, or after the zeros that a crash left.
-func (p *parser) salvage(line []byte) (r record, ok bool) {
+func (p *parser) salvage(line []byte, r *record) (ok bool) {
 	at := header.FindIndex(line)
-	if at == nil {
-		return r, false
-	}
-	return p.parse(line[at[0]:])
+	return at != nil && p.parse(line[at[0]:], r)
 }

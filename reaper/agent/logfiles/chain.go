@@ -114,7 +114,7 @@ type Part struct {
 
 // Part returns nil if there is no file. ended says that the runtime writes no more.
 func (c *Chain) Part(ended bool) (*Part, error) {
-	c.measure()
+	c.Measure()
 	if c.HasSuccessor() && c.files[0].unreadable {
 		c.Next()
 		c.files[0].afterGap = true
@@ -139,8 +139,8 @@ func (c *Chain) Part(ended bool) (*Part, error) {
 	return part, err
 }
 
-// measure has a file that was truncated read from its new start.
-func (c *Chain) measure() {
+// Measure is Scan for a folder in which no file has come or gone. It has a file that was truncated read from its new start.
+func (c *Chain) Measure() {
 	for i, f := range c.files {
 		before := f.seen
 		if !f.measure() {

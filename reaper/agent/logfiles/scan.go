@@ -3,6 +3,7 @@ package logfiles
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 )
 
@@ -16,7 +17,7 @@ const (
 
 // Scan opens the files that are new. After an error nothing has changed.
 func (c *Chain) Scan() error {
-	name := fmt.Sprintf("%s/%d.log", c.dir, c.restart)
+	name := c.currentName()
 	// The current file comes first. A rotation after that shows in the list, whereas one before it would hide a file.
 	current, err := c.folder.open(name)
 	if err != nil {
@@ -46,7 +47,7 @@ func (c *Chain) Scan() error {
 		closeAll(current)
 	}
 	c.add(rotated, hadCurrent)
-	c.measure()
+	c.Measure()
 	// A kubelet gzips and removes all but the newest of the rotated files.
 	if c.left != nil && (len(rotations) == 0 || rotations[len(rotations)-1] != c.left.rotatedAt) {
 		c.forgetLeft()
@@ -54,13 +55,29 @@ func (c *Chain) Scan() error {
 	return nil
 }
 
+// Rescan is Scan after a List of the container's folder, and does less if that shows no change.
+func (c *Chain) Rescan(listed Files) error {
+	if !c.endsAtCurrent || !c.HoldsFile() || !slices.Equal(listed[c.restart], c.rotations) {
+		return c.Scan()
+	}
+	// A rotation since the list would have given the name to another file.
+	current, err := c.folder.root.Lstat(c.currentName())
+	if err != nil || !os.SameFile(current, c.newest().info) {
+		return c.Scan()
+	}
+	c.Measure()
+	return nil
+}
+
+func (c *Chain) currentName() string { return fmt.Sprintf("%s/%d.log", c.dir, c.restart) }
+
 // Removed is Scan for an attempt whose folder has gone.
 func (c *Chain) Removed() {
 	c.rotations = nil
 	c.onDisk = 0
 	c.endsAtCurrent = false
 	c.forgetLeft()
-	c.measure()
+	c.Measure()
 }
 
 func (c *Chain) openNew(name string, rotations []string) (opened []*file, err error) {

@@ -115,12 +115,12 @@ func Unpack(to io.Writer, gzipped io.Reader, limit int64) (Summary, error) {
 type memberReader struct {
 	gzip     gzip.Reader
 	source   faultReader
-	buffered bufio.Reader
+	buffered *bufio.Reader
 	index    *Index
 	buffer   [bufferBytes / 2]byte
 }
 
-var memberReaders = sync.Pool{New: func() any { return &memberReader{} }}
+var memberReaders = sync.Pool{New: func() any { return &memberReader{buffered: bufio.NewReaderSize(nil, bufferBytes)} }}
 
 func unpack(to io.Writer, gzipped io.Reader, limit int64, index *Index) (Summary, error) {
 	u, _ := memberReaders.Get().(*memberReader)
@@ -146,7 +146,7 @@ func unpack(to io.Writer, gzipped io.Reader, limit int64, index *Index) (Summary
 }
 
 func (u *memberReader) nextMember() error {
-	err := u.gzip.Reset(&u.buffered)
+	err := u.gzip.Reset(u.buffered)
 	u.gzip.Multistream(false)
 	return err
 }

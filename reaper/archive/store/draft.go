@@ -1,7 +1,6 @@
 package store
 
 import (
-	"archive/zip"
 	"bytes"
 	"cmp"
 	"context"
@@ -11,6 +10,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/klauspost/compress/zip"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/merge"

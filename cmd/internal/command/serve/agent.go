@@ -19,7 +19,7 @@ type Agent struct {
 
 // AddAgent adds a node's agent, whose archiver is in installNamespace.
 func (p *Process) AddAgent(o Agent, installNamespace string) error {
-	server.PaceGC(server.SmallHeap)
+	server.PaceGC(server.AgentHeap)
 	a, err := agent.New(agent.Config{
 		Client: p.client, Node: o.Node, InstallNamespace: installNamespace, LogDir: o.LogDir, SpoolDir: cmp.Or(o.SpoolDir, os.TempDir()),
 		SpoolBytes: o.SpoolBytes, MaxLogBytes: o.MaxLogBytes, UpdatePeriod: o.UpdatePeriod, Log: p.Log, Metrics: p.registry,
