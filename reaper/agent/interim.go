@@ -2,15 +2,12 @@ package agent
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/delivery"
 	"podlapse.io/podlapse/reaper/internal/spool"
 )
 
@@ -137,38 +134,23 @@ func (p *pod) startUpdate(ctx context.Context) error {
 	if !slices.ContainsFunc(p.attempts, p.isAheadOfHolder) {
 		return nil
 	}
-	i := &p.interim
-	to, err := p.agent.archivers.pickHolder(i.holder)
+	to, err := p.agent.archivers.pickHolder(p.interim.holder)
 	if err != nil {
 		return err
 	}
-	if to.ca != i.holder {
-		i.forget()
+	if to.ca != p.interim.holder {
+		p.interim.forget()
 	}
-	expected := answer{holder: to.ca, series: i.series, sent: map[*attempt]progress{}}
-	if i.series == "" {
-		expected.series = rand.Text()
-	}
-	update := p.newUpdate(expected.series)
-	var texts []text
-	for _, a := range p.attempts {
-		content := a.text.Content()
-		expected.sent[a] = progress{position: content.End(), read: a.read, complete: p.isComplete(a)}
-		addition, added := p.additionTo(a, p.describeSoFar(a, content), content)
-		pending, err := p.pendingOf(a, &addition)
-		if err != nil {
-			return err
-		}
-		update.Logs = append(update.Logs, addition)
-		texts = append(texts, added, pending)
+	next, err := p.nextOfSeries()
+	if err != nil {
+		return err
 	}
 	answered := make(chan answer, 1)
-	i.answer = answered
+	p.interim.answer = answered
 	p.agent.tasks.Go(func() {
 		p.agent.updating <- struct{}{}
 		defer func() { <-p.agent.updating }()
-		expected.err = to.update(ctx, update, texts)
-		answered <- expected
+		answered <- answer{err: to.update(ctx, next.Update, next.texts), holder: to.ca, series: next.Series, sent: next.sent}
 	})
 	return nil
 }
@@ -185,42 +167,6 @@ func (p *pod) catchUp() {
 		}
 	}
 	p.save()
-}
-
-func (p *pod) newUpdate(series string) *delivery.Update {
-	return &delivery.Update{Namespace: p.Namespace, Name: p.Name, UID: p.UID, Series: series, Starts: series != p.interim.series}
-}
-
-// additionTo returns what the holder lacks of an attempt's content, and the text for that.
-func (p *pod) additionTo(a *attempt, described archive.Log, content spool.Content) (delivery.Addition, text) {
-	added := content.Since(p.interim.sent[a].position)
-	addition := delivery.Addition{Log: described}
-	addition.Size = content.Written()
-	for _, s := range added.Segments() {
-		addition.Pieces = append(addition.Pieces, delivery.Piece{At: s.At, Text: s.Text, Packed: s.Packed, EndsLine: s.EndsLine})
-	}
-	return addition, textOf(added)
-}
-
-// pendingOf adds the lines that wait for the end of the other stream's. Behind a progress bar, they can wait for hours.
-func (p *pod) pendingOf(a *attempt, addition *delivery.Addition) (text, error) {
-	joiner := a.Joiner
-	if a.heldOnDisk {
-		saved, err := load[checkpoint](a.checkpointPath())
-		if err != nil {
-			return text{}, err
-		}
-		joiner.Held = saved.Joiner.Held
-	}
-	lines := joiner.Flush(nil)
-	if len(lines) == 0 {
-		return textOfBytes(nil), nil
-	}
-	c := p.awaitCopier()
-	member := slices.Clone(c.pack(lines))
-	p.agent.copiers <- c
-	addition.Pending = delivery.Piece{Text: int64(len(lines)), Packed: int64(len(member))}
-	return textOfBytes(member), nil
 }
 
 func (p *pod) finishUpdate(got answer) {
@@ -241,18 +187,4 @@ func (p *pod) finishUpdate(got answer) {
 	p.log.Debug("could not send a running task's logs; will retry", "error", got.err)
 	i.retryPause = min(max(2*i.retryPause, time.Second), p.agent.beat.period)
 	i.dueAt = earliest(time.Now().Add(wait.Jitter(i.retryPause, 1)), p.agent.beat.after(time.Now()))
-}
-
-// restOf turns a delivery into the last update of the series, and returns its texts.
-func (p *pod) restOf(whole *delivery.Delivery, contents []spool.Content) (rest *delivery.Delivery, texts []text) {
-	update := p.newUpdate(p.interim.series)
-	for i, a := range p.attempts {
-		addition, added := p.additionTo(a, whole.Logs[i].Log, contents[i])
-		update.Logs = append(update.Logs, addition)
-		texts = append(texts, added)
-	}
-	rest = new(*whole)
-	rest.Logs = nil
-	rest.Rest = update
-	return rest, texts
 }

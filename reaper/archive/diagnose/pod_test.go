@@ -167,3 +167,26 @@ func TestAPodThatItsJobDeleted(t *testing.T) {
 		assert.Equal(t, c.want, OfPod(pod).Text, name)
 	}
 }
+
+func TestALostNodeIsTheCauseUnlessItsKubeletHadReportedTheEnd(t *testing.T) {
+	running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
+	exited := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 3}}
+	for name, test := range map[string]struct {
+		phase     corev1.PodPhase
+		state     corev1.ContainerState
+		isDeleted bool
+		want      archive.EndedBy
+	}{
+		"it ran":                     {corev1.PodRunning, running, false, archive.ByLostNode},
+		"someone then deleted it":    {corev1.PodRunning, running, true, archive.ByLostNode},
+		"a controller has failed it": {corev1.PodFailed, running, false, archive.ByLostNode},
+		"it had failed":              {corev1.PodFailed, exited, false, archive.ByItself},
+	} {
+		pod := &corev1.Pod{
+			Spec:   corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}},
+			Status: corev1.PodStatus{Phase: test.phase, ContainerStatuses: []corev1.ContainerStatus{{Name: "main", State: test.state}}},
+		}
+		cause := OfPod(Pod{Ending: podstate.Ending{Pod: pod, Interrupted: test.isDeleted, NodeLost: true}})
+		assert.Equal(t, test.want, cause.By, name)
+	}
+}

@@ -9,11 +9,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/archive"
@@ -73,34 +76,54 @@ func setHolds(
 ) []Result {
 	defer progress.Clear()
 	results := make([]Result, len(targets))
-	var err error
-	for i, target := range targets {
-		progress.Show("Patching", i, len(targets))
+	var done atomic.Int32
+	var unanswered atomic.Pointer[error]
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), workersFor(targets), len(targets), func(i int) {
+		target := targets[i]
 		r := &results[i]
 		*r = Result{Namespace: namespace, Name: target.Name, kind: target.Kind}
 		if target.Kind != owners.Pod {
 			r.Kind = target.Kind.GroupKind().Kind
 		}
-		if err == nil || kube.Answered(err) {
+		err := ptr.Deref(unanswered.Load(), nil)
+		if err == nil {
 			err = r.set(ctx, client, target, wanted)
 		}
-		switch {
-		case kube.Classify(err) == kube.Absent:
-			r.live = absent
-			r.Error = fmt.Sprintf("no such %s in namespace %s; check the name and -n", r.noun(), namespace)
-		case err != nil:
-			r.Error = err.Error()
-			r.live = notForArchive
-			if target.Kind != owners.Pod && kube.Answered(err) {
-				r.live = refused
-			}
-		case r.Error == "" && wanted != stamp.Hold{}:
-			r.Held = true
-			r.Until = wanted.Until.UTC()
+		if err != nil && !kube.Answered(err) {
+			unanswered.Store(&err)
 		}
-	}
+		r.conclude(err, wanted)
+		progress.Show("Patching", int(done.Add(1)), len(targets))
+	})
 	addWarnings(ctx, client, namespace, results, wanted)
 	return results
+}
+
+// workersFor keeps the order of the targets if a run is among them, since a pod's release looks at its run's hold.
+func workersFor(targets []stamp.Ref) int {
+	const podsAtOnce = 16
+	if slices.ContainsFunc(targets, func(target stamp.Ref) bool { return target.Kind != owners.Pod }) {
+		return 1
+	}
+	return podsAtOnce
+}
+
+// conclude takes the result of set.
+func (r *Result) conclude(err error, wanted stamp.Hold) {
+	switch {
+	case kube.Classify(err) == kube.Absent:
+		r.live = absent
+		r.Error = fmt.Sprintf("no such %s in namespace %s; check the name and -n", r.noun(), r.Namespace)
+	case err != nil:
+		r.Error = err.Error()
+		r.live = notForArchive
+		if r.kind != owners.Pod && kube.Answered(err) {
+			r.live = refused
+		}
+	case r.Error == "" && wanted != stamp.Hold{}:
+		r.Held = true
+		r.Until = wanted.Until.UTC()
+	}
 }
 
 // ObjectName implements output.Named.

@@ -94,7 +94,7 @@ func (p *printer) print(ctx context.Context, pods []*finder.Pod) error {
 	}
 	several := len(ended)+len(slices.Concat(followed...)) > 1
 	p.prefix = p.prefix || len(followed) > 1
-	p.printEach(ctx, ended, several)
+	p.printEnded(ctx, ended, several)
 	var streams sync.WaitGroup
 	for _, steps := range followed {
 		streams.Go(func() { p.printEach(ctx, steps, several) })
@@ -103,34 +103,50 @@ func (p *printer) print(ctx context.Context, pods []*finder.Pod) error {
 	return ctx.Err()
 }
 
+// printEnded reads the next logs while it prints one, since each takes several round trips.
+func (p *printer) printEnded(ctx context.Context, sources []source, named bool) {
+	if len(sources) < 2 {
+		p.printEach(ctx, sources, named)
+		return
+	}
+	next := 0
+	for read := range p.readAhead(ctx, sources) {
+		p.printOne(ctx, sources[next], <-read, named)
+		next++
+	}
+}
+
 func (p *printer) printEach(ctx context.Context, sources []source, named bool) {
 	for _, s := range sources {
-		if ctx.Err() != nil {
-			return
-		}
-		if named && !p.prefix {
-			output.Linef(p.stderr, "==> %s <==", s)
-		}
-		isWanted, err := p.filterFor(ctx, s)
-		if err != nil {
-			output.Linef(p.stderr, "%s: no lines can be called new: %s", s, strings.ReplaceAll(err.Error(), "\n", "; "))
-			p.note(false, true)
-			continue
-		}
-		// Streams that run side by side must not share what OpenLog notes.
-		log, err := p.finder.OpenLog(ctx, new(*s.pod), s.container, p.LogRequest)
-		if err != nil {
-			output.Linef(p.stderr, "%s: no log: %s", s, strings.ReplaceAll(err.Error(), "\n", "; "))
-			p.note(false, errors.Is(err, finder.ErrUnread))
-			continue
-		}
-		err = errors.Join(p.copyLines(log, s, isWanted), log.Close())
-		if err != nil && ctx.Err() == nil {
-			output.Linef(p.stderr, "error: %s: %v", s, err)
-		}
-		p.warnOfNode(log, s)
-		p.note(true, err != nil || p.mayLackSavedLines(log))
+		p.printOne(ctx, s, early{}, named)
 	}
+}
+
+func (p *printer) printOne(ctx context.Context, s source, e early, named bool) {
+	if ctx.Err() != nil {
+		return
+	}
+	if named && !p.prefix {
+		output.Linef(p.stderr, "==> %s <==", s)
+	}
+	isWanted, err := p.filterFor(ctx, s)
+	if err != nil {
+		output.Linef(p.stderr, "%s: no lines can be called new: %s", s, strings.ReplaceAll(err.Error(), "\n", "; "))
+		p.note(false, true)
+		return
+	}
+	log, err := p.open(ctx, s, e)
+	if err != nil {
+		output.Linef(p.stderr, "%s: no log: %s", s, strings.ReplaceAll(err.Error(), "\n", "; "))
+		p.note(false, errors.Is(err, finder.ErrUnread))
+		return
+	}
+	err = errors.Join(p.copyLines(log, s, isWanted), log.Close())
+	if err != nil && ctx.Err() == nil {
+		output.Linef(p.stderr, "error: %s: %v", s, err)
+	}
+	p.warnOfNode(log, s)
+	p.note(true, err != nil || p.mayLackSavedLines(log))
 }
 
 // warnOfNode comes after a log's lines, where it is not scrolled away.

@@ -1,7 +1,13 @@
 package agent
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,6 +19,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/podstate"
 )
 
 // downloadName is the name under which the page sends a pod's log.
@@ -68,9 +75,14 @@ func TestALogFromItsNodeNeverPassesForWhole(t *testing.T) {
 	}
 }
 
-func TestATektonSidecarsLogNeedsNoFlag(t *testing.T) {
+func TestReadingSavedLogs(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
+	t.Run("many come in order, each with its warning", func(t *testing.T) { testManyLogsComeInOrder(r.space(t)) })
+	t.Run("a Tekton sidecar's needs no flag", func(t *testing.T) { testATektonSidecar(t, r) })
+}
+
+func testATektonSidecar(t *testing.T, r *rig) {
 	for _, setting := range []string{"archive=never", "archive=finished"} {
 		s := r.space(t, "delay=1h")
 		pod := archiving.AgentPod(s.Name, "build-pod", setting)
@@ -92,4 +104,38 @@ func TestATektonSidecarsLogNeedsNoFlag(t *testing.T) {
 		assert.Equal(t, "testing\nlistening\n", s.read("logs", pod.Name, "--all-containers").Stdout, setting)
 		assert.Empty(t, s.read("logs", pod.Name, "-c", "sidecar-db", "--attempt=2").Stdout, setting)
 	}
+}
+
+func testManyLogsComeInOrder(s *space) {
+	var want, wantNames strings.Builder
+	for i := range 40 {
+		pod := archiving.AgentPod(s.Name, fmt.Sprintf("part-%02d", i), "delay=1h")
+		pod.Labels = map[string]string{"app": "wide"}
+		pod = s.Create(pod)
+		text := fmt.Sprintln("this is", pod.Name)
+		if i%13 == 5 {
+			text += noise(2 << 20)
+		}
+		log := s.start(pod).Print(text)
+		fmt.Fprintf(&wantNames, "==> pod/%s/main <==\n", pod.Name)
+		if i == 20 {
+			file, err := os.OpenFile(filepath.Join(kubelet.PodLogDir(s.rig.LogDir, pod), "main", "0.log"), os.O_WRONLY|os.O_APPEND, 0)
+			require.NoError(s.t, err)
+			_, err = file.WriteString("torn\n")
+			require.NoError(s.t, errors.Join(err, file.Close()))
+			fmt.Fprintf(&wantNames, "warning: pod/%s/main: the log is partial: its file on the node had torn or malformed records: 1\n", pod.Name)
+		}
+		log.Exit()
+		s.Succeed(pod)
+		want.WriteString(text)
+	}
+	s.Await(func() error {
+		if slices.ContainsFunc(s.List(""), func(pod corev1.Pod) bool { return !podstate.IsMarked(&pod) }) {
+			return errors.New("a pod has no mark")
+		}
+		return nil
+	})
+	result := s.read("logs", "-l", "app=wide")
+	assert.Equal(s.t, wantNames.String(), result.Stderr)
+	assert.True(s.t, want.String() == result.Stdout, "it printed %d bytes of %d", len(result.Stdout), want.Len())
 }

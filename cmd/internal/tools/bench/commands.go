@@ -13,10 +13,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
+	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
+	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -37,18 +40,42 @@ func (b *bench) commands(ctx context.Context) error {
 				return err
 			}
 		}
+		webhook, err := harness.Start(ctx, a.webhookCommand(a.WebhookConfig))
+		if err != nil {
+			return err
+		}
+		defer webhook.Kill()
+		template, err := a.stampedPodOfWideJob(ctx)
+		if err != nil {
+			return err
+		}
 		return a.withListingsOnS3(ctx, func(ctx context.Context, s3 *distantS3, _ *harness.Process) error {
 			if err := s3.upload(ctx, a.rig.Dir, func(key string) bool { return strings.HasSuffix(key, archive.CopySuffix) }); err != nil {
 				return err
 			}
 			for _, pods := range sizes {
-				if err := errors.Join(a.onArchivedRun(ctx, s3, pods), a.onLiveRun(ctx, pods)); err != nil {
+				if err := errors.Join(a.onArchivedRun(ctx, s3, pods), a.onLiveRun(ctx, template, pods)); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 	})
+}
+
+// stampedPodOfWideJob has the webhook's own stamp, so that copies of it give the restamp loop no work.
+func (a *archiveBench) stampedPodOfWideJob(ctx context.Context) (*corev1.Pod, error) {
+	job := harness.UnmanagedJob(namespace, wideJob)
+	if err := errors.Join(a.Register(ctx), a.Apply(ctx, job)); err != nil {
+		return nil, err
+	}
+	pod := harness.OwnedBy(job, realisticPod(namespace, podName(0)))
+	pod.Spec.NodeName = kubelet.LogNode
+	pod, err := a.Client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return kubelet.Succeed(ctx, a.Client, pod, time.Now())
 }
 
 func wideNamespace(pods int) string { return fmt.Sprint("wide-", pods) }
@@ -58,7 +85,7 @@ func (a *archiveBench) fillWideRun(ctx context.Context, pods int) error {
 	if err != nil {
 		return err
 	}
-	job := stamp.RefTo(new(jobOf(wideJob)))
+	job := stamp.Ref{Kind: owners.Job, Name: wideJob, UID: uuid.NewUUID()}
 	return a.fill(ctx, filling{
 		namespace: wideNamespace(pods), pods: pods, logs: pods, logBytes: smallLog, every: time.Second, manifest: manifest, withOneJob: true,
 		adjust: func(_ int, pod *archive.Record) {
@@ -160,15 +187,18 @@ func (a *archiveBench) onArchivedRun(ctx context.Context, s3 *distantS3, pods in
 		a.compare(pods, "bare reads of the copies", nil, readAll, "logs job/"+wideJob+in, "logs -l=app=build"+in))
 }
 
-func (a *archiveBench) onLiveRun(ctx context.Context, pods int) error {
+func (a *archiveBench) onLiveRun(ctx context.Context, template *corev1.Pod, pods int) error {
 	a.serve(buildLog(smallLog))
 	client := a.Client.CoreV1().Pods(namespace)
 	refill := func() error {
-		template := a.store.finished
-		err := errors.Join(a.store.removePods(ctx), a.store.add(ctx, corev1.SchemeGroupVersion.WithResource("pods"), pods,
-			func(i int) (harness.Object, error) {
-				return clone(template, namespace, podName(i), withDelay(time.Hour), jobOf(wideJob))
-			}))
+		copyOf := func(i int) (harness.Object, error) {
+			pod := template.DeepCopy()
+			pod.Name = podName(i)
+			pod.UID = uuid.NewUUID()
+			pod.ResourceVersion = ""
+			return pod, nil
+		}
+		err := errors.Join(a.store.removePods(ctx), a.store.add(ctx, corev1.SchemeGroupVersion.WithResource("pods"), pods, copyOf))
 		return errors.Join(err, a.store.awaitCache(ctx))
 	}
 	list := func() error {
@@ -190,8 +220,8 @@ func (a *archiveBench) onLiveRun(ctx context.Context, pods int) error {
 	const in = " -n " + namespace
 	return errors.Join(
 		refill(),
-		a.compare(pods, "a bare list", nil, list, "status -A", "explain job/"+wideJob+in),
+		a.compare(pods, "a bare list", nil, list, "status -A", "explain job/"+wideJob+" -o wide"+in),
 		a.compare(pods, "bare reads of pods/log", nil, read, "logs job/"+wideJob+in),
 		a.compare(pods, "bare patches", refill, patch, "hold -l=app=build"+in),
-		a.compare(pods, "bare deletes", refill, remove, "prune pods --orphans --keep-younger-than=0s --confirm"+in))
+		a.compare(pods, "bare deletes", refill, remove, "prune pods --keep-complete=0 --keep-younger-than=0s --confirm"+in))
 }

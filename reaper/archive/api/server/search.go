@@ -59,12 +59,20 @@ func (s *service) searchByName(ctx context.Context, q api.Query) (*api.Records, 
 
 // findPods takes one of the rights.
 func (s *service) findPods(ctx context.Context, q api.Query, room int, rights ...right) (*store.Found, error) {
-	g := s.guard(q)
-	namespaces, err := g.visible(ctx, g.anyOf(rights...))
-	if err != nil {
-		return nil, err
+	search := func(g guard) (*store.Found, error) {
+		namespaces, err := g.visible(ctx, g.anyOf(rights...))
+		if err != nil {
+			return nil, err
+		}
+		return s.config.Store.Search(ctx, store.Selection{Namespaces: namespaces, Query: q}, room)
 	}
-	found, err := s.config.Store.Search(ctx, store.Selection{Namespaces: namespaces, Query: q}, room)
+	// A UID is also looked for in the deleted namespaces of the name. That takes a list, so it comes second.
+	present := s.guard(q)
+	present.query.UID = ""
+	found, err := search(present)
+	if err == nil && len(found.Items) == 0 && q.UID != "" {
+		found, err = search(s.guard(q))
+	}
 	if err != nil {
 		return nil, err
 	}
