@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
 	"io"
 	"strings"
 	"testing"
@@ -91,7 +92,7 @@ func TestUpdatesBringEachByteOnce(t *testing.T) {
 		for h.update() {
 			assert.Equal(rt, archive.Partial, h.log.State)
 		}
-		assert.True(rt, written == h.text, "it has %d bytes of %d", len(h.text), len(written))
+		assert.Equal(rt, sha256.Sum256([]byte(written)), sha256.Sum256([]byte(h.text)), "it has %d bytes of %d", len(h.text), len(written))
 	})
 }
 
@@ -130,7 +131,7 @@ func TestAnUpdateCallsNoLogSavedBeforeItsLastCheck(t *testing.T) {
 
 func TestABeatComesInTimeAndIsTheSameForAllPods(t *testing.T) {
 	b := beat{period: 30 * time.Second, epoch: started}
-	for after, want := range map[time.Duration]time.Duration{0: 25, 24: 25, 25: 50, 1001: 1025} {
-		assert.Equal(t, started.Add(want*time.Second), b.after(started.Add(after*time.Second)))
+	for after, want := range map[int64]int64{0: 25, 24: 25, 25: 50, 1001: 1025} {
+		assert.Equal(t, started.Add(time.Duration(want)*time.Second), b.after(started.Add(time.Duration(after)*time.Second)))
 	}
 }

@@ -29,14 +29,9 @@ func (s *space) answered(m *archiving.Member, request string, code int) float64 
 	return n
 }
 
-// printAndAwait returns once one of the archivers has taken an update.
-func (s *space) printAndAwait(log *kubelet.Attempt, text string, archivers ...*archiving.Member) {
-	count := func() (n float64) {
-		for _, m := range append(archivers, s.rig.archiver) {
-			n += s.answered(m, "updates", http.StatusNoContent)
-		}
-		return n
-	}
+// printAndAwait returns once the archiver has taken an update.
+func (s *space) printAndAwait(log *kubelet.Attempt, text string) {
+	count := func() float64 { return s.answered(s.rig.archiver, "updates", http.StatusNoContent) }
 	before := count()
 	log.Print(text)
 	s.Await(func() error {

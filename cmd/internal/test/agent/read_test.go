@@ -137,5 +137,5 @@ func testManyLogsComeInOrder(s *space) {
 	})
 	result := s.read("logs", "-l", "app=wide")
 	assert.Equal(s.t, wantNames.String(), result.Stderr)
-	assert.True(s.t, want.String() == result.Stdout, "it printed %d bytes of %d", len(result.Stdout), want.Len())
+	harness.AssertSameText(s.t, want.String(), result.Stdout)
 }

@@ -113,7 +113,7 @@ func testVanishing(t *testing.T) {
 	assert.Equal(t, "its node was lost", record.Cause)
 	result := archiver.read(s, "logs", pod.Name)
 	assert.Contains(t, result.Stderr, "its node was lost, so it reaches only up to")
-	assert.True(t, result.Stdout == want, "it has %d bytes of %d", len(result.Stdout), len(want))
+	harness.AssertSameText(t, want, result.Stdout)
 	assert.Regexp(t, `^Pod/training .*: its node was lost\n`, archiver.read(s, "explain", pod.Name).Stdout)
 
 	comeBack()
@@ -122,5 +122,5 @@ func testVanishing(t *testing.T) {
 	record = archiver.awaitRecord(t, s, archive.Saved)
 	assert.Equal(t, archive.ByDelete, record.EndedBy)
 	result = archiver.read(s, "logs", pod.Name)
-	assert.True(t, result.Stdout == want+"stopping\n", "it has %d bytes of %d", len(result.Stdout), len(want))
+	harness.AssertSameText(t, want+"stopping\n", result.Stdout)
 }
