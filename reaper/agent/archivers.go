@@ -48,7 +48,9 @@ type archiver struct {
 }
 
 func newArchivers(config Config) *archivers {
-	all := &archivers{namespace: config.InstallNamespace, node: config.Node, seed: maphash.MakeSeed(), changed: make(chan struct{}), log: config.Log}
+	all := &archivers{
+		namespace: config.InstallNamespace, node: config.Node, seed: maphash.MakeSeed(), changed: make(chan struct{}), log: config.Log,
+	}
 	all.mirror = kube.NewMirror(kube.MirrorConfig[types.UID, *archiver]{
 		Query: kube.Query{Kind: stamp.Pod, Form: kube.Whole, Namespace: all.namespace, LabelSelector: delivery.ArchiverSelector},
 		Lock:  &all.mu,

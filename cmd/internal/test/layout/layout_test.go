@@ -89,7 +89,9 @@ var places = map[string]place{
 	"reaper/archiver/runs":             {mayImport: sources},
 	"reaper/archiver/internal/fixture": {mayImport: sources},
 
-	"reaper/agent":          {mayImport: append([]string{"reaper/agent/*", "reaper/internal/spool", "reaper/stamp", "reaper/kube"}, pureArchive...)},
+	"reaper/agent": {
+		mayImport: append([]string{"reaper/agent/*", "reaper/internal/spool", "reaper/stamp", "reaper/kube"}, pureArchive...),
+	},
 	"reaper/agent/cri":      {pure: true},
 	"reaper/agent/logfiles": {},
 
