@@ -82,7 +82,7 @@ test: ## Run unit, property and end-to-end tests; TEST_FLAGS go to go test, and 
 	go test -p 2 -timeout 30m $(TEST_FLAGS) $(TEST_PACKAGES)
 
 test-ui: ## Run the page in a headless Chromium, which must be on PATH or in CHROMIUM; SCREENSHOTS names a folder for pictures
-	@.ci/tools $(CONTROL_PLANE) helm
+	@.ci/tools $(CONTROL_PLANE) helm oauth2-proxy
 	go test -tags ui -count=1 -timeout 15m $(TEST_FLAGS) ./cmd/internal/test/page -screenshots='$(abspath $(SCREENSHOTS))'
 
 test-clouds: ## Run the archive against emulators of Google's and Azure's storage; needs npm

@@ -7,6 +7,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/delivery"
+	"podlapse.io/podlapse/reaper/archive/logtext"
 	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/internal/spool"
 )
@@ -15,6 +16,7 @@ import (
 func (a *attempt) describe(content spool.Content, reported podstate.Attempt) delivery.Log {
 	log := archive.Log{Container: a.Container, Attempt: a.Number, Size: content.Text, Omitted: content.Omitted}
 	log.SetEnd(reported.End)
+	log.ResumesAt, _ = logtext.CutTime(content.AfterGap())
 	loss := a.knownLoss(content)
 	log.Cause = a.doubt(reported)
 	switch {

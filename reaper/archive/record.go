@@ -122,6 +122,8 @@ type Log struct {
 	Digest string `json:"digest,omitempty"`
 	// Omitted is how many bytes were cut out of the middle. Earlier releases cut the end off, and have none.
 	Omitted int64 `json:"omitted,omitempty"`
+	// ResumesAt is the time of the first line after those bytes. Earlier releases wrote none.
+	ResumesAt time.Time `json:"resumesAt,omitzero"`
 	// Until is set for a log whose end never came from its node. It has what was printed up to then.
 	Until time.Time `json:"until,omitzero"`
 	// MissingAttempts, on a container's last attempt, counts the earlier ones that have no log here.

@@ -40,7 +40,7 @@ func describeBarred(object *Object) string {
 		return "already terminating"
 	case ReasonUnstamped:
 		if object.IsRun() {
-			return "no stamp; set the chart's runs.enabled, and label the namespace " + stamp.EnabledLabel + "=true"
+			return "no stamp; a run gets one only with the chart's runs.enabled, in a namespace that has opted in"
 		}
 		return "no stamp; label the namespace " + stamp.EnabledLabel + "=true"
 	case ReasonStampUnreadable:

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"fmt"
 	"time"
 
 	"podlapse.io/podlapse/reaper/archive/report"
@@ -14,9 +15,11 @@ type chart struct {
 	PassedOnRetry int
 	Bars          []bar
 	// Most is the height of the chart, in runs.
-	Most  int
-	Step  string
-	Ticks []time.Time
+	Most int
+	Step string
+	// Ticks say how long ago it was at even distances. A chart of the past has none, but From and To.
+	Ticks    []string
+	From, To time.Time
 }
 
 type bar struct {
@@ -29,7 +32,7 @@ type bar struct {
 }
 
 const (
-	ticks = 5
+	mostTicks = 7
 	// barsHeight leaves room above for the count of failures, and leastHeight lets one failure among many runs show.
 	barsHeight  = 0.86
 	leastHeight = 0.04
@@ -37,7 +40,7 @@ const (
 
 // chart is nil if there are no runs.
 func (p *period) chart(rows ...*report.Row) *chart {
-	c := &chart{Bars: make([]bar, p.bars()), Step: stamp.After(p.step).String()}
+	c := &chart{Bars: make([]bar, p.bars), Step: shortLength(p.step()), From: p.Since, To: p.Until}
 	for _, row := range rows {
 		c.Runs += row.Runs
 		c.Failures += row.Failures
@@ -55,8 +58,8 @@ func (p *period) chart(rows ...*report.Row) *chart {
 	slot := 1 / float64(len(c.Bars))
 	for i := range c.Bars {
 		b := &c.Bars[i]
-		b.From = p.Since.Add(time.Duration(i) * p.step)
-		b.Link = p.ending(b.From.Add(p.step).UTC().Format(time.RFC3339), c.Step)
+		b.From = p.Since.Add(time.Duration(i) * p.step())
+		b.Link = p.ending(b.From.Add(p.step()).UTC().Format(time.RFC3339), shortLength(max(p.step(), time.Minute)))
 		b.X = (float64(i) + 0.1) * slot
 		b.Width = 0.8 * slot
 		b.Middle = b.X + b.Width/2
@@ -65,11 +68,30 @@ func (p *period) chart(rows ...*report.Row) *chart {
 		b.FailedHeight = c.heightOf(b.Failures)
 		b.FailedTop = 1 - b.FailedHeight
 	}
-	between := p.Until.Sub(p.Since) / (ticks - 1)
-	for i := range ticks {
-		c.Ticks = append(c.Ticks, p.Since.Add(time.Duration(i)*between))
+	if !p.IsPast {
+		c.Ticks = p.ticks()
 	}
 	return c
+}
+
+// ticks count back from now, so that they are round in every zone. Each falls between two bars.
+func (p *period) ticks() (ticks []string) {
+	parts := mostTicks
+	for p.bars%parts != 0 {
+		parts--
+	}
+	for i := parts; i > 0; i-- {
+		ticks = append(ticks, shortLength(p.length()/time.Duration(parts)*time.Duration(i))+" ago")
+	}
+	return append(ticks, "now")
+}
+
+// shortLength is as since takes it.
+func shortLength(length time.Duration) string {
+	if length%day == 0 {
+		return fmt.Sprint(int(length/day), "d")
+	}
+	return stamp.After(length.Round(time.Second)).String()
 }
 
 func (c *chart) heightOf(runs int) float64 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"image/color"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -82,13 +83,33 @@ func (p *pen) classes() string {
 	return strings.Join(classes, " ")
 }
 
-// mark splits a line by the matches of a search.
-func mark(line string, expression *regexp.Regexp) (spans []span) {
-	const mostMarks = 50
-	at := 0
-	for _, match := range expression.FindAllStringIndex(line, mostMarks) {
-		spans = append(spans, span{Text: line[at:match[0]]}, span{Text: line[match[0]:match[1]], Matches: true})
-		at = match[1]
+// mark splits the spans of a line further, by the matches of a search. expression may be nil.
+func mark(spans []span, expression *regexp.Regexp) (marked []span) {
+	if expression == nil {
+		return spans
 	}
-	return append(spans, span{Text: line[at:]})
+	var line strings.Builder
+	for _, s := range spans {
+		line.WriteString(s.Text)
+	}
+	const mostMarks = 50
+	// Each edge starts or ends a match.
+	edges := slices.Concat(expression.FindAllStringIndex(line.String(), mostMarks)...)
+	at, matches := 0, false
+	for _, s := range spans {
+		for s.Text != "" {
+			for len(edges) > 0 && edges[0] == at {
+				edges = edges[1:]
+				matches = !matches
+			}
+			length := len(s.Text)
+			if len(edges) > 0 {
+				length = min(length, edges[0]-at)
+			}
+			marked = append(marked, span{Class: s.Class, Text: s.Text[:length], Matches: matches})
+			s.Text = s.Text[length:]
+			at += length
+		}
+	}
+	return marked
 }

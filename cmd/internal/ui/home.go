@@ -6,10 +6,13 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/client-go/util/workqueue"
+
 	"podlapse.io/podlapse/cmd/internal/inspect/status"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/kube"
+	"podlapse.io/podlapse/reaper/stamp"
 )
 
 type homeView struct {
@@ -18,9 +21,10 @@ type homeView struct {
 	Namespaces     []*namespaceRow
 	ArchiveProblem *problem
 	// Checks has the worst first.
-	Checks        []status.Check
-	Healthy       bool
-	HealthProblem *problem
+	Checks []status.Check
+	// Failed and Unchecked name the checks in those states.
+	Failed, Unchecked []string
+	HealthProblem     *problem
 	// OptIn is the command for a cluster in which no namespace has.
 	OptIn  string
 	IsLive bool
@@ -32,6 +36,8 @@ type namespaceRow struct {
 	Live  *status.Namespace
 	Saved *report.Row
 	Chart *chart
+	// State is set for a namespace that only the archive lists, if the cluster has been asked why.
+	State string
 }
 
 func (*homeView) frame() frame { return frame{template: "home", Title: "Namespaces"} }
@@ -54,7 +60,8 @@ func (v *visit) home() (view, error) {
 	}
 	home := &homeView{Period: p, ArchiveProblem: v.problemOf(archiveErr), HealthProblem: v.problemOf(healthErr), IsLive: v.Cluster != nil}
 	health = cmp.Or(health, &status.Report{})
-	home.Healthy = health.Healthy
+	home.Failed = namesOf(health.Checks, status.Failed)
+	home.Unchecked = namesOf(health.Checks, status.Unknown)
 	order := []status.State{status.Failed, status.Warning, status.Unknown, status.OK}
 	home.Checks = slices.SortedStableFunc(slices.Values(health.Checks), func(a, b status.Check) int {
 		return slices.Index(order, a.State) - slices.Index(order, b.State)
@@ -63,7 +70,35 @@ func (v *visit) home() (view, error) {
 		home.OptIn = v.optInCommand(v.Cluster.Namespace)
 	}
 	home.Namespaces = namespaceRows(health.Namespaces, sums.Items, p)
+	v.addStates(home.Namespaces)
 	return home, nil
+}
+
+func namesOf(checks []status.Check, state status.State) (names []string) {
+	for _, check := range checks {
+		if check.State == state && !slices.Contains(names, check.Name) {
+			names = append(names, check.Name)
+		}
+	}
+	return names
+}
+
+// addStates says why a namespace that has runs in the archive is not among those that have opted in.
+func (v *visit) addStates(rows []*namespaceRow) {
+	const readsAtOnce = 8
+	unlisted := slices.DeleteFunc(slices.Clone(rows), func(row *namespaceRow) bool { return row.Live != nil || v.Cluster == nil })
+	workqueue.ParallelizeUntil(v.ctx, readsAtOnce, len(unlisted), func(i int) {
+		row := unlisted[i]
+		namespace, err := v.readNamespace(row.Name)
+		switch {
+		case kube.Classify(err).Gone():
+			row.State = "deleted"
+		case err != nil:
+			row.State = "could not be checked"
+		case v.Cluster.Stamper.Mode(namespace) == stamp.ModeOff:
+			row.State = "opted out"
+		}
+	})
 }
 
 func namespaceRows(live []*status.Namespace, saved []*report.Row, p *period) []*namespaceRow {

@@ -3,11 +3,13 @@ package ui
 import (
 	"maps"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/finder"
+	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -36,6 +38,11 @@ func (l link) With(parameter, value string) link {
 	return link{l.path, query}
 }
 
+func (l link) withNumber(parameter string, n int) link { return l.With(parameter, strconv.Itoa(n)) }
+
+// Parameters are for a form that leads to the link.
+func (l link) Parameters() url.Values { return l.query }
+
 // Get returns a parameter's value.
 func (l link) Get(parameter string) string { return l.query.Get(parameter) }
 
@@ -60,10 +67,23 @@ func podLink(namespace, name string, uid types.UID) link {
 	return namespaceLink(namespace).child("pod").child(name).With("uid", string(uid))
 }
 
+// allRuns is the view of a name that runs or pods take one after the other. Without it, the name means the newest of them.
+const allRuns = "runs"
+
 // workloadLink takes a name as a report gives it.
-func workloadLink(namespace, workload string) link {
-	kind, name, _ := strings.Cut(workload, "/")
-	return namespaceLink(namespace).child(strings.ToLower(kind)).child(name)
+func workloadLink(rules *owners.Table, namespace, workload string) link {
+	typed, name, _ := strings.Cut(workload, "/")
+	target := namespaceLink(namespace).child(strings.ToLower(typed)).child(name)
+	kind := finder.KindOf(typed, rules)
+	if archive.ValidName(name) && (kind == owners.Pod || rules.Rule(kind).IsRun()) {
+		return target.With("view", allRuns)
+	}
+	return target
+}
+
+// inPeriodOf gives a link the period of another.
+func (l link) inPeriodOf(other link) link {
+	return l.With("since", other.Get("since")).With("until", other.Get("until"))
 }
 
 // choice is one link among several, of which one is the present page.

@@ -17,13 +17,13 @@ const (
 	maxBars    = 31
 )
 
-// steps are the lengths that a chart's bars can have.
+// steps are the lengths that a chart's bars have, if the period is a multiple of them.
 var steps = []time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour, day, 7 * day, 30 * day}
 
-// period is the time that a page covers. Its ends fall on whole steps.
+// period is the time that a page covers. It is that of a command with the same --since and --until.
 type period struct {
 	Since, Until time.Time
-	step         time.Duration
+	bars         int
 	here         link
 	// IsPast says that the address has given the end.
 	IsPast  bool
@@ -41,8 +41,9 @@ func (v *visit) period() (*period, error) {
 	if !finite || length < time.Minute || i < 0 {
 		return nil, mistakef("since: give a length from 1m to %dd", maxBars*steps[len(steps)-1]/day)
 	}
-	p := &period{step: steps[i], here: v.here, IsPast: v.parameter("until") != ""}
-	p.Until = v.now.Truncate(p.step).Add(p.step)
+	p := &period{bars: int((length + steps[i] - 1) / steps[i]), here: v.here, IsPast: v.parameter("until") != ""}
+	// The archive has whole seconds.
+	p.Until = v.now.Truncate(time.Second).Add(time.Second)
 	if p.IsPast {
 		// An unescaped plus sign arrives as a space.
 		p.Until, err = time.Parse(time.RFC3339, strings.ReplaceAll(v.parameter("until"), " ", "+"))
@@ -50,12 +51,7 @@ func (v *visit) period() (*period, error) {
 			return nil, mistakef("until: write a time with its zone, such as 2030-01-31T12:00:00Z")
 		}
 	}
-	bars := int((length + p.step - 1) / p.step)
-	if !p.IsPast {
-		// The last bar has only begun.
-		bars++
-	}
-	p.Since = p.Until.Add(-time.Duration(bars) * p.step)
+	p.Since = p.Until.Add(-length)
 	for _, since := range []string{"24h", usualSince, "30d"} {
 		p.Choices = append(p.Choices, choice{Text: since, Link: p.ending("", since), Current: since == typed && !p.IsPast})
 	}
@@ -66,11 +62,16 @@ func (p *period) ending(until, since string) link {
 	return p.here.With("since", since).With("until", until).With("page", "")
 }
 
-func (p *period) bars() int { return int(p.Until.Sub(p.Since) / p.step) }
+func (p *period) length() time.Duration { return p.Until.Sub(p.Since) }
 
-// Keep gives another page's link the same period.
-func (p *period) Keep(to link) link {
-	return to.With("since", p.here.Get("since")).With("until", p.here.Get("until"))
+func (p *period) step() time.Duration { return p.length() / time.Duration(p.bars) }
+
+// flags give a command the same period.
+func (p *period) flags() []string {
+	if p.IsPast {
+		return []string{"--since=" + p.Since.UTC().Format(time.RFC3339), "--until=" + p.Until.UTC().Format(time.RFC3339)}
+	}
+	return []string{"--since=" + cmp.Or(p.here.Get("since"), usualSince)}
 }
 
 // report is empty, and not nil, after an error.
@@ -82,7 +83,7 @@ func (v *visit) report(p *period, q api.Query) (*report.Report, error) {
 	q.Namespace = v.namespace
 	q.Since = p.Since
 	q.Until = p.Until
-	q.Periods = p.bars()
+	q.Periods = p.bars
 	found, err := client.Report(v.ctx, q)
 	if err != nil {
 		return &report.Report{}, err

@@ -2,12 +2,11 @@ package ui
 
 import (
 	"slices"
-	"time"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
 	"podlapse.io/podlapse/cmd/internal/inspect/plan"
-	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/reaper/verdict"
 )
 
 // How many pods and runs each list shows, at first and when asked for more.
@@ -18,9 +17,9 @@ const (
 
 // planView is what the command plan shows.
 type planView struct {
-	Lists []*verdictList
-	// Failed has the latest first. It stands in for the failures of an archive.
-	Failed  []*verdictRow
+	// Stuck stands apart from the other Lists.
+	Stuck   *verdictList
+	Lists   []*verdictList
 	Command string
 }
 
@@ -35,7 +34,19 @@ type verdictList struct {
 type verdictRow struct {
 	evaluate.Item
 	Ref  stamp.Ref
+	Link link
 	When string
+}
+
+// Heading says when it goes.
+func (r *verdictRow) Heading() string {
+	switch {
+	case r.When != "":
+		return "It goes " + r.When
+	case r.Action == verdict.Wait:
+		return "It has no deadline yet"
+	}
+	return "podlapse keeps it"
 }
 
 func verdictOf(result *evaluate.Result) *verdictRow {
@@ -43,50 +54,52 @@ func verdictOf(result *evaluate.Result) *verdictRow {
 }
 
 func (v *visit) plan() (*planView, error) {
-	results, err := v.verdicts()
+	stampsRuns, _ := v.Cluster.Client.StampsRuns(v.ctx) // As for the command, one who may not see that gets the pods.
+	results, err := v.verdicts(stampsRuns)
 	if err != nil {
 		return nil, err
 	}
 	slices.SortStableFunc(results, plan.GoesSooner)
+	stuck := &verdictList{ID: "stuck", Title: "Stuck now"}
 	next := &verdictList{ID: "next", Title: "What goes next", IfEmpty: "Nothing has a deadline."}
 	kept := &verdictList{ID: "kept", Title: "What is kept, and why", IfEmpty: "Nothing that has finished is held back."}
-	unfinished := &verdictList{ID: "unfinished", Title: "Not finished yet", IfEmpty: "Nothing is running."}
+	unfinished := &verdictList{ID: "unfinished", Title: "Not finished yet", IfEmpty: "Nothing else is running."}
 	for _, result := range results {
 		list := unfinished
-		if plan.When(result) != "" {
+		switch {
+		case result.Stuck != nil && result.Stuck.Stuck:
+			list = stuck
+		case result.Verdict.WithoutDryRun().Reason == verdict.ReasonHeld:
+			list = kept
+		case plan.When(result) != "":
 			list = next
-		} else if result.Object.Finished() {
+		case result.Object.Finished():
 			list = kept
 		}
-		list.Total++
-		isExpanded := v.parameter("all") == list.ID
-		switch {
-		case list.Total <= fewVerdicts, isExpanded && list.Total <= manyVerdicts:
-			list.Shown = append(list.Shown, *verdictOf(result))
-		case !isExpanded && list.More == nil:
-			list.More = new(v.here.With("all", list.ID))
-		}
+		v.addTo(list, result)
 	}
-	return &planView{Lists: []*verdictList{next, kept, unfinished}, Failed: latestFailed(results), Command: v.command("plan")}, nil
+	view := &planView{Stuck: stuck, Lists: []*verdictList{next, kept, unfinished}, Command: v.command("plan")}
+	if stampsRuns {
+		view.Command = v.command("plan", "--runs")
+	}
+	return view, nil
 }
 
-func latestFailed(results []*evaluate.Result) (rows []*verdictRow) {
-	failed := slices.DeleteFunc(slices.Clone(results), func(result *evaluate.Result) bool {
-		return !result.Object.Finished() || result.Object.Outcome().String() != archive.Failed
-	})
-	finishOf := func(result *evaluate.Result) time.Time {
-		at, _ := result.Object.FinishTime(time.Time{})
-		return at
+func (v *visit) addTo(list *verdictList, result *evaluate.Result) {
+	list.Total++
+	isExpanded := v.parameter("all") == list.ID
+	switch {
+	case list.Total <= fewVerdicts, isExpanded && list.Total <= manyVerdicts:
+		row := verdictOf(result)
+		row.Link = objectLink(v.Rules, v.namespace, row.Ref).inPeriodOf(v.here)
+		list.Shown = append(list.Shown, *row)
+	case !isExpanded && list.More == nil:
+		list.More = new(v.here.With("all", list.ID))
 	}
-	slices.SortStableFunc(failed, func(a, b *evaluate.Result) int { return finishOf(b).Compare(finishOf(a)) })
-	for _, result := range failed[:min(len(failed), shownFailures)] {
-		rows = append(rows, verdictOf(result))
-	}
-	return rows
 }
 
 // verdicts covers the runs too, where the install is known to clean them up.
-func (v *visit) verdicts() ([]*evaluate.Result, error) {
+func (v *visit) verdicts(stampsRuns bool) ([]*evaluate.Result, error) {
 	client := v.Cluster.Client
 	source := evaluate.NewCluster(client, v.namespace)
 	evaluator := source.Evaluator()
@@ -96,7 +109,6 @@ func (v *visit) verdicts() ([]*evaluate.Result, error) {
 	if err := source.EachPod(v.ctx, evaluator.Add); err != nil {
 		return nil, err
 	}
-	stampsRuns, _ := client.StampsRuns(v.ctx)
 	if stampsRuns {
 		unread, err := source.EachRun(v.ctx, evaluator.Add)
 		if err != nil {

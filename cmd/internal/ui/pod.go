@@ -20,7 +20,9 @@ type podView struct {
 	Pane                             *logPane
 }
 
-func (p *podView) frame() frame { return frame{template: "pod", Title: p.Name, Above: p.above} }
+func (p *podView) frame() frame {
+	return frame{template: "pod", Title: p.Name, Above: p.above, IsLog: true}
+}
 
 func (v *visit) pod(ref stamp.Ref) (view, error) {
 	pod, err := v.finder.Named(v.ctx, ref.Name, ref.UID)
@@ -29,19 +31,28 @@ func (v *visit) pod(ref stamp.Ref) (view, error) {
 	}
 	record, events, err := v.finder.DescribePod(v.ctx, pod)
 	story := explain.NewStory(record, events, err)
-	v.warnings.add(story.Unread...)
-	attempt, err := v.attemptOf(pod, record)
-	if err != nil {
-		return nil, err
-	}
 	var live kube.Object
 	if pod.Live != nil {
 		live = pod.Live
 	}
+	// The script takes only the lines from the pages that it loads.
+	if hasFailed(record) && v.parameter("part") == "" {
+		explainer := v.explainer()
+		explainer.AddCulprit(v.ctx, &story, pod, record)
+		explainer.AddQuickAnswer(v.ctx, &story, record, live)
+	}
+	attempt, err := v.attemptOf(pod, record)
+	if err != nil {
+		return nil, err
+	}
 	p := &podView{subject: v.subjectOf(record, story, live, pod.IsGone)}
 	p.addChoices(pod, attempt)
 	p.Pane, err = v.logPane(pod, record, attempt)
-	return p, err
+	if err != nil {
+		return nil, err
+	}
+	p.Commands = append(p.Commands, v.commandOn("explain", record.Ref()), v.commandOn("logs", record.Ref(), p.Pane.flags()...))
+	return p, nil
 }
 
 // previousAttempt stands for one that has no number, as in the records of earlier releases.

@@ -63,6 +63,10 @@ func (v *visit) problemOf(err error) *problem {
 		return say(http.StatusUnauthorized, "The cluster does not accept your credentials", "Sign in again, and then start the page again.")
 	case refused == http.StatusForbidden, kube.Classify(err) == kube.Forbidden, errors.Is(err, evaluate.ErrNamespaceUnread):
 		return say(http.StatusForbidden, "You may not read this", "This page has your own rights. The role view in the namespace is enough.")
+	case errors.Is(err, finder.ErrNode):
+		return say(http.StatusBadGateway, "Its node does not answer", "The API server does, so the fault is with the node or the way to it.")
+	case refused == http.StatusUnprocessableEntity:
+		return say(http.StatusUnprocessableEntity, "Its copy in the archive is damaged", "Reloading will not mend that.")
 	case errors.Is(err, finder.ErrNotFound) && v.Cluster == nil:
 		return say(http.StatusNotFound, "The archive has nothing of this name",
 			`These pages show only what has ended and been saved. "kubectl podlapse ui" also shows what is still running.`)

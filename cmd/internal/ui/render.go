@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"podlapse.io/podlapse/cmd/internal/inspect/explain"
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -35,16 +36,28 @@ type frame struct {
 	Above []choice
 	// HasSearch says that the view has the field which the header would.
 	HasSearch bool
+	// IsLog gives the view all of the window's width.
+	IsLog bool
 	// These are filled in by serve.
 	Namespace, Source string
+	Here              link
 	Warnings          []string
 	View              view
 }
 
+// Keep gives another page's link this one's period, if it has any.
+func (f frame) Keep(to link) link { return to.inPeriodOf(f.Here) }
+
+// Home is the first page.
+func (frame) Home() link { return link{path: "/"} }
+
 func parseTemplates(rules *owners.Table) *template.Template {
 	functions := template.FuncMap{
 		"namespaceLink": namespaceLink,
-		"workloadLink":  workloadLink,
+		"workloadLink":  func(namespace, workload string) link { return workloadLink(rules, namespace, workload) },
+		"brief":         brief,
+		"withTimes":     withTimes,
+		"change":        explain.DescribeChange,
 		"objectLink":    func(namespace string, ref stamp.Ref) link { return objectLink(rules, namespace, ref) },
 		"kind":          func(kind stamp.Kind) string { return kind.GroupKind().Kind },
 		"count":         output.Count,
@@ -55,14 +68,6 @@ func parseTemplates(rules *owners.Table) *template.Template {
 		"percent":       func(share float64) string { return fmt.Sprintf("%.2f%%", 100*share) },
 	}
 	return template.Must(template.New("").Funcs(functions).ParseFS(templateFiles, "templates/*.html"))
-}
-
-// took is empty for what has not ended.
-func took(from, to time.Time) string {
-	if from.IsZero() || to.IsZero() {
-		return ""
-	}
-	return duration.HumanDuration(max(to.Sub(from), 0))
 }
 
 func (v *visit) serve(w http.ResponseWriter, build func(*visit) (view, error)) {
@@ -79,6 +84,7 @@ func (v *visit) serve(w http.ResponseWriter, build func(*visit) (view, error)) {
 	f := content.frame()
 	f.View = content
 	f.Namespace = v.namespace
+	f.Here = v.here
 	f.Warnings = v.warnings.lines
 	f.Source = "archive only"
 	if v.Cluster != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/explain"
@@ -54,8 +53,11 @@ func (v *visit) run(ref stamp.Ref) (view, error) {
 		v.warnings.add("The run itself could not be read: " + err.Error())
 	}
 	story := explain.NewStory(run.Record, run.Events, run.EventsErr)
-	v.explainer().AddPods(v.ctx, &story, run.Record)
-	v.warnings.add(story.Unread...)
+	explainer := v.explainer()
+	explainer.AddPods(v.ctx, &story, run.Record)
+	if !hasNoRecord && hasFailed(run.Record) {
+		explainer.AddQuickAnswer(v.ctx, &story, run.Record, run.Live)
+	}
 	r := &runView{subject: v.subjectOf(run.Record, story, run.Live, run.IsGone), HasNoRecord: hasNoRecord}
 	if hasNoRecord {
 		r.Place = "Known only by its pods"
@@ -66,19 +68,35 @@ func (v *visit) run(ref stamp.Ref) (view, error) {
 	if culprit := story.Culprit; culprit != nil && culprit.UID != "" {
 		r.CulpritPod = podLink(v.namespace, culprit.Pod, culprit.UID)
 	}
+	// The command knows no run that has no record.
+	if !hasNoRecord {
+		r.Commands = append(r.Commands, v.commandOn("explain", run.Ref()))
+	} else if last := story.LastLines; last != nil {
+		r.Commands = append(r.Commands, v.commandOn("explain", stamp.Ref{Kind: stamp.Pod, Name: last.Pod, UID: last.UID}))
+	}
+	var flags []string
+	if run.Live != nil && run.Outcome == "" {
+		flags = []string{"-f"}
+	}
+	r.Commands = append(r.Commands, v.commandOn("logs", run.Ref(), flags...))
 	if last := story.LastLines; last != nil {
-		r.TailLog = podLink(v.namespace, last.Pod, last.UID).With("container", last.Container)
-		if last.Attempt > 0 && story.Culprit.Attempt != 1 {
-			r.TailLog = r.TailLog.With("attempt", attemptParameter(last.Attempt, false))
-		}
-		var pen pen
-		for i, text := range last.Lines {
-			number := last.From + i
-			spans := slices.Values(pen.paint(text, last.Colors[i]))
-			r.Tail = append(r.Tail, logLine{Number: number, Link: r.TailLog.With("line", strconv.Itoa(number)), Spans: spans})
-		}
+		v.addTail(r, last)
 	}
 	return r, nil
+}
+
+func (v *visit) addTail(r *runView, last *explain.LastLines) {
+	r.TailLog = podLink(v.namespace, last.Pod, last.UID).With("container", last.Container)
+	if last.Attempt > 0 && r.Story.Culprit.Attempt != 1 {
+		r.TailLog = r.TailLog.With("attempt", attemptParameter(last.Attempt, false))
+	}
+	var pen pen
+	for i, text := range last.Lines {
+		line := logLine{Number: last.From + i, Spans: slices.Values(pen.paint(text, last.Colors[i]))}
+		line.Link = r.TailLog.withNumber("line", line.Number)
+		line.IsFailing = r.Record.FailingLine != nil && r.Record.FailingLine.Number == line.Number
+		r.Tail = append(r.Tail, line)
+	}
 }
 
 func (v *visit) addLanes(r *runView) {

@@ -19,6 +19,7 @@ import (
 const (
 	shownLogs       = 100
 	shownLinesOfOne = 20
+	shownLinesOfAll = shownLogs * shownLinesOfOne
 	shownLineBytes  = 2 << 10
 )
 
@@ -33,14 +34,19 @@ type searchView struct {
 	IsFull  bool
 	Problem *problem
 	Command string
+	// Hint says which filter has left nothing to search, and Wider leads to the search without that.
+	Hint  string
+	Wider *link
+	// lines counts those that are shown.
+	lines int
 }
 
 type searchResult struct {
 	logtext.Found
 	Link  link
 	Shown []logLine
-	// Omitted says that it has matches which are not shown.
-	Omitted bool
+	// All leads to its matches, if some are not shown.
+	All *link
 }
 
 func (s *searchView) frame() frame {
@@ -82,10 +88,12 @@ func (v *visit) grep(s *searchView) error {
 	s.End, err = client.Grep(v.ctx, q, g, func(reply api.GrepReply) error {
 		switch {
 		case reply.Found == nil:
-		case len(s.Results) == shownLogs:
+		case len(s.Results) == shownLogs, s.lines >= shownLinesOfAll:
 			return errPageIsFull
 		default:
-			s.Results = append(s.Results, resultOf(*reply.Found, expression))
+			result := resultOf(*reply.Found, g, expression)
+			s.Results = append(s.Results, result)
+			s.lines += len(result.Shown)
 			s.Matching += min(reply.Found.Count, 1)
 		}
 		return nil
@@ -93,6 +101,9 @@ func (v *visit) grep(s *searchView) error {
 	s.IsFull = errors.Is(err, errPageIsFull)
 	if s.IsFull {
 		return nil
+	}
+	if err == nil && s.End.Logs == 0 && s.End.StoppedShort == "" {
+		return v.addHint(s, client, q)
 	}
 	return err
 }
@@ -142,11 +153,23 @@ func (v *visit) grepCommand(q api.Query, g logtext.Grep) string {
 	return shellLine(v.command(args...), operands...)
 }
 
-func resultOf(found logtext.Found, expression *regexp.Regexp) searchResult {
+func resultOf(found logtext.Found, g logtext.Grep, expression *regexp.Regexp) searchResult {
 	target := podLink(found.Namespace, found.Pod, found.UID).With("container", found.Container)
 	target = target.With("attempt", attemptParameter(found.Attempt, found.Attempt < 0))
-	result := searchResult{Link: target, Omitted: found.Clipped || len(found.Lines) > shownLinesOfOne}
-	result.Shown = foundLines(found.Lines[:min(len(found.Lines), shownLinesOfOne)], expression, target)
+	withSearch := target.With("q", g.Pattern)
+	if !g.Fixed {
+		withSearch = withSearch.With("regexp", "1")
+	}
+	if !g.IgnoreCase {
+		withSearch = withSearch.With("case", "1")
+	}
+	// The first match always has all its context.
+	isMatch := func(line logtext.FoundLine) bool { return line.Matches }
+	shown := min(len(found.Lines), max(shownLinesOfOne, slices.IndexFunc(found.Lines, isMatch)+1+g.Context))
+	result := searchResult{Link: withSearch, Shown: foundLines(found.Lines[:shown], expression, withSearch)}
+	if found.Clipped || slices.ContainsFunc(found.Lines[shown:], isMatch) {
+		result.All = new(withSearch.With("only", onlyMatches))
+	}
 	found.Lines = nil
 	result.Found = found
 	return result
@@ -159,7 +182,8 @@ func foundLines(found []logtext.FoundLine, expression *regexp.Regexp, log link) 
 		kept := string(logtext.Shorten(line.Text, shownLineBytes, expression.FindIndex(line.Text)))
 		lines = append(lines, logLine{
 			Number: line.Number, Link: log.With("line", strconv.Itoa(line.Number)),
-			Spans: later(func() []span { return mark(kept, expression) }), AfterGap: i > 0 && line.Number != found[i-1].Number+1,
+			Spans:    later(func() []span { return mark([]span{{Text: kept}}, expression) }),
+			AfterGap: i > 0 && line.Number != found[i-1].Number+1,
 		})
 	}
 	return lines

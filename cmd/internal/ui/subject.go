@@ -2,14 +2,12 @@ package ui
 
 import (
 	"slices"
-	"strings"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/explain"
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/kube"
-	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -18,6 +16,11 @@ type subject struct {
 	*archive.Record
 	explain.Story
 	Why string
+	// Novelty says whether the failure is new, and Success which run passed last. SuccessLink leads to that, or is nil.
+	Novelty, Success string
+	SuccessLink      *link
+	// FailingLink leads to the failing line in its log.
+	FailingLink link
 	// Verdict is nil for what is not live.
 	Verdict *verdictRow
 	// Place says where the page has its facts from.
@@ -31,70 +34,74 @@ type subject struct {
 // subjectOf takes live as nil for what only the archive has.
 func (v *visit) subjectOf(record *archive.Record, story explain.Story, live kube.Object, isGone bool) subject {
 	s := subject{Record: record, Story: story, Why: diagnose.Why(record), above: v.above(record)}
+	v.warnings.add(story.Unread...)
 	if record.Expiry != nil {
 		s.Kept = record.Expiry.Summary(v.now)
 	}
-	argument := argumentFor(record.Ref())
-	logs := []string{"logs", argument}
-	explains := []string{"explain", argument}
+	v.addHistory(&s)
+	if line := record.FailingLine; line != nil && story.Culprit != nil {
+		log := podLink(v.namespace, story.Culprit.Pod, story.Culprit.UID).With("container", story.Culprit.Container)
+		s.FailingLink = log.With("attempt", attemptParameter(line.Attempt, false)).withNumber("line", line.Number)
+	}
 	switch {
-	case live == nil && !isGone:
-		s.Place = "From the archive"
-	case live == nil:
+	case live != nil:
+		s.Place = "Still in the cluster"
+		v.addVerdict(&s, live)
+	case isGone:
 		s.Place = "Gone from the cluster, and read from the archive"
 	default:
-		s.Place = "Still in the cluster"
-		result, err := v.explainer().Verdict(v.ctx, record.Ref().Kind, live.DeepCopyObject().(kube.Object))
-		if err != nil {
-			v.warnings.add("When it goes could not be found out: " + err.Error())
-			break
-		}
-		s.Verdict = verdictOf(result)
-		if result.Object.Hold().Active(result.Now) {
-			s.Commands = append(s.Commands, v.command("release", argument))
-		} else if _, err := stamp.Read(record.Ref().Kind, live); err == nil {
-			s.Commands = append(s.Commands, v.command("hold", argument, "--for", "3d"))
-		}
+		s.Place = "From the archive"
 	}
 	if live == nil && record.Expiry != nil && record.Erased == nil {
-		s.Commands = append(s.Commands, v.holdOfCopy(record))
+		s.Commands = append(s.Commands, v.holdCommand(record.Ref(), record.Expiry.Held, "90d"))
 	}
-	if live == nil {
-		// A later one may have taken its name.
-		logs = append(logs, "--uid", string(record.UID))
-		explains = append(explains, "--uid", string(record.UID))
-	} else if record.Outcome == "" {
-		logs = append(logs, "-f")
-	}
-	s.Commands = append(s.Commands, v.command(explains...), v.command(logs...))
 	return s
 }
 
-// holdOfCopy offers the command that changes whether what has gone is held.
-func (v *visit) holdOfCopy(record *archive.Record) string {
-	if record.Expiry.Held {
-		return v.command("release", argumentFor(record.Ref()), "--uid", string(record.UID))
+func (v *visit) addHistory(s *subject) {
+	if s.Seen == nil {
+		return
 	}
-	return v.command("hold", argumentFor(record.Ref()), "--uid", string(record.UID), "--for", "90d")
+	s.Novelty = s.DescribeSeen(v.now)
+	s.Success = s.DescribeSuccess()
+	if s.LastSuccess != nil {
+		s.SuccessLink = new(objectLink(v.Rules, v.namespace, s.LastSuccess.Ref))
+	}
 }
 
-func argumentFor(ref stamp.Ref) string {
-	if ref.Kind == owners.Pod {
-		return ref.Name
+func (v *visit) addVerdict(s *subject, live kube.Object) {
+	ref := s.Record.Ref()
+	result, err := v.explainer().Verdict(v.ctx, ref.Kind, live.DeepCopyObject().(kube.Object))
+	if err != nil {
+		v.warnings.add("When it goes could not be found out: " + err.Error())
+		return
 	}
-	return strings.ToLower(ref.Kind.GroupKind().Kind) + "/" + ref.Name
+	s.Verdict = verdictOf(result)
+	isHeld := result.Object.Hold().Active(result.Now)
+	if _, err := stamp.Read(ref.Kind, live); err == nil || isHeld {
+		s.Commands = append(s.Commands, v.holdCommand(ref, isHeld, "3d"))
+	}
+}
+
+// holdCommand is the one that changes whether something is held.
+func (v *visit) holdCommand(ref stamp.Ref, isHeld bool, length string) string {
+	if isHeld {
+		return v.commandOn("release", ref)
+	}
+	return v.commandOn("hold", ref, "--for", length)
 }
 
 // above leads to a record's workload, and to the runs that it is under.
 func (v *visit) above(record *archive.Record) (pages []choice) {
-	workload := report.WorkloadOf(record, v.Rules)
 	for _, owner := range slices.Backward(record.Owners) {
 		if v.Rules.Rule(owner.Kind).IsRun() {
 			pages = append(pages, choice{Text: owner.String(), Link: objectLink(v.Rules, v.namespace, owner)})
 		}
 	}
-	if workload == record.Ref().String() || len(pages) > 0 && pages[0].Text == workload {
-		return pages
+	workload := report.WorkloadOf(record, v.Rules)
+	first := choice{Text: workload, Link: workloadLink(v.Rules, v.namespace, workload)}
+	if first.Link.Get("view") == allRuns {
+		first.Text = "All runs of " + workload
 	}
-	return slices.Insert(pages, 0, choice{Text: workload, Link: workloadLink(v.namespace, workload)})
+	return slices.Insert(pages, 0, first)
 }

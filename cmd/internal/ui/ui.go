@@ -45,6 +45,8 @@ const (
 	pageTime     = 170 * time.Second
 	sendTime     = 30 * time.Second
 	downloadTime = 10 * time.Minute
+	// nodeTime is how long a node may keep silent.
+	nodeTime = 10 * time.Second
 )
 
 // pagesAtOnce bounds the memory of the pages that read the cluster. The archiver's are within its readers' budget.
@@ -82,6 +84,10 @@ func (p *Pages) Handler() http.Handler {
 		allow(w, downloadTime)
 		p.newVisit(r, templates).download(w)
 	})
+	mux.HandleFunc("GET /ns/{namespace}/pod/{name}/follow", func(w http.ResponseWriter, r *http.Request) {
+		p.newVisit(r, templates).follow(w)
+	})
+	mux.Handle("GET /ns/{namespace}/new", page((*visit).novelty))
 	mux.Handle("GET /", page(func(*visit) (view, error) { return nil, errNoSuchPage }))
 	return guarded(mux)
 }

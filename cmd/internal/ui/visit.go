@@ -7,7 +7,6 @@ import (
 	"math"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +43,10 @@ func (p *Pages) newVisit(r *http.Request, templates *template.Template) *visit {
 		namespace: r.PathValue("namespace"), kind: r.PathValue("kind"), name: r.PathValue("name"), warnings: &warnings{}, now: time.Now(),
 	}
 	connect := sync.OnceValues(func() (api.Reader, error) { return p.Archive(r) })
-	v.finder = &finder.Finder{Archive: connect, Namespace: v.namespace, WithExpiry: true, Tell: v.warnings.addNotice}
+	v.finder = &finder.Finder{
+		Archive: connect, Namespace: v.namespace, WithExpiry: true, Tell: v.warnings.addNotice,
+		Rules: p.Rules, NodePatience: nodeTime, MaxKinds: maxKinds,
+	}
 	if p.Cluster != nil {
 		v.finder.Client = finder.Cluster{Client: p.Cluster.Client}
 		v.now = p.Cluster.Client.Now()
@@ -71,7 +73,7 @@ func (v *visit) checkNamespace() error {
 func (v *visit) object() (view, error) {
 	ref := stamp.Ref{Kind: finder.KindOf(v.kind, v.Rules), Name: v.name, UID: types.UID(v.parameter("uid"))}
 	switch {
-	case !archive.ValidName(ref.Name):
+	case !archive.ValidName(ref.Name), v.parameter("view") == allRuns:
 		// A report gives names such as backup-* to the runs that have no owner.
 		return v.workload(ref)
 	case ref.Kind == owners.Pod:
@@ -85,10 +87,12 @@ func (v *visit) object() (view, error) {
 func (v *visit) parameter(name string) string { return strings.TrimSpace(v.here.query.Get(name)) }
 
 // number is zero if the parameter is missing.
-func (v *visit) number(name string) (int, error) {
-	n, err := strconv.Atoi(cmp.Or(v.parameter(name), "0"))
+func (v *visit) number(name string) (int, error) { return numberIn(name, v.parameter(name)) }
+
+func numberIn(name, typed string) (int, error) {
+	n, err := strconv.Atoi(cmp.Or(typed, "0"))
 	if err != nil || n < 0 || n > math.MaxInt32/2 {
-		return 0, mistakef("%s: %s is not a number that fits here", name, stamp.Quote(v.parameter(name)))
+		return 0, mistakef("%s: %s is not a number that fits here", name, stamp.Quote(typed))
 	}
 	return n, nil
 }
@@ -99,39 +103,6 @@ func toNamespace(w http.ResponseWriter, r *http.Request) {
 		target = "/ns/" + url.PathEscape(strings.ToLower(name))
 	}
 	http.Redirect(w, r, target, http.StatusSeeOther)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./=:,@+-]+$`)
-
-// command is a line for a shell, in the page's namespace.
-func (v *visit) command(args ...string) string {
-	program := "kubectl podlapse"
-	if v.namespace != "" {
-		args = append(args, "-n", v.namespace)
-	}
-	if v.Cluster != nil {
-		program = v.Cluster.Command
-		args = append(args, v.Cluster.Flags...)
-	}
-	if v.Cluster != nil && slices.Contains([]string{"explain", "logs", "grep", "status"}, args[0]) {
-		args = append(args, v.Cluster.ArchiveFlags...)
-	}
-	return shellLine(program, args...)
-}
-
-func (v *visit) optInCommand(namespace string) string {
-	args := []string{"label", "namespace", namespace, stamp.EnabledLabel + "=true", "--overwrite"}
-	return shellLine("kubectl", append(args, v.Cluster.Flags...)...)
-}
-
-func shellLine(program string, args ...string) string {
-	for _, arg := range args {
-		if !plainWord.MatchString(arg) {
-			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-		program += " " + arg
-	}
-	return program
 }
 
 // warnings collects what a page may lack, each line once.

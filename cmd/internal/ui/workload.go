@@ -25,6 +25,7 @@ type workloadView struct {
 	Period     *period
 	Sum        *report.Row
 	Chart      *chart
+	Failures   *failureList
 	Filters    []choice
 	// Runs has the newest first. Omitted says that there are more in the period.
 	Runs           []runRow
@@ -54,7 +55,7 @@ func (v *visit) workload(ref stamp.Ref) (view, error) {
 	var reads sync.WaitGroup
 	reads.Go(func() { live, liveErr = v.finder.LiveOf(v.ctx, ref.String()) })
 	onlyFailed := v.parameter("outcome") == "failed"
-	sums, archiveErr := v.report(p, api.Query{Workload: ref.String(), Latest: shownRuns, LatestFailed: onlyFailed})
+	sums, archiveErr := v.report(p, api.Query{Workload: ref.String(), Latest: shownRuns, LatestFailed: onlyFailed, By: report.BySignature})
 	reads.Wait()
 	if len(live) == 0 && len(sums.Items) == 0 && !v.exists(ref) {
 		notFound := fmt.Errorf("%w %s in namespace %s, and no run of one", finder.ErrNotFound, ref, v.namespace)
@@ -76,6 +77,8 @@ func (v *visit) workload(ref stamp.Ref) (view, error) {
 		w.Kind, _, _ = strings.Cut(w.Sum.Workload, "/")
 	}
 	w.addRuns(live, onlyFailed)
+	failed := slices.DeleteFunc(live, func(run *archive.Record) bool { return !hasFailed(run) })
+	w.Failures = v.failures(sums, v.unarchived(failed, p, sums.Items))
 	if v.Rules.Rule(ref.Kind).Schedules() && archive.ValidName(ref.Name) {
 		w.Commands = []string{v.command("explain", argumentFor(ref)), v.command("logs", argumentFor(ref), "--last")}
 	}
@@ -84,18 +87,21 @@ func (v *visit) workload(ref stamp.Ref) (view, error) {
 
 // exists is for a workload with no run in the period. What cannot be read does not count.
 func (v *visit) exists(ref stamp.Ref) bool {
-	if v.parameter("since") != "" || v.parameter("until") != "" {
-		return true // The user came from a page that had it, and must be able to choose another period.
-	}
-	if !archive.ValidName(ref.Name) {
-		return false
-	}
-	if v.Cluster != nil && v.Rules.Rule(ref.Kind) != nil {
+	if v.Cluster != nil && v.Rules.Rule(ref.Kind) != nil && archive.ValidName(ref.Name) {
 		if live, _ := v.Cluster.Client.Get(v.ctx, kube.Query{Kind: ref.Kind, Namespace: v.namespace}, ref.Name); live != nil {
 			return true
 		}
 	}
-	return v.finder.HasSavedPods(v.ctx, ref)
+	if archive.ValidName(ref.Name) && v.finder.HasSavedPods(v.ctx, ref) {
+		return true
+	}
+	// A workload may be no owner, such as a template or a pattern of names.
+	always, _ := v.report(&period{bars: 1}, api.Query{Workload: ref.String()})
+	return len(always.Items) > 0
+}
+
+func hasFailed(run *archive.Record) bool {
+	return !run.Cancelled && (run.Outcome == archive.Failed || run.Outcome == archive.Disrupted)
 }
 
 func (w *workloadView) addRuns(live []*archive.Record, onlyFailed bool) {
@@ -108,8 +114,8 @@ func (w *workloadView) addRuns(live []*archive.Record, onlyFailed bool) {
 			Ref: record.Ref(), Outcome: record.Outcome, Cause: diagnose.Why(record), Cancelled: record.Cancelled,
 			StartedAt: record.CreatedAt, FinishedAt: record.FinishedAt,
 		}
-		run.Failed = !record.Cancelled && (record.Outcome == archive.Failed || record.Outcome == archive.Disrupted)
-		isListed := slices.ContainsFunc(w.Runs, func(r runRow) bool { return r.UID == run.UID || r.UID == "" && r.Name == run.Name })
+		run.Failed = hasFailed(record)
+		isListed := slices.ContainsFunc(w.Runs, func(r runRow) bool { return isSameRun(r.Run, record) })
 		if !isListed && (run.Failed || !onlyFailed) && w.Period.covers(record) {
 			w.Runs = append(w.Runs, runRow{Run: run})
 		}
@@ -131,5 +137,6 @@ func (p *period) covers(record *archive.Record) bool {
 	if record.FinishedAt.IsZero() {
 		return !p.IsPast
 	}
-	return !record.FinishedAt.Before(p.Since) && !record.FinishedAt.After(p.Until)
+	// A node's clock may be ahead.
+	return !record.FinishedAt.Before(p.Since) && (!p.IsPast || !record.FinishedAt.After(p.Until))
 }

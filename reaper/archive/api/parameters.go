@@ -85,6 +85,9 @@ func GrepValues(q Query, g logtext.Grep) url.Values {
 	values.Set("ignoreCase", strconv.FormatBool(g.IgnoreCase))
 	values.Set("fixed", strconv.FormatBool(g.Fixed))
 	values.Set("count", strconv.FormatBool(g.CountOnly))
+	if g.From > 0 {
+		values.Set("fromLine", strconv.Itoa(g.From))
+	}
 	return withoutEmpty(values)
 }
 
@@ -95,7 +98,7 @@ func ParseGrep(values url.Values) (logtext.Grep, error) {
 		return logtext.Grep{}, Invalid("context")
 	}
 	return logtext.Grep{
-		Pattern: values.Get("pattern"), Container: values.Get("container"), Context: lines,
+		Pattern: values.Get("pattern"), Container: values.Get("container"), Context: lines, From: number(values, "fromLine", 0),
 		IgnoreCase: values.Get("ignoreCase") == "true", Fixed: values.Get("fixed") == "true", CountOnly: values.Get("count") == "true",
 	}, nil
 }

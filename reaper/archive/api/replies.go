@@ -43,6 +43,8 @@ type GrepReply struct {
 // GrepEnd sums a search up.
 type GrepEnd struct {
 	Pods int `json:"pods"`
+	// Logs counts those of the pods that were asked for.
+	Logs int `json:"logs,omitempty"`
 	// StoppedShort says why older pods were not searched.
 	StoppedShort string `json:"stoppedShort,omitempty"`
 	// Reached is a time after which every pod was searched, if the search stopped short.

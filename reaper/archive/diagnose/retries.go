@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"slices"
+	"unique"
 )
 
 // retries has the latest pods of each task of a run.
@@ -72,4 +73,20 @@ func (r retries) replaced(p Suspect, anyRetry bool) bool {
 		return p.isFollowedBy(r[p.task].any)
 	}
 	return p.isFollowedBy(r[p.task].judged)
+}
+
+// WhyRetried takes the pods of a run that passed on a retry, and says how the latest of them that was made up for had failed.
+func WhyRetried(pods []Suspect) string {
+	all := retriesOf(pods)
+	var last *Suspect
+	for i, p := range pods {
+		hasFailure := p.Failure != (unique.Handle[Failure]{})
+		if hasFailure && all.madeUpFor(p) && (last == nil || p.order().isAfter(last.order())) {
+			last = &pods[i]
+		}
+	}
+	if last == nil {
+		return "a container failed, and was restarted"
+	}
+	return last.Failure.Value().String()
 }

@@ -75,9 +75,17 @@ func ExcerptOf(text io.Reader, r Range) (*Excerpt, error) {
 	return c.excerpt(c.passed), err
 }
 
+// EachLine visits the lines of a text from one on, until visit returns false. It holds one line at a time.
+// visit is told if no further line is at hand.
+func EachLine(text io.Reader, from int, visit func(line Line, idle bool) (goOn bool)) error {
+	return (&collector{Range: Range{From: from}, visit: visit}).read(text)
+}
+
 // collector keeps the lines of a range.
 type collector struct {
 	Range
+	// visit, unless it is nil, gets the lines in place of the collector.
+	visit func(line Line, idle bool) (goOn bool)
 	// passed counts the lines so far.
 	passed   int
 	lines    []Line
@@ -101,7 +109,7 @@ func (c *collector) read(text io.Reader) error {
 		for errors.Is(err, bufio.ErrBufferFull) {
 			_, err = lines.ReadSlice('\n')
 		}
-		if err != nil {
+		if err != nil || c.full && c.visit != nil {
 			return unlessEOF(err)
 		}
 	}
@@ -122,7 +130,11 @@ func (c *collector) draw(part []byte, err error, lines *bufio.Reader) error {
 	line := c.terminal.line()
 	line.Number = c.passed
 	line.At = at
-	c.add(line)
+	if c.visit != nil {
+		c.full = !c.visit(line, lines.Buffered() == 0)
+	} else {
+		c.add(line)
+	}
 	return err
 }
 

@@ -30,6 +30,8 @@ type Grep struct {
 	// Context is how many lines to show on each side of a match. CountOnly shows none at all.
 	Context   int
 	CountOnly bool
+	// From is the first line that is shown. Earlier matches are only counted.
+	From int
 	// Container is empty for all.
 	Container string
 	// AlsoHidden lets a line match by its stored bytes too, such as those in an escape code or drawn over. It is still shown as it is seen.
@@ -101,7 +103,8 @@ type Found struct {
 	Attempt int32       `json:"attempt,omitempty"`
 	Count   int         `json:"count"`
 	Lines   []FoundLine `json:"lines,omitempty"`
-	// Clipped says that Count has matches which Lines has not.
+	// Before counts the matches above the search's From, and Clipped says that Count has later ones which Lines has not.
+	Before  int  `json:"before,omitempty"`
 	Clipped bool `json:"clipped,omitempty"`
 	// Fault says why the log could not be read to its end.
 	Fault string `json:"fault,omitempty"`

@@ -250,6 +250,9 @@ func (s *search) remember(line FoundLine) {
 func (s *search) show(line FoundLine) {
 	switch {
 	case s.query.CountOnly:
+	case line.Number < s.query.From && line.Matches:
+		s.found.Before++
+	case line.Number < s.query.From:
 	case s.shown > maxShown:
 		s.found.Clipped = s.found.Clipped || line.Matches
 	default:

@@ -196,8 +196,12 @@ func (b *Builder) addPod(r *run, pod *archive.Record) {
 		return
 	}
 	b.addSuspect(r, diagnose.SuspectOf(pod))
-	if b.options.lineOf(pod) != nil && !b.hasSucceeded(r) {
-		b.bytes += b.quotes.add(r.origin, pod)
+	if b.options.lineOf(pod) == nil || b.hasSucceeded(r) {
+		return
+	}
+	b.bytes += b.quotes.add(r.origin, pod)
+	if b.options.detailsRuns() {
+		b.bytes += b.quotes.addToRun(r, pod)
 	}
 }
 

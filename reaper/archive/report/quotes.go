@@ -15,6 +15,8 @@ type quotes map[quoteKey]quote
 type quoteKey struct {
 	origin    index
 	signature string
+	// run is set for the line of one run's own.
+	run *run
 }
 
 type quote struct {
@@ -24,7 +26,19 @@ type quote struct {
 
 // add returns by how many bytes they have grown.
 func (q quotes) add(origin index, pod *archive.Record) (bytes int) {
-	key := quoteKey{origin, pod.Signature}
+	return q.put(quoteKey{origin: origin, signature: pod.Signature}, pod)
+}
+
+// addToRun is add for the line of one run's own, which may differ from the newest in its numbers and names.
+func (q quotes) addToRun(r *run, pod *archive.Record) (bytes int) {
+	return q.put(quoteKey{signature: pod.Signature, run: r}, pod)
+}
+
+func (q quotes) ofRun(r *run, signature string) *archive.FailingLine {
+	return q[quoteKey{signature: signature, run: r}].line
+}
+
+func (q quotes) put(key quoteKey, pod *archive.Record) (bytes int) {
 	earlier, isKnown := q[key]
 	if isKnown && earlier.finishedAt >= pod.FinishedAt.Unix() {
 		return 0
@@ -38,7 +52,7 @@ func (q quotes) add(origin index, pod *archive.Record) (bytes int) {
 
 // of returns nil for a signature that has no line, or none that may be shown.
 func (q quotes) of(origin index, signature string) *archive.FailingLine {
-	return q[quoteKey{origin, signature}].line
+	return q[quoteKey{origin: origin, signature: signature}].line
 }
 
 func lineBytes(line *archive.FailingLine) int {

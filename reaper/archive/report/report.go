@@ -37,6 +37,9 @@ type Options struct {
 // NeedsRuns reports whether their records make a difference.
 func (o Options) NeedsRuns() bool { return o.By != ByNode || o.Workload != "" }
 
+// detailsRuns says that the report lists the runs of one workload.
+func (o Options) detailsRuns() bool { return o.Workload != "" && o.Latest > 0 }
+
 // lineOf is a pod's failing line, if that may be shown.
 func (o Options) lineOf(pod *archive.Record) *archive.FailingLine {
 	if pod.FailingLine == nil || !o.Quotable.Has(pod.Object().In()) {
@@ -58,7 +61,7 @@ const (
 type Report struct {
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
-	// By says which of the lists it has. A report by signature of one workload also has that in Items.
+	// By says which of the lists it has. A report by signature also has Items if it is of one workload, or names the Latest.
 	By         By              `json:"by,omitempty"`
 	Items      []*Row          `json:"items"`
 	Signatures []*SignatureRow `json:"signatures,omitempty"`
@@ -75,6 +78,8 @@ type Row struct {
 	Tally
 	// PassedOnRetry counts the runs that succeeded after a pod or container of theirs had failed.
 	PassedOnRetry int `json:"passedOnRetry"`
+	// RetryCause is what most of those had failed by. Like Latest, it is there only if Options asked for that.
+	RetryCause string `json:"retryCause,omitempty"`
 	// Cancelled counts the runs that were told to stop. They are among the Runs, and not among the Failures.
 	Cancelled int `json:"cancelled"`
 	Commonest
@@ -112,6 +117,9 @@ type Run struct {
 	Signature     string    `json:"signature,omitempty"`
 	StartedAt     time.Time `json:"startedAt"`
 	FinishedAt    time.Time `json:"finishedAt"`
+	// FailingLine and RetryCause are only in the Latest of a report of one workload.
+	FailingLine *archive.FailingLine `json:"failingLine,omitempty"`
+	RetryCause  string               `json:"retryCause,omitempty"`
 	// Erased says that it has been, or one of its pods.
 	Erased bool `json:"erased,omitempty"`
 }

@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 )
 
 // What the parts of a report take. A row also has entries in two maps while it is made, and a named run its UID and signature.
@@ -33,7 +35,9 @@ func (b *Builder) Report(isRunning func(types.UID) bool) *Report {
 	return report
 }
 
-func (o Options) hasRows() bool { return o.By == "" || (o.By == BySignature && o.Workload != "") }
+func (o Options) hasRows() bool {
+	return o.By == "" || (o.By == BySignature && (o.Workload != "" || o.Latest > 0))
+}
 
 func (b *Builder) rows(isRunning func(types.UID) bool) []*Row {
 	runsOf := map[workload][]index{}
@@ -74,7 +78,7 @@ func (b *Builder) counted(isRunning func(types.UID) bool) iter.Seq2[index, *run]
 func (b *Builder) sumUp(of workload, runs []index) *Row {
 	row := &Row{Namespace: of.namespace, Workload: of.name, Periods: make([]Tally, b.options.Periods)}
 	seconds := make([]int64, 0, len(runs))
-	failed := failures{}
+	failed, retried := failures{}, failures{}
 	for _, i := range runs {
 		r := b.runs.at(i)
 		finding := b.judge(r)
@@ -84,6 +88,7 @@ func (b *Builder) sumUp(of workload, runs []index) *Row {
 		switch {
 		case finding.Retried:
 			row.PassedOnRetry++
+			b.noteRetry(retried, r)
 		case finding.Cancelled:
 			row.Cancelled++
 		case finding.Cause != "":
@@ -97,10 +102,33 @@ func (b *Builder) sumUp(of workload, runs []index) *Row {
 		line := b.quotes.of(like.latest.origin, signature)
 		row.Commonest = Commonest{Cause: like.cause, CauseCount: like.seen.Count, Signature: signature, FailingLine: line}
 	}
+	if len(retried) > 0 {
+		row.RetryCause = retried.commonest()
+	}
 	if b.options.Workload != "" {
 		row.PeriodSeconds = b.periodSeconds(runs)
 	}
 	return row
+}
+
+// noteRetry counts a run by the cause of its retry, which stands in for a signature.
+func (b *Builder) noteRetry(retried failures, r *run) {
+	if b.options.Latest > 0 {
+		retried.add(r, diagnose.Finding{Signature: diagnose.WhyRetried(b.podsOf(r))})
+	}
+}
+
+// inDetail is describe for the runs that a row names.
+func (b *Builder) inDetail(r *run) Run {
+	described := b.describe(r)
+	if !b.options.detailsRuns() {
+		return described
+	}
+	described.FailingLine = b.quotes.ofRun(r, described.Signature)
+	if described.PassedOnRetry {
+		described.RetryCause = diagnose.WhyRetried(b.podsOf(r))
+	}
+	return described
 }
 
 func (b *Builder) periodSeconds(runs []index) []int64 {
@@ -151,7 +179,7 @@ func (b *Builder) nameLatest(row *Row, runs []index) {
 		if len(row.Latest) == wanted && !lacksFailure {
 			return
 		}
-		described := b.describe(b.runs.at(i))
+		described := b.inDetail(b.runs.at(i))
 		isAsked := described.Failed || !b.options.LatestFailed
 		if isAsked && len(row.Latest) < wanted {
 			row.Latest = append(row.Latest, described)
@@ -164,10 +192,12 @@ func (b *Builder) nameLatest(row *Row, runs []index) {
 
 // Bytes is about the memory that a report takes once its builder has gone.
 func (r *Report) Bytes() (bytes int) {
-	ofRun := func(run *Run) int { return namedRunBytes + textBytes(run.Name) + textBytes(run.Cause) }
+	ofRun := func(run *Run) int {
+		return namedRunBytes + textBytes(run.Name) + textBytes(run.Cause) + textBytes(run.RetryCause) + lineBytes(run.FailingLine)
+	}
 	for _, row := range r.Items {
 		commonest := row.Commonest
-		bytes += rowBytes + len(row.Periods)*periodBytes + commonest.bytes()
+		bytes += rowBytes + len(row.Periods)*periodBytes + commonest.bytes() + textBytes(row.RetryCause)
 		for i := range row.Latest {
 			bytes += ofRun(&row.Latest[i])
 		}

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -42,6 +43,7 @@ func join(stored, offered *piece) (*piece, error) {
 		joined = describeContinued(earlier.Log, later.Log, overlapped)
 	}
 	joined.Until = later.Until
+	joined.ResumesAt = cmp.Or(earlier.ResumesAt, later.ResumesAt)
 	return &piece{source: source{Log: joined}, text: earlier.text}, nil
 }
 

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -180,6 +181,7 @@ func (w *logWriter) write(ctx context.Context, log archive.Log, body Body) error
 	log.Size = packed.Size
 	log.Digest = packed.Digest
 	log.Omitted = packed.Omitted
+	log.ResumesAt = cmp.Or(packed.ResumesAt, log.ResumesAt)
 	if log.Omitted > 0 && log.State != archive.Partial {
 		log.State = archive.Cut
 	}
@@ -218,6 +220,7 @@ func (w *logWriter) describe(record *archive.Record) {
 				logs[i].Omitted = text.Omitted
 				logs[i].Digest = text.Digest
 				logs[i].Until = text.Until
+				logs[i].ResumesAt = text.ResumesAt
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/delivery"
+	"podlapse.io/podlapse/reaper/archive/logtext"
 	"podlapse.io/podlapse/reaper/internal/spool"
 )
 
@@ -146,6 +147,7 @@ func (c *Copy) Logs() (logs []Log) {
 		described := delivery.Log{Log: l.Log, Packed: content.Packed}
 		described.Size = content.Text
 		described.Omitted = content.Omitted
+		described.ResumesAt, _ = logtext.CutTime(content.AfterGap())
 		logs = append(logs, Log{Log: described, Content: content})
 	}
 	return logs

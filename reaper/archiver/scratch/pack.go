@@ -3,6 +3,7 @@ package scratch
 import (
 	"fmt"
 	"io"
+	"time"
 
 	"podlapse.io/podlapse/reaper/archive/logtext"
 )
@@ -11,6 +12,8 @@ import (
 type Packed struct {
 	logtext.Summary
 	Omitted int64
+	// ResumesAt is zero unless it was cut here.
+	ResumesAt time.Time
 }
 
 // Pack writes what the text holds as a stored log.
@@ -23,7 +26,7 @@ func (t *Text) Pack(to *Buffer) (Packed, error) {
 	if err != nil {
 		return Packed{}, fmt.Errorf("compress a log in the scratch space: %w", err)
 	}
-	return Packed{Summary: summary, Omitted: kept.Omitted()}, nil
+	return Packed{Summary: summary, Omitted: kept.Omitted(), ResumesAt: kept.resumesAt()}, nil
 }
 
 // CopyTo writes what the text holds to another.
@@ -35,4 +38,13 @@ func (t *Text) CopyTo(to *Text) error {
 	to.AddOmitted(kept.Omitted())
 	_, err = io.Copy(to, kept.Reader())
 	return err
+}
+
+func (k Kept) resumesAt() time.Time {
+	if k.tailStart == 0 {
+		return time.Time{}
+	}
+	start, _ := k.text.bytes(k.tailStart, min(k.tailStart+sample, k.text.end)) // A fault of the disk has failed the packing.
+	at, _ := logtext.CutTime(start)
+	return at
 }

@@ -2,6 +2,7 @@ package spool
 
 import (
 	"bytes"
+	"io"
 	"slices"
 	"sync"
 
@@ -171,4 +172,22 @@ func (c Content) Segments() (segments []Segment) {
 		segments = append(segments, p.Segment)
 	}
 	return segments
+}
+
+// AfterGap returns the first bytes of the text after the last gap, or nothing.
+func (c Content) AfterGap() []byte {
+	for _, p := range slices.Backward(c.pieces) {
+		if !p.afterGap {
+			continue
+		}
+		stream := Content{pieces: []piece{p}}.Open()
+		defer stream.Close()
+		text, err := gzip.NewReader(stream)
+		if err != nil {
+			return nil
+		}
+		start, _ := io.ReadAll(io.LimitReader(text, 64)) // Damage shows when the log is sent.
+		return start
+	}
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/stuck"
+	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/verdict"
 )
 
@@ -58,13 +59,22 @@ func (r *Result) mayGo() bool {
 	return r.Verdict.Action != verdict.Keep || r.Verdict.DryRunVerdict != nil
 }
 
+// IsHiddenFromCaller reports whether the verdict only says that the caller may not read an owner. The reaper may well read it.
+func (r *Result) IsHiddenFromCaller() bool {
+	return r.hasUnreadOwner() && kube.Classify(r.unreadable) == kube.Forbidden
+}
+
+func (r *Result) hasUnreadOwner() bool {
+	return r.Verdict.Reason == verdict.ReasonOwnerUnreadable && r.unreadable != nil && r.Object.UnreadKind() == ""
+}
+
 // Message gives the grounds for the verdict.
 func (r *Result) Message() string {
 	if r.unresolved != nil {
 		return r.unresolved.text
 	}
 	message := verdict.Describe(r.Verdict, r.Object, r.Facts(), r.Now)
-	if r.Verdict.Reason == verdict.ReasonOwnerUnreadable && r.unreadable != nil && r.Object.UnreadKind() == "" {
+	if r.hasUnreadOwner() {
 		message += ": " + r.unreadable.Error()
 	}
 	message += r.advice

@@ -22,6 +22,16 @@ type Answer struct {
 
 // addAnswer completes the story of a pod or run. live is nil for one that has gone.
 func (e *Explainer) addAnswer(ctx context.Context, story *Story, subject *archive.Record, live kube.Object) {
+	e.answer(ctx, story, subject, live, true)
+}
+
+// AddQuickAnswer leaves out the excerpt of a culprit that has been saved, since that takes a read of all of its log.
+func (e *Explainer) AddQuickAnswer(ctx context.Context, story *Story, subject *archive.Record, live kube.Object) {
+	culprit := story.suspects.record
+	e.answer(ctx, story, subject, live, culprit != nil && culprit.Signature == "")
+}
+
+func (e *Explainer) answer(ctx context.Context, story *Story, subject *archive.Record, live kube.Object, readsLog bool) {
 	if subject.Outcome == archive.Succeeded || subject.Cancelled {
 		return
 	}
@@ -29,7 +39,7 @@ func (e *Explainer) addAnswer(ctx context.Context, story *Story, subject *archiv
 	var found failing.Finding
 	var logErr error
 	var reading sync.WaitGroup
-	if culprit != nil && story.LastLines != nil && diagnose.IsQuotable(culprit) {
+	if readsLog && culprit != nil && story.LastLines != nil && diagnose.IsQuotable(culprit) {
 		reading.Go(func() {
 			found, logErr = e.Telling(nil).Failure(ctx, story.suspects.pod, finder.AttemptOf(story.suspects.shown))
 		})

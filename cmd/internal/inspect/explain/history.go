@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/finder"
 	"podlapse.io/podlapse/reaper/archive"
@@ -33,23 +34,33 @@ type History struct {
 }
 
 func (e *Explainer) addHistory(ctx context.Context, story *Story, subject *archive.Record, live kube.Object) {
-	precedent, err := e.Precedent(ctx, subject, e.Source.Now())
+	now := time.Now()
+	if e.Source != nil {
+		now = e.Source.Now()
+	}
+	precedent, err := e.Precedent(ctx, subject, now)
 	if err != nil {
 		if !finder.IsOff(err) {
 			story.noteUnread("its workload's other runs", err)
 		}
 		return
 	}
-	story.History = History{
-		Workload: precedent.Workload, Seen: &precedent.Seen, LastSuccess: precedent.LastSuccess, IsPartial: precedent.StoppedShort != "",
-	}
-	story.IsNew = story.isNew()
+	story.History = HistoryOf(precedent)
 	if story.IsPartial {
 		story.Unread = append(story.Unread, "its workload's oldest runs are not counted: "+precedent.StoppedShort)
 	}
 	if story.LastSuccess != nil {
 		e.addChanges(ctx, story, subject, live)
 	}
+}
+
+// HistoryOf has no Changes yet.
+func HistoryOf(precedent finder.Precedent) History {
+	h := History{
+		Workload: precedent.Workload, Seen: &precedent.Seen, LastSuccess: precedent.LastSuccess, IsPartial: precedent.StoppedShort != "",
+	}
+	h.IsNew = h.isNew()
+	return h
 }
 
 func (h History) isNew() bool {

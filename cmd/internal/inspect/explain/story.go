@@ -56,6 +56,8 @@ type Outline struct {
 	CreatedAt  time.Time `json:"createdAt"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	Cause      string    `json:"cause,omitempty"`
+	// FailingLine is for the page.
+	FailingLine *archive.FailingLine `json:"-"`
 }
 
 // LastLines are those of the container that failed.
@@ -90,6 +92,7 @@ const (
 
 func outlineOf(r *archive.Record) Outline {
 	outline := Outline{Name: r.Name, UID: r.UID, Outcome: r.Outcome, CreatedAt: r.CreatedAt, FinishedAt: r.FinishedAt, Cause: diagnose.Why(r)}
+	outline.FailingLine = r.FailingLine
 	if r.IsRun() {
 		outline.Name = r.Ref().String()
 	}
@@ -114,6 +117,15 @@ func (e *Explainer) storyOfPod(ctx context.Context, pod *finder.Pod) (*archive.R
 	story := NewStory(record, events, err)
 	e.addLastLines(ctx, &story, pod, record)
 	return record, story
+}
+
+// AddCulprit readies the story of a pod for AddQuickAnswer. It reads the log only of one that is not saved.
+func (e *Explainer) AddCulprit(ctx context.Context, story *Story, pod *finder.Pod, record *archive.Record) {
+	story.suspects.pod = pod
+	story.suspects.record = record
+	if record.Signature == "" {
+		e.addLastLines(ctx, story, pod, record)
+	}
 }
 
 // storyOfRun lists the pods only of a run that did not succeed. It completes the run's record, as AddPods does.

@@ -46,15 +46,29 @@ func (f *Finder) Baseline(ctx context.Context, pod *Pod, container string, now t
 	if err != nil {
 		return nil, fmt.Errorf("pod %s of %s, which passed: %w", passed.Name, b.Run, err)
 	}
-	err = log.EachLine(all, func(line []byte, _ bool) { b.kinds.Insert(b.kindOf(line)) })
-	return b, errors.Join(err, log.Close())
+	var tooMany error
+	err = log.EachLine(all, func(line []byte, _ bool) {
+		if f.MaxKinds == 0 || len(b.kinds) < f.MaxKinds {
+			b.kinds.Insert(b.kindOf(seenText(line)))
+		} else if tooMany == nil {
+			tooMany = fmt.Errorf("%s, which passed, printed over %d kinds of line", b.Run, f.MaxKinds)
+		}
+	})
+	return b, errors.Join(err, tooMany, log.Close())
 }
 
 // IsNew takes a line with its time.
-func (b *Baseline) IsNew(line []byte) bool { return !b.kinds.Has(b.kindOf(line)) }
+func (b *Baseline) IsNew(line []byte) bool { return b.IsNewText(seenText(line)) }
 
-func (b *Baseline) kindOf(line []byte) uint64 {
+// IsNewText takes a line as it is seen.
+func (b *Baseline) IsNewText(seen []byte) bool { return !b.kinds.Has(b.kindOf(seen)) }
+
+func seenText(line []byte) []byte {
 	_, text, _ := logtext.CutTimestamp(line)
-	b.shape = failing.AppendShape(b.shape[:0], logtext.SeenLine(text))
+	return logtext.SeenLine(text)
+}
+
+func (b *Baseline) kindOf(seen []byte) uint64 {
+	b.shape = failing.AppendShape(b.shape[:0], seen)
 	return maphash.Bytes(b.seed, b.shape)
 }

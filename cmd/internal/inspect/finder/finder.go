@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/api/client"
 	"podlapse.io/podlapse/reaper/kube"
+	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -22,6 +24,12 @@ type Finder struct {
 	Namespace string
 	// WithExpiry gives the record of a pod or run that is asked for by its name an Expiry, which takes a request to the bucket.
 	WithExpiry bool
+	// Rules stand in for the Client's where that is nil.
+	Rules *owners.Table
+	// NodePatience is how long a node may keep silent while a log is read, unless that is followed. Zero is for ever.
+	NodePatience time.Duration
+	// MaxKinds bounds the kinds of line in a Baseline. Zero is any number.
+	MaxKinds int
 	// Tell gets the notices, and may be nil. It is called concurrently if the Finder is.
 	Tell func(Notice)
 }
@@ -39,6 +47,13 @@ func (f *Finder) Telling(tell func(Notice)) *Finder {
 	other := *f
 	other.Tell = tell
 	return &other
+}
+
+func (f *Finder) rules() *owners.Table {
+	if f.Client == nil {
+		return f.Rules
+	}
+	return f.Client.Rules()
 }
 
 type searchFunc func(api.Reader, context.Context, api.Query) (*api.Records, error)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -63,8 +64,8 @@ func (f *Finder) openLive(ctx context.Context, pod *Pod, container string, r Log
 	if !r.Since.IsZero() {
 		options.SinceTime = new(metav1.NewTime(r.Since))
 	}
-	body, err := f.Client.Log(ctx, f.Namespace, pod.Name, options)
-	if kube.LogNotServed(err) {
+	body, err := f.askNode(ctx, pod.Name, options)
+	if kube.LogNotServed(err) && !errors.Is(err, ErrNode) {
 		return nil, err
 	}
 	if err != nil {
@@ -72,7 +73,10 @@ func (f *Finder) openLive(ctx context.Context, pod *Pod, container string, r Log
 	}
 	lines := bufio.NewReader(body)
 	// A kubelet's lines are longer than this, so a followed log waits for no second one. A shorter log is no fault.
-	start, _ := lines.Peek(len("2006-01-02T15:04:05.000000000Z"))
+	start, err := lines.Peek(len("2006-01-02T15:04:05.000000000Z"))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, errors.Join(unread(err), body.Close())
+	}
 	start, _ = lines.Peek(max(len(start), min(lines.Buffered(), 200)))
 	if _, _, ok := logtext.CutTimestamp(start); !ok && len(start) > 0 {
 		return nil, errors.Join(fmt.Errorf("its node says %q", start), body.Close())

@@ -27,7 +27,7 @@ func (f *Finder) Precedent(ctx context.Context, subject *archive.Record, now tim
 	if err != nil {
 		return Precedent{}, err
 	}
-	rules := f.Client.Rules()
+	rules := f.rules()
 	top := subject.Ref()
 	if !subject.IsRun() {
 		subject = f.withAllOwners(ctx, subject)

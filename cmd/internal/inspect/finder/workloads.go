@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
@@ -18,38 +21,68 @@ import (
 )
 
 // LiveOf returns the live runs of a workload as a report names it, and its pods that are under no run.
-func (f *Finder) LiveOf(ctx context.Context, workload string) (found []*archive.Record, err error) {
+func (f *Finder) LiveOf(ctx context.Context, workload string) ([]*archive.Record, error) {
+	belongs := func(record *archive.Record) bool {
+		return strings.EqualFold(report.WorkloadOf(record, f.rules()), workload)
+	}
+	found, _, err := f.liveRuns(ctx, belongs, belongs)
+	return found, err
+}
+
+// LiveFailures is LiveOf for all that have failed, in any workload. Failed pods stand in for a run that is gone, or may not be read.
+func (f *Finder) LiveFailures(ctx context.Context) ([]*archive.Record, error) {
+	hasFailed := func(r *archive.Record) bool { return r.Outcome == archive.Failed || r.Outcome == archive.Disrupted }
+	mayBeCulprit := func(pod *archive.Record) bool { return pod.Outcome != archive.Succeeded }
+	found, strays, err := f.liveRuns(ctx, hasFailed, mayBeCulprit)
+	for _, pod := range strays {
+		if record := pod.Outline(); hasFailed(record) {
+			found = append(found, record)
+		}
+	}
+	return slices.DeleteFunc(found, func(run *archive.Record) bool { return run.Cancelled }), err
+}
+
+// liveRuns diagnoses the wanted runs with those of their pods that it is told to hold. Strays are held pods whose run it has not seen.
+func (f *Finder) liveRuns(
+	ctx context.Context, isWanted, holdsPod func(*archive.Record) bool,
+) (found []*archive.Record, strays []*Pod, err error) {
 	if f.Client == nil {
-		return nil, nil
+		return nil, nil, nil
 	}
 	rules := f.Client.Rules()
-	belongs := func(record *archive.Record) bool {
+	isTop := func(record *archive.Record) bool {
 		top, _ := report.RunOf(record.Ref(), record.Owners, rules)
-		return top == record.Ref() && strings.EqualFold(report.WorkloadOf(record, rules), workload)
+		return top == record.Ref()
 	}
 	var pods []*Pod
 	err = f.eachLivePod(ctx, "", func(live *corev1.Pod) {
-		pod := LivePod(live)
-		record := pod.Outline()
-		switch {
-		case belongs(record):
+		switch record := LivePod(live).Outline(); {
+		case isTop(record) && isWanted(record):
 			found = append(found, record)
-		case len(pod.Owners) > 0 && strings.EqualFold(report.WorkloadOf(record, rules), workload):
+		case !isTop(record) && holdsPod(record):
 			pods = append(pods, LivePod(live.DeepCopy()))
 		}
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var runs []diagnose.Run
+	seen := sets.New[types.UID]()
 	// A kind that the caller may not list is not one that they run.
 	_, err = f.Client.EachRun(ctx, kube.Query{Form: kube.Whole, Namespace: f.Namespace}, func(kind stamp.Kind, object kube.Object) error {
-		if run := diagnose.RunOf(kind, object); belongs(diagnose.RunRecord(run, rules)) {
+		seen.Insert(object.GetUID())
+		run := diagnose.RunOf(kind, object)
+		if record := diagnose.RunRecord(run, rules); isTop(record) && isWanted(record) {
 			runs = append(runs, run)
 		}
 		return nil
 	})
-	return append(found, f.diagnoseEach(ctx, runs, pods)...), err
+	for _, pod := range pods {
+		if owner := metav1.GetControllerOf(pod.Live); owner != nil && !seen.Has(owner.UID) {
+			strays = append(strays, pod)
+		}
+	}
+	return append(found, f.diagnoseEach(ctx, runs, pods)...), strays, err
 }
 
 // WorkloadOf names the workload in which a pod or a run counts, or the newest pod of any other owner. It is empty if none is found.

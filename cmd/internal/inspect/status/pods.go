@@ -108,6 +108,7 @@ func (i *Inspector) recordPods(ctx context.Context, n *Namespace, t *tally) []Ch
 		fmt.Sprintf(`look for a finalizer or a dead node with "kubectl get pod -n %s POD -o yaml"`, n.Name))
 	found.add("blocked", Warning, t.blocked, "kept by a bad setting, or an owner that is unreadable or has no rule",
 		fmt.Sprintf(`see "podlapse explain -n %s POD"`, n.Name))
+	found.add("owners", Unknown, t.unjudged, unjudgedText, "")
 	for _, kind := range slices.Sorted(maps.Keys(t.unreadKinds)) {
 		found.add("unread-owner", Warning, t.unreadKinds[kind],
 			"under a "+kind.GroupKind().Kind+", whose settings podlapse may not read",

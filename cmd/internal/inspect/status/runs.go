@@ -78,6 +78,7 @@ func (i *Inspector) recordRuns(ctx context.Context, n *Namespace, t *tally) []Ch
 		"check that the reaper runs with --runs; its log names a refused delete")
 	found.add("blocked-runs", Warning, t.blocked, "kept by a bad setting, or an owner that is unreadable",
 		fmt.Sprintf(`see "podlapse explain -n %s KIND/NAME"`, n.Name))
+	found.add("owners", Unknown, t.unjudged, unjudgedText, "")
 	for _, kind := range slices.Sorted(maps.Keys(t.unreadKinds)) {
 		n.Runs.Blocked += len(t.unreadKinds[kind])
 		found.add("reaper-rights", Warning, t.unreadKinds[kind],

@@ -35,6 +35,8 @@ type tally struct {
 	unstamped, overdue, blocked, unevicted []string
 	outdated, stuck, unarchived            []string
 	behind, unconfirmed                    []string
+	// unjudged are those whose owner the caller may not read.
+	unjudged []string
 	// unreadKinds has the objects that suffer from each kind that podlapse may not read.
 	unreadKinds map[stamp.Kind][]string
 	err         error
@@ -61,6 +63,8 @@ func (t *tally) decide(ctx context.Context, now time.Time, grace stamp.Duration)
 		name := nameOf(result.Object.Ref())
 		late := result.Verdict.Action == verdict.Delete && stamp.After(now.Sub(result.Verdict.DeleteAt)).Longer(grace)
 		switch {
+		case result.IsHiddenFromCaller():
+			t.unjudged = append(t.unjudged, name)
 		case isBlocked(result.Verdict.Reason):
 			t.blocked = append(t.blocked, name)
 		case result.Verdict.Reason == verdict.ReasonWebhookBehind:
@@ -134,6 +138,8 @@ func listed(noun string, objects []string, what string) string {
 }
 
 const outdatedFix = "check the log of the webhook replica that holds the lease podlapse-webhook"
+
+const unjudgedText = "could not be checked, since you may not read the owner"
 
 const behindText = "due, but waiting until the webhook has applied the latest edits"
 

@@ -78,7 +78,7 @@ func (r *rig) newTab(t *testing.T, base string) *tab {
 
 func run[T any](b *tab, action chromedp.Action[T]) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, pagePatience)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	require.NoError(b.t, err)
@@ -93,10 +93,11 @@ func evaluate[T any](b *tab, format string, args ...any) T {
 // navigate does what leads to another page, and waits for that.
 func (b *tab) navigate(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, pagePatience)
 	defer cancel()
 	response, err := chromedp.RunResponse(ctx, steps...)
 	require.NoError(b.t, err)
+	require.NotNil(b.t, response, "the page has stayed")
 	b.status = int(response.Status)
 }
 
@@ -185,3 +186,40 @@ func (b *tab) look(name string) {
 	}
 	assert.Len(b.t, backgrounds, 2, "the two themes of %s", name)
 }
+
+// awaitText waits until the elements that match have a text, even if that takes another page.
+func (b *tab) awaitText(selector, text string) {
+	b.t.Helper()
+	script := fmt.Sprintf(`[...document.querySelectorAll(%q)].map((e) => e.innerText).join("\n")`, selector)
+	require.EventuallyWithT(b.t, func(t *assert.CollectT) {
+		shown, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](script))
+		assert.NoError(t, err)
+		assert.Contains(t, shown, text)
+	}, pagePatience, 100*time.Millisecond)
+}
+
+func (b *tab) click(selector string) {
+	b.t.Helper()
+	run(b, chromedp.Click(chromedp.CSS(selector)))
+}
+
+// line selects the line of the log's pane that has a number.
+func line(number int) string {
+	return fmt.Sprintf(`.pane .line:has(.number:is([href*="line=%d&"], [href$="line=%d"]))`, number, number)
+}
+
+// offered runs the page's command that has a verb.
+func (r *rig) offered(b *tab, verb string) string {
+	b.t.Helper()
+	for command := range strings.Lines(b.text(".command code")) {
+		if _, rest, has := strings.Cut(command, "podlapse "+verb+" "); has {
+			result := harness.Run(harness.Command(r.Kubeconfig, strings.Fields(verb+" "+rest)...))
+			require.Zero(b.t, result.Code, "%s: %s", command, result.Stderr)
+			return result.Stdout
+		}
+	}
+	require.Fail(b.t, "no such command", "%s is not among:\n%s", verb, b.text(".command code"))
+	return ""
+}
+
+const pagePatience = 25 * time.Second

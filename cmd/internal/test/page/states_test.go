@@ -55,9 +55,12 @@ func TestEveryStateHasItsPage(t *testing.T) {
 		pod := s.Run(s.Create(harness.OwnedBy(job, archiving.Pod(s.Name, "report-bcdfg"))))
 		r.Logs.Start(pod, "main").Print("no such table\n").Exit()
 		s.Fail(pod)
-		b := r.serve(t, r.Kubeconfig)
+		r.finish(t, job, false)
+		b := r.serve(t, s.User("no-jobs", "get pods", "list pods", "get namespaces"), "-n", s.Name)
+		assert.Contains(t, b.text("#failures"), "Pod/report-bcdfg", "it stands in for its Job")
+		b = r.serve(t, r.Kubeconfig)
 		b.expect("/", http.StatusOK, "There is no archive.*"+s.Name)
-		b.expect(here, http.StatusOK, "There is no archive.*Latest failures.*report-bcdfg.*goes next.*report-bcdfg.*server")
+		b.expect(here, http.StatusOK, "There is no archive.*Latest failures.*Job/report.*goes next.*report-bcdfg.*server")
 		b.look("no-archive")
 		b.expect(here+"/job/report", http.StatusOK, "no such table.*1 pod")
 		b.expect(here+"/pod/gone", http.StatusNotFound, "There is no archive.*is not live")
@@ -76,11 +79,11 @@ func TestEveryStateHasItsPage(t *testing.T) {
 
 	t.Run("a pod that is still running", func(t *testing.T) {
 		b := r.admin(t)
-		b.expect(here+"/pod/server", http.StatusOK, "Not finished.*listening.*ready.*From its node.*logs server -f")
+		b.expect(here+"/pod/server", http.StatusOK, "Not finished.*listening.*ready.*From its node.*logs server [^\n]* -f")
 		assert.Equal(t, "ready", b.text(".fg2"))
 		b.look("running")
 		b.submit("#log [name=q]", "ready")
-		assert.Equal(t, "ready", b.text(".pane .text"))
+		assert.Equal(t, "ready", b.text(".pane .marked .text"))
 	})
 
 	t.Run("a pod that cannot start", func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -49,11 +50,12 @@ func TestAWeekOfRuns(t *testing.T) {
 		b := r.admin(t, "-n", "ci")
 		assert.Equal(t, "/ns/ci", b.location(), "the secret has left the address")
 		b.look("namespace")
-		b.navigate(chromedp.Click(chromedp.CSS("#failures a")))
+		b.follow(week.LastNight)
 		assert.Regexp(t, week.LastNight+`.*Failed`, b.text("h1"))
 		assert.Contains(t, b.text(".cause"), "BackoffLimitExceeded")
 		assert.Contains(t, b.text("#last-lines"), week.FailingLine)
 		assert.Equal(t, 2, b.count("#pods svg rect.failed"))
+		assert.Regexp(t, `backup:1.4.*backup:1.5`, b.text("#history"))
 		b.look("run")
 		b.follow("Open the log")
 		assert.Equal(t, week.FailingLine, b.text(lastLine+" .text"))
@@ -67,14 +69,14 @@ func TestAWeekOfRuns(t *testing.T) {
 	t.Run("the page says what the commands say", func(t *testing.T) {
 		b := r.admin(t, "-n", "ci")
 		report := r.Read(r.Kubeconfig, "report", "-n", "ci", "--no-headers", "-o", "custom-columns=A:workload,B:runs,C:failures").Stdout
-		shown := b.text("#workloads tbody th, #workloads td[data-unit]")
-		assert.Equal(t, strings.Fields(report), strings.Fields(shown))
+		shown := b.text(`#workloads tbody th, #workloads td[data-unit]:not([data-unit$=retry])`)
+		assert.ElementsMatch(t, slices.Collect(slices.Chunk(strings.Fields(report), 3)), slices.Collect(slices.Chunk(strings.Fields(shown), 3)))
 		assert.Equal(t, 5, b.count(".strip"))
 		assert.Regexp(t, `lint-4kq2x.*\sin (47h|2d)\s.*failed-delay 48h, from Namespace/ci`, b.text("#next"))
 		assert.Regexp(t, `debug-refunds[\s\S]*held`, b.text("#kept"))
 		assert.Contains(t, b.text("#unfinished"), "load-test")
 		b.follow("debug-refunds")
-		assert.Contains(t, b.text(".command"), "podlapse release debug-refunds -n ci")
+		assert.Regexp(t, `podlapse release debug-refunds --uid \S+ -n ci`, b.text(".command"))
 
 		b.visit("/")
 		assert.Regexp(t, `ci\s+172\s+\d+[\s\S]*staging dry run`, b.text("#namespaces"))
@@ -159,7 +161,6 @@ func TestAWeekOfRuns(t *testing.T) {
 		assert.True(t, b.shows(".line:nth-of-type(204)"), "the reader has kept their place")
 		b.submit("#log [name=q]", "WARNING:")
 		assert.Equal(t, "warning:", b.text("mark"))
-		b.follow("1202")
 		assert.Contains(t, b.text(".marked"), "the server closed the connection")
 	})
 
@@ -171,7 +172,7 @@ func TestAWeekOfRuns(t *testing.T) {
 				run(b, chromedp.KeyEvent(kb.Tab))
 			}
 		}
-		tabTo(".failure")
+		tabTo(`.failure[href*="` + week.LastNight + `"]`)
 		b.navigate(chromedp.KeyEvent(kb.Enter))
 		tabTo(".number")
 		b.navigate(chromedp.KeyEvent(kb.ArrowDown + kb.Enter))
@@ -180,10 +181,11 @@ func TestAWeekOfRuns(t *testing.T) {
 
 	t.Run("times are local, with the exact one on hover", func(t *testing.T) {
 		b := r.admin(t, "-n", "ci")
-		exact, err := time.Parse(time.RFC3339, evaluate[string](b, `document.querySelector("#failures time").title`))
+		const lastNight = `.failure[href*="` + week.LastNight + `"] time`
+		exact, err := time.Parse(time.RFC3339, evaluate[string](b, `document.querySelector(%q).title`, lastNight))
 		require.NoError(t, err)
 		assert.WithinDuration(t, time.Now().Add(-75*time.Minute), exact, 15*time.Minute)
-		assert.Contains(t, b.text("#failures time"), exact.Add(5*time.Hour+45*time.Minute).Format("Jan 2, 15:04"))
+		assert.Contains(t, b.text(lastNight), exact.Add(5*time.Hour+45*time.Minute).Format("Jan 2, 15:04"))
 	})
 
 	t.Run("another site can link to a page, and cannot read one", func(t *testing.T) {

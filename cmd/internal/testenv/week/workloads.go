@@ -38,8 +38,10 @@ func (m *maker) backups() {
 			continue
 		}
 		text += "\x1b[33mwarning: the server closed the connection; trying again\x1b[0m\n" + red(FailingLine) + "\n"
-		m.pod(job, job.Name+m.suffix(), step{"backup", text, 420, 1})
-		m.pod(job, job.Name+m.suffix(), step{"backup", text, 380, 1})
+		for _, seconds := range []int{420, 380} {
+			m.pod(job, job.Name+m.suffix(), step{"backup", text, seconds, 1})
+			m.entries[len(m.entries)-1].Tag = "1.5"
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
+	"podlapse.io/podlapse/reaper/archive/failing"
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
 )
@@ -40,6 +43,20 @@ type Entry struct {
 	*archive.Record
 	Texts  []string
 	Events []archive.Event
+	// Tag is that of its images. It may be empty.
+	Tag string
+}
+
+// pod has no containers for a run.
+func (e Entry) pod() *corev1.Pod {
+	pod := &corev1.Pod{}
+	for _, log := range e.Logs {
+		if !log.Previous {
+			image := "example.com/" + log.Container + ":" + cmp.Or(e.Tag, "1.4")
+			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: log.Container, Image: image})
+		}
+	}
+	return pod
 }
 
 // Add fills in what follows from the rest: the namespace, a UID, and each log's size and digest.
@@ -49,6 +66,7 @@ func (w *Writer) Add(ctx context.Context, e Entry) error {
 	e.NamespaceUID = w.namespace.UID
 	e.UID = cmp.Or(e.UID, uuid.NewUUID())
 	draft := w.store.NewDraft(e.Object(), &store.MemoryBuffer{})
+	found := map[archive.Log]failing.Finding{}
 	for i, text := range e.Texts {
 		log := &e.Logs[i]
 		e.DefaultContainer = cmp.Or(e.DefaultContainer, log.Container)
@@ -69,8 +87,19 @@ func (w *Writer) Add(ctx context.Context, e Entry) error {
 		if err := draft.AddLog(ctx, *log, content); err != nil {
 			return err
 		}
+		found[*log], err = failing.FindInPacked(io.NewSectionReader(content, 0, content.Size()))
+		if err != nil {
+			return err
+		}
 	}
-	saved, err := draft.Put(ctx, store.Contents{Record: e.Record, Manifest: []byte("{}"), Events: e.Events})
+	if quoted, hasText := diagnose.QuotedAttempt(e.Record); hasText {
+		diagnose.Quote(e.Record, quoted, found[quoted])
+	}
+	manifest, err := json.Marshal(e.pod())
+	if err != nil {
+		return err
+	}
+	saved, err := draft.Put(ctx, store.Contents{Record: e.Record, Manifest: manifest, Events: e.Events})
 	if err != nil {
 		return err
 	}

@@ -1,16 +1,32 @@
-// Every page works without this script, but for local times and the buttons that copy.
+// Every page works without this script, but for local times, the badge "new" in lists, and the buttons that copy.
 "use strict";
 
-const dateFormat = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
-const clockFormat = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const date = { month: "short", day: "numeric" };
+const timeFormats = {
+  "": new Intl.DateTimeFormat(undefined, { ...date, ...clock }),
+  clock: new Intl.DateTimeFormat(undefined, { ...clock, second: "2-digit" }),
+  moment: new Intl.DateTimeFormat(undefined, { ...date, ...clock, second: "2-digit" }),
+};
 
 function showLocalTimes(root) {
   for (const time of root.querySelectorAll("time")) {
-    const format = time.classList.contains("clock") ? clockFormat : dateFormat;
     const at = new Date(time.dateTime);
     if (!isNaN(at)) {
-      time.textContent = format.format(at);
+      time.textContent = timeFormats[time.className].format(at);
     }
+  }
+}
+
+// A tooltip ends in its time.
+function showLocalTooltips() {
+  const inZone = (text) => text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z$/, (at) => timeFormats[""].format(new Date(at)));
+  for (const run of document.querySelectorAll(".strip a")) {
+    run.title = inZone(run.title);
+    run.setAttribute("aria-label", run.title);
+  }
+  for (const bar of document.querySelectorAll(".chart title")) {
+    bar.textContent = inZone(bar.textContent);
   }
 }
 
@@ -25,59 +41,31 @@ function addCopyButton(command) {
   command.append(button);
 }
 
-// loadMore puts the lines of the page that a link leads to in its place. If that page has none, it says why itself.
-async function loadMore(pane, link) {
-  const text = await fetch(link.href).then((response) => response.text(), () => "");
-  const page = new DOMParser().parseFromString(text, "text/html");
-  const loaded = page.querySelectorAll(`.pane .line, .pane .more[rel=${link.rel}]`);
-  if (loaded.length === 0) {
-    location.assign(link.href);
-    return;
+// fetchPage returns an empty page for one that could not be had.
+async function fetchPage(address) {
+  const text = await fetch(address).then((response) => (response.ok ? response.text() : ""), () => "");
+  return new DOMParser().parseFromString(text, "text/html");
+}
+
+// The parts come one at a time, since each is a pass over the archive.
+async function loadParts() {
+  for (const part of document.querySelectorAll("[data-part]")) {
+    const page = await fetchPage(part.dataset.part);
+    part.replaceWith(...page.body.children);
   }
-  showLocalTimes(page);
-  const shownLine = link.rel === "prev" ? link.nextElementSibling : link.previousElementSibling;
-  const before = shownLine.getBoundingClientRect().top;
-  link.replaceWith(...loaded);
-  pane.scrollTop += shownLine.getBoundingClientRect().top - before;
-  pane.focus({ preventScroll: true });
 }
 
-function markLine(pane, number) {
-  pane.querySelector(".marked")?.classList.remove("marked");
-  number.parentElement.classList.add("marked");
-  history.replaceState(null, "", number.href);
-}
-
-function setUpPane(pane) {
-  const marked = pane.querySelector(".marked");
-  if (marked) {
-    pane.scrollTop += marked.getBoundingClientRect().top - pane.getBoundingClientRect().top - pane.clientHeight / 2;
+// useArrowKeys leaves one tab stop among some links, since one for each would bury all that follows.
+function useArrowKeys(group, selector, start, keys) {
+  for (const link of group.querySelectorAll(selector)) {
+    link.tabIndex = link === start ? 0 : -1;
   }
-  // The number of a line that matched leads to its surroundings, which are on another page.
-  const showsMatches = Boolean(new URLSearchParams(location.search).get("q"));
-  pane.addEventListener("click", (event) => {
-    const link = event.target.closest("a");
-    if (!link || showsMatches || event.ctrlKey || event.metaKey || event.shiftKey) {
-      return;
-    }
-    event.preventDefault();
-    if (link.classList.contains("more")) {
-      loadMore(pane, link);
-    } else {
-      markLine(pane, link);
-    }
-  });
-}
-
-// The arrow keys go through a log's line numbers, since a tab stop for each would bury all that follows.
-function setUpLineKeys(log) {
-  log.querySelector(".marked .number, .number")?.setAttribute("tabindex", "0");
-  log.addEventListener("keydown", (event) => {
-    const line = event.target.closest(".line");
-    const next = { ArrowUp: line?.previousElementSibling, ArrowDown: line?.nextElementSibling }[event.key];
-    if (next) {
+  group.addEventListener("keydown", (event) => {
+    const links = [...group.querySelectorAll(selector)];
+    const index = links.indexOf(event.target);
+    if (index >= 0 && event.key in keys) {
       event.preventDefault();
-      (next.querySelector(".number") ?? next).focus();
+      links[index + keys[event.key]]?.focus();
     }
   });
 }
@@ -91,8 +79,15 @@ document.addEventListener("keydown", (event) => {
 });
 
 showLocalTimes(document);
+showLocalTooltips();
+loadParts();
 if (navigator.clipboard) {
   document.querySelectorAll(".command").forEach(addCopyButton);
 }
-document.querySelectorAll(".pane").forEach(setUpPane);
-document.querySelectorAll(".log").forEach(setUpLineKeys);
+for (const strip of document.querySelectorAll(".strip")) {
+  useArrowKeys(strip, "a", strip.lastElementChild, { ArrowLeft: -1, ArrowRight: 1 });
+}
+for (const log of document.querySelectorAll(".log")) {
+  const start = log.querySelector(".marked .number") ?? log.querySelector(".number");
+  useArrowKeys(log, ".number, .more", start, { ArrowUp: -1, ArrowDown: 1 });
+}

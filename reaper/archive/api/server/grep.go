@@ -261,6 +261,7 @@ func (r *grepResults) add(log *searchedLog) error {
 		return fmt.Errorf("a search may return %d MiB of lines", maxFound>>20)
 	}
 	r.end.Pods = log.pods
+	r.end.Logs++
 	r.end.Reached = log.reached
 	if !log.whole {
 		r.end.NotWhole++

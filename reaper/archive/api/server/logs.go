@@ -93,6 +93,9 @@ func (s *service) excerpt(ctx context.Context, q api.Query, attempt api.Attempt,
 		}
 		defer object.Close()
 		found, err := logtext.Stored{ReadSeeker: object, Packed: object.Size, Size: log.Size}.Excerpt(lines)
+		if errors.Is(err, store.ErrBucket) {
+			return nil, err
+		}
 		if err != nil {
 			s.config.Log.Warn("could not read a log", "namespace", q.Namespace, "pod", q.Name, "error", err)
 			return nil, errDamagedLog
