@@ -78,7 +78,7 @@ func (r *rig) newTab(t *testing.T, base string) *tab {
 
 func run[T any](b *tab, action chromedp.Action[T]) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, pagePatience)
+	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	require.NoError(b.t, err)
@@ -93,7 +93,7 @@ func evaluate[T any](b *tab, format string, args ...any) T {
 // navigate does what leads to another page, and waits for that.
 func (b *tab) navigate(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, pagePatience)
+	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
 	defer cancel()
 	response, err := chromedp.RunResponse(ctx, steps...)
 	require.NoError(b.t, err)
@@ -195,7 +195,7 @@ func (b *tab) awaitText(selector, text string) {
 		shown, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](script))
 		assert.NoError(t, err)
 		assert.Contains(t, shown, text)
-	}, pagePatience, 100*time.Millisecond)
+	}, harness.Patience, 100*time.Millisecond)
 }
 
 func (b *tab) click(selector string) {
@@ -221,5 +221,3 @@ func (r *rig) offered(b *tab, verb string) string {
 	require.Fail(b.t, "no such command", "%s is not among:\n%s", verb, b.text(".command code"))
 	return ""
 }
-
-const pagePatience = 25 * time.Second

@@ -44,7 +44,12 @@ func (b *bench) page(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(p.measure(archiver), p.served.Stop())
+		p.client, err = p.served.Client()
+		if err == nil {
+			// The follow comes first, since the other pages raise the peak of memory.
+			err = errors.Join(p.follow(ctx), p.measure(archiver))
+		}
+		return errors.Join(err, p.served.Stop())
 	})
 }
 
@@ -88,11 +93,7 @@ func (p *pageBench) opening(path, wanted string) func() (float64, error) {
 	}
 }
 
-func (p *pageBench) measure(archiver *harness.Process) (err error) {
-	p.client, err = p.served.Client()
-	if err != nil {
-		return err
-	}
+func (p *pageBench) measure(archiver *harness.Process) error {
 	took, err := alternate(searches, p.reading("report -n week"), p.opening("/ns/week", "CronJob/nightly-"))
 	if err != nil {
 		return err
