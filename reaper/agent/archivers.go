@@ -141,9 +141,13 @@ func (all *archivers) ready() (ready []*archiver) {
 func (all *archivers) pick() (*archiver, error) {
 	ready := all.ready()
 	if len(ready) == 0 {
-		return nil, fmt.Errorf("no archiver in namespace %s is ready for agents", all.namespace)
+		return nil, all.noneIsReady()
 	}
 	return ready[rand.IntN(len(ready))], nil
+}
+
+func (all *archivers) noneIsReady() error {
+	return fmt.Errorf("no archiver in namespace %s is ready for agents", all.namespace)
 }
 
 // readyWith returns nil unless the archiver that has that CA is ready.
@@ -164,22 +168,36 @@ func (all *archivers) pickUnless(holder string) (*archiver, error) {
 	return all.pick()
 }
 
-// haveReplaced reports whether the holder of an interim copy is not ready, and another archiver is.
-func (all *archivers) haveReplaced(holder string) bool {
-	return all.readyWith(holder) == nil && len(all.ready()) > 0
+// fitHolders are the ready archivers on other nodes, or if there is none those on this one.
+func (all *archivers) fitHolders(ready []*archiver) []*archiver {
+	elsewhere := slices.DeleteFunc(slices.Clone(ready), func(one *archiver) bool { return one.node == all.node })
+	if len(elsewhere) > 0 {
+		return elsewhere
+	}
+	return ready
 }
 
-// pickHolder stays with the one that has the pod's copy. A node's other pods all get one archiver, on another node if there is any.
+// haveReplaced reports whether an interim copy should move from its holder to another archiver.
+func (all *archivers) haveReplaced(holder string) bool {
+	to, err := all.pickHolder(holder)
+	return err == nil && to.ca != holder
+}
+
 func (all *archivers) pickHolder(holder string) (*archiver, error) {
-	if one := all.readyWith(holder); one != nil {
-		return one, nil
+	return all.holderAmong(all.ready(), holder)
+}
+
+// holderAmong stays with the one that has the pod's copy, while that is fit to. A node's other pods all get one archiver.
+func (all *archivers) holderAmong(ready []*archiver, holder string) (*archiver, error) {
+	fit := all.fitHolders(ready)
+	if len(fit) == 0 {
+		return nil, all.noneIsReady()
 	}
-	elsewhere := slices.DeleteFunc(all.ready(), func(one *archiver) bool { return one.node == all.node })
-	if len(elsewhere) == 0 {
-		return all.pick()
+	if i := slices.IndexFunc(fit, func(one *archiver) bool { return one.ca == holder }); i >= 0 {
+		return fit[i], nil
 	}
 	rank := func(one *archiver) uint64 { return maphash.String(all.seed, one.url) }
-	return slices.MaxFunc(elsewhere, func(a, b *archiver) int { return cmp.Compare(rank(a), rank(b)) }), nil
+	return slices.MaxFunc(fit, func(a, b *archiver) int { return cmp.Compare(rank(a), rank(b)) }), nil
 }
 
 // askForRoom returns nil if a pod of the namespace would be taken now. leaving says that the pod goes in any case.

@@ -14,6 +14,8 @@ import (
 // updaters is how many updates are sent at once.
 const updaters = 2
 
+var errHolderLeft = errors.New("the archiver has turned unready while the update waited for its turn")
+
 // beat is when the pods of a node send their updates: all at once, so that they share a connection.
 type beat struct {
 	// period is the most that may lie between two updates, or zero if none is sent.
@@ -150,6 +152,11 @@ func (p *pod) startUpdate(ctx context.Context) error {
 	p.agent.tasks.Go(func() {
 		p.agent.updating <- struct{}{}
 		defer func() { <-p.agent.updating }()
+		// Otherwise each pod of the queue would wait in turn for an archiver whose node has vanished.
+		if p.agent.archivers.readyWith(to.ca) == nil {
+			answered <- answer{err: errHolderLeft}
+			return
+		}
 		answered <- answer{err: to.update(ctx, next.Update, next.texts), holder: to.ca, series: next.Series, sent: next.sent}
 	})
 	return nil

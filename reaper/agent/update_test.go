@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/sha256"
+	"hash/maphash"
 	"io"
 	"strings"
 	"testing"
@@ -133,5 +134,24 @@ func TestABeatComesInTimeAndIsTheSameForAllPods(t *testing.T) {
 	b := beat{period: 30 * time.Second, epoch: started}
 	for after, want := range map[int64]int64{0: 25, 24: 25, 25: 50, 1001: 1025} {
 		assert.Equal(t, started.Add(time.Duration(want)*time.Second), b.after(started.Add(time.Duration(after)*time.Second)))
+	}
+}
+
+func TestACopyLeavesItsOwnNodeOnceItCan(t *testing.T) {
+	all := &archivers{node: "own", seed: maphash.MakeSeed()}
+	near, far, other := &archiver{ca: "near", node: "own"}, &archiver{ca: "far", node: "a"}, &archiver{ca: "other", node: "b"}
+	for _, test := range []struct {
+		ready        []*archiver
+		holder, want *archiver
+	}{
+		{[]*archiver{near}, far, near},
+		{[]*archiver{near}, near, near},
+		{[]*archiver{near, far}, near, far},
+		{[]*archiver{near, far, other}, far, far},
+		{[]*archiver{near, far, other}, other, other},
+	} {
+		got, err := all.holderAmong(test.ready, test.holder.ca)
+		require.NoError(t, err)
+		assert.Same(t, test.want, got)
 	}
 }

@@ -91,12 +91,17 @@ func describeJoined(offered, stored archive.Log) archive.Log {
 // describeContinued is for an interim copy whose end has come from elsewhere.
 func describeContinued(interim, later archive.Log, overlapped bool) archive.Log {
 	joined := later
+	// Its cause begins with its missing end, which it now has.
+	_, otherLoss, hasOtherLoss := strings.Cut(interim.Cause, "; ")
 	switch {
 	case later.State == archive.Partial:
 		joined.Cause = joinedCause(later)
 	case interim.Omitted > 0:
 		joined.State = archive.Partial
 		joined.Cause = fmt.Sprintf("it was joined from two copies, and %d bytes are missing from the first", interim.Omitted)
+	case hasOtherLoss:
+		joined.State = archive.Partial
+		joined.Cause = joinedCause(archive.Log{Cause: otherLoss})
 	case overlapped:
 		joined.State = archive.Unverified
 		joined.Cause = "it was joined from two copies that overlap"

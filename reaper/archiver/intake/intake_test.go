@@ -118,11 +118,18 @@ func (r *rig) parcelOf(pod *corev1.Pod, texts ...string) *parcel {
 func (r *rig) post(p *parcel) int { return r.request(delivery.Path, p.Delivery, p.texts.Bytes()) }
 
 func (r *rig) request(path string, description any, texts []byte) int {
+	return r.answer(r.newRequest(path, description, texts))
+}
+
+func (r *rig) newRequest(path string, description any, texts []byte) *http.Request {
 	header, err := json.Marshal(description)
 	require.NoError(r.t, err)
+	return httptest.NewRequest(http.MethodPost, path, bytes.NewReader(slices.Concat(header, []byte("\n"), texts)))
+}
+
+func (r *rig) answer(request *http.Request) int {
 	answer := httptest.NewRecorder()
-	body := bytes.NewReader(slices.Concat(header, []byte("\n"), texts))
-	r.handler.ServeHTTP(answer, httptest.NewRequest(http.MethodPost, path, body))
+	r.handler.ServeHTTP(answer, request)
 	return answer.Code
 }
 

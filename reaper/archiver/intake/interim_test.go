@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -340,4 +341,55 @@ func TestAFinishedPodsNeedOfRoomTakesTheMiddleOfTheLargestCopy(t *testing.T) {
 		assert.True(t, strings.Contains(text, " first ") && strings.Contains(text, " last ") && !strings.Contains(text, " middle "))
 		assert.Regexp(t, `node was lost.*; \d+ bytes are missing from its middle, since the archiver's scratch`, r.Record(r.live).Logs[0].Cause)
 	}
+}
+
+func TestAQuietPodIsToldThatItsNodeIsBack(t *testing.T) {
+	r := newRig(t)
+	r.newSeries().update(fixture.Lines(0, 5))
+	r.lost = true
+	r.pass(time.Second)
+	r.newSeries().update(fixture.Lines(0, 5))
+	r.pass(time.Hour)
+	assert.Zero(t, r.receiver.Interim.Bytes())
+	assert.False(t, r.receiver.Interim.IsAwaited(r.IsLost))
+	r.lost = false
+	r.pass(time.Second)
+	r.pass(time.Second)
+	assert.Equal(t, []string{"node-lost", "node-returned"}, r.told)
+	r.assertNothingIsHeld()
+}
+
+func TestAnUpdateThatBreaksOffNeitherLosesNorDoublesThePendingLines(t *testing.T) {
+	for want, texts := range map[int][]string{4: nil, 6: {fixture.Lines(3, 6)}} {
+		r := newRig(t)
+		s := r.newSeries()
+		s.pending = fixture.Lines(3, 4)
+		s.update(fixture.Lines(0, 3))
+		s.pending = fixture.Lines(want, want+1)
+		u, members := s.next(archive.Partial, texts...)
+		u.Logs[0].Until = fixture.After(55)
+		broken := r.newRequest(delivery.UpdatePath, u, members)
+		broken.Body = io.NopCloser(io.LimitReader(broken.Body, broken.ContentLength-1))
+		require.NotEqual(t, http.StatusNoContent, r.answer(broken))
+		r.lost = true
+		r.pass(time.Second)
+		assert.Equal(t, []string{fixture.Lines(0, want)}, r.Texts(r.live))
+		assert.Equal(t, fixture.After(50), r.Record(r.live).Logs[0].Until)
+	}
+}
+
+func TestAJoinKeepsTheKnownGapOfAnInterimCopy(t *testing.T) {
+	r := newRig(t)
+	u, members := r.newSeries().next(archive.Partial, fixture.Lines(0, 6))
+	u.Logs[0].Cause = "its node removed a rotated file"
+	require.Equal(t, http.StatusNoContent, r.request(delivery.UpdatePath, u, members))
+	r.agent = "next"
+	r.change(fixture.Succeeded)
+	p := r.parcelOf(r.live, fixture.Lines(4, 9))
+	p.Logs[0].State = archive.Unverified
+	require.Equal(t, http.StatusNoContent, r.post(p))
+	r.change(fixture.Marked)
+	r.pass(time.Second)
+	want := "the log is partial: it was joined from two copies, and of one, its node removed a rotated file"
+	assert.Equal(t, []string{want}, r.Record(r.live).Logs[0].Caveats())
 }

@@ -18,12 +18,13 @@ type Claim struct {
 	pod *pod
 }
 
-// Release forgets a pod that has no copy left.
+// Release forgets a pod that has no copy left, unless it has to be told when its node is back.
 func (c *Claim) Release() {
 	c.all.mu.Lock()
 	defer c.all.mu.Unlock()
 	c.pod.claimed = false
-	if len(c.pod.copies) == 0 {
+	c.pod.isEmpty = len(c.pod.copies) == 0
+	if c.pod.isEmpty && !c.pod.awaitsReturn() {
 		delete(c.all.pods, c.pod.UID)
 	}
 }
@@ -79,6 +80,7 @@ func (c *Claim) Add(agent string, u *delivery.Update, pieces io.Reader) (*Copy, 
 	c.all.mu.Lock()
 	defer c.all.mu.Unlock()
 	c.pod.updatedAt = c.all.config.Clock.Now()
+	c.pod.agentOutlived = c.pod.announced
 	return target, err
 }
 

@@ -29,8 +29,9 @@ type Copy struct {
 type log struct {
 	archive.Log
 	text *spool.Log
-	// pending is nil if no lines are.
-	pending *spool.Log
+	// pending is nil if no lines are. The text has them itself once it has grown to outgrownAt.
+	pending    *spool.Log
+	outgrownAt int64
 }
 
 func (l *log) is(other archive.Log) bool {
@@ -75,17 +76,27 @@ func (l *log) add(addition delivery.Addition, pieces io.Reader, open func() *spo
 		if err := appendPiece(l.text, piece, pieces); err != nil {
 			return err
 		}
+		if l.text.Written() >= l.outgrownAt {
+			l.removePending()
+		}
 	}
 	if written := l.text.Written(); written != addition.Size {
 		return fmt.Errorf("%w: it has %d bytes of a log, and not %d", ErrOutOfStep, written, addition.Size)
 	}
+	var pending *spool.Log
+	if addition.Pending.Packed > 0 {
+		pending = open()
+		if err := appendPiece(pending, addition.Pending, pieces); err != nil {
+			pending.Remove()
+			return err
+		}
+	}
+	// Only an addition that has arrived whole changes what the log says of itself.
 	l.Log = addition.Log
 	l.removePending()
-	if addition.Pending.Packed == 0 {
-		return nil
-	}
-	l.pending = open()
-	return appendPiece(l.pending, addition.Pending, pieces)
+	l.pending = pending
+	l.outgrownAt = addition.Size + addition.Pending.Text
+	return nil
 }
 
 // appendPiece passes over one that the text has, as after an answer that was lost. It does not unpack, which a commit does.

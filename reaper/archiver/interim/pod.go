@@ -37,6 +37,8 @@ type pod struct {
 	claimed bool
 	// unwanted says that the archive is not to have the pod, and announced that the pod says that its node is lost.
 	unwanted, announced bool
+	// isEmpty says that its last claim left no copy, and agentOutlived that its last update came after the announcement.
+	isEmpty, agentOutlived bool
 	// orphanedAt is from when no delivery is expected for its copies, or zero.
 	orphanedAt         time.Time
 	updatedAt, retryAt time.Time
@@ -68,10 +70,15 @@ func (p *pod) orphan(at time.Time) {
 
 // isDue reports whether the pod's copies are to be stored.
 func (p *pod) isDue(nodeIsLost bool, now time.Time) bool {
-	if nodeIsLost && (!p.announced || now.Sub(p.updatedAt) > quietTime) {
+	if nodeIsLost && !p.isEmpty && (!p.announced || now.Sub(p.updatedAt) > quietTime) {
 		return true
 	}
 	return !p.orphanedAt.IsZero() && !p.orphanedAt.After(now)
+}
+
+// awaitsReturn reports whether its agent may have nothing new to send when the node is back.
+func (p *pod) awaitsReturn() bool {
+	return p.agentOutlived && p.announced && !p.unwanted && p.orphanedAt.IsZero()
 }
 
 // hasReturned needs an update, since Kubernetes may not have noticed the loss yet.
