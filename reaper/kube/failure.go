@@ -98,6 +98,9 @@ func BadRequest(err error) bool {
 // LogNotServed reports whether a request for a log was told that there is none, by anyone on the way to its node.
 func LogNotServed(err error) bool { return apierrors.IsBadRequest(err) || apierrors.IsNotFound(err) }
 
+// NodeUnreached reports whether a request for a log got an internal error, which is how the API server passes on a failed connection.
+func NodeUnreached(err error) bool { return apierrors.IsInternalError(err) }
+
 // CreateRefused reports whether a create was stopped by a missing right, a policy or a missing namespace.
 func CreateRefused(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }
 

@@ -88,7 +88,8 @@ func (v *visit) groupsOfLive(runs []*archive.Record) (groups []*failureGroup) {
 }
 
 // unarchived returns those of some live runs of a period that its report has not counted.
-func (v *visit) unarchived(live []*archive.Record, p *period, rows []*report.Row) (missing []*archive.Record) {
+// onlyFailed says that the rows name only failures.
+func (v *visit) unarchived(live []*archive.Record, p *period, rows []*report.Row, onlyFailed bool) (missing []*archive.Record) {
 	byWorkload := map[string]*report.Row{}
 	for _, row := range rows {
 		byWorkload[row.Workload] = row
@@ -101,7 +102,11 @@ func (v *visit) unarchived(live []*archive.Record, p *period, rows []*report.Row
 		if !p.covers(run) || slices.ContainsFunc(row.Latest, func(named report.Run) bool { return isSameRun(named, run) }) {
 			continue
 		}
-		mayBeCounted := row.Runs > len(row.Latest) && !run.FinishedAt.After(row.Latest[len(row.Latest)-1].FinishedAt)
+		counted, named := row.Runs, len(row.Latest)
+		if onlyFailed {
+			counted = row.Failures
+		}
+		mayBeCounted := counted > named && named > 0 && !run.FinishedAt.After(row.Latest[named-1].FinishedAt)
 		if _, isAsked := hasOlder[workload]; mayBeCounted && !isAsked {
 			saved, _ := v.finder.Saved(v.ctx, run.Ref()) // One that is listed twice does less harm than one that is missing.
 			hasOlder[workload] = saved != nil

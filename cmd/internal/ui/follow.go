@@ -3,6 +3,7 @@ package ui
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -60,11 +61,12 @@ func (r *logReading) addFollow(now phase, readErr error) {
 // followPause is how often a pod is looked at that has no log to follow.
 const followPause = 2 * time.Second
 
-// follow sends server-sent events: the lines of a running attempt from one on, and "changed" once the attempt's phase is another.
-// It holds one batch of lines at a time. The script connects again if the stream just ends.
+// follow sends server-sent events: the lines of a running attempt from one on, "changed" once the attempt's phase is another,
+// and "gone" if nothing is left of the pod. It holds one batch of lines at a time. The script connects again if the stream just ends.
 func (v *visit) follow(w http.ResponseWriter) {
-	f, err := v.newFollower(w)
-	if err != nil {
+	f := &follower{visit: v, to: w}
+	err := f.begin()
+	if err != nil && (f.pod != nil || !errors.Is(err, finder.ErrNotFound) || errors.Is(err, errNoSuchPage)) {
 		v.serve(w, func(*visit) (view, error) { return nil, err })
 		return
 	}
@@ -72,22 +74,28 @@ func (v *visit) follow(w http.ResponseWriter) {
 	if f.send("ready", "") != nil {
 		return
 	}
-	for wanted := phase(v.parameter("phase")); phaseOf(f.pod, f.attempt) == wanted; {
-		if wanted == running {
-			f.sendLines()
-			return
-		}
+	wanted := phase(v.parameter("phase"))
+	for err == nil && wanted != running && phaseOf(f.pod, f.attempt) == wanted {
 		select {
 		case <-v.ctx.Done():
 			return
 		case <-time.After(followPause):
 		}
 		f.pod, err = v.finder.Named(v.ctx, f.pod.Name, f.pod.UID)
-		if err != nil {
-			break
-		}
 	}
-	_ = f.send("changed", "") // The browser has left otherwise.
+	// An event cannot be sent only if the browser has left.
+	switch {
+	case errors.Is(err, finder.ErrNotFound):
+		_ = f.send("gone", "")
+	case err != nil:
+	case wanted != running:
+		_ = f.send("changed", "")
+	case phaseOf(f.pod, f.attempt) == running:
+		f.sendLines(true)
+	default:
+		f.sendLines(false)
+		_ = f.send("changed", "")
+	}
 }
 
 // follower is one stream of events.
@@ -96,43 +104,39 @@ type follower struct {
 	to      http.ResponseWriter
 	pod     *finder.Pod
 	attempt finder.Attempt
-	// from is the last line that the page has, and number is what the page calls it. Both are zero if it has none.
-	from   instant
-	number int
-	maker  lineMaker
-	batch  []logLine
+	seam    seam
+	maker   lineMaker
+	batch   []logLine
 }
 
-func (v *visit) newFollower(w http.ResponseWriter) (_ *follower, err error) {
-	if !archive.ValidName(v.name) || v.checkNamespace() != nil || v.Cluster == nil {
-		return nil, errNoSuchPage
+func (f *follower) begin() (err error) {
+	if !archive.ValidName(f.name) || f.checkNamespace() != nil || f.Cluster == nil {
+		return errNoSuchPage
 	}
-	f := &follower{visit: v, to: w}
-	f.pod, err = v.finder.Named(v.ctx, v.name, types.UID(v.parameter("uid")))
+	f.pod, err = f.finder.Named(f.ctx, f.name, types.UID(f.parameter("uid")))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	f.attempt, err = v.attemptOf(f.pod, f.pod.Outline())
+	f.attempt, err = f.attemptOf(f.pod, f.pod.Outline())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	last, err := v.place()
+	last, err := f.place()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	f.from = last.instant
-	f.number = last.first
-	f.maker.log = v.newReading(f.pod, f.pod.Outline(), f.attempt).pane.Link
-	find, err := v.finding(f.maker.log)
+	f.seam = seam{last: last.instant, number: last.first}
+	f.maker.log = f.newReading(f.pod, f.pod.Outline(), f.attempt).pane.Link
+	find, err := f.finding(f.maker.log)
 	if find != nil {
 		f.maker.expression = find.expression
 	}
-	return f, err
+	return err
 }
 
 // sendLines starts with the page's last line, which may have grown since.
-func (f *follower) sendLines() {
-	request := finder.LogRequest{Attempt: f.attempt.Number, Follow: true, Tail: -1, Since: f.from.At.Truncate(time.Second)}
+func (f *follower) sendLines(goesOn bool) {
+	request := finder.LogRequest{Attempt: f.attempt.Number, Follow: goesOn, Tail: -1, Since: f.seam.since()}
 	log, err := f.logFinder().OpenLog(f.ctx, f.pod, f.attempt.Container, request)
 	if err != nil {
 		_ = f.send("fault", output.Safe(f.logProblemOf(err).Title)) // The script connects again.
@@ -142,40 +146,30 @@ func (f *follower) sendLines() {
 	const mostInBatch = 50
 	// The script connects again after a read that fails, too.
 	_ = logtext.EachLine(log, 1, func(line logtext.Line, idle bool) bool {
-		f.add(line)
-		if len(f.batch) == 0 || !idle && len(f.batch) < mostInBatch {
-			return true
-		}
-		return f.flush() == nil
+		f.add(f.seam.pass(line))
+		return !idle && len(f.batch) < mostInBatch || f.flush() == nil
 	})
+	f.add(f.seam.release())
+	_ = f.flush() // As above.
 }
 
-// add passes over the lines that the page has, and over a kubelet's error texts, which have no time.
-func (f *follower) add(line logtext.Line) {
-	if line.At.IsZero() {
-		return
+func (f *follower) add(lines []logtext.Line, afterGap bool) {
+	for i, line := range lines {
+		if f.maker.last.At.IsZero() {
+			f.maker.last = f.seam.before
+		}
+		shown := f.maker.make(line)
+		if afterGap && i == 0 {
+			shown.Missing = "Lines may be missing here, where its node has rotated the log"
+		}
+		f.batch = append(f.batch, shown)
 	}
-	missing := ""
-	switch here := f.maker.last.next(line.At); {
-	case f.from.At.IsZero():
-		f.number++
-	case here.At.Equal(f.from.At) && here.Nth == f.from.Nth:
-		f.from = instant{}
-	case !here.At.After(f.from.At):
-		f.maker.last = here
-		return
-	default:
-		missing = "Lines may be missing here, where its node has rotated the log"
-		f.from = instant{}
-		f.number++
-	}
-	line.Number = f.number
-	shown := f.maker.make(line)
-	shown.Missing = missing
-	f.batch = append(f.batch, shown)
 }
 
 func (f *follower) flush() error {
+	if len(f.batch) == 0 {
+		return nil
+	}
 	var lines bytes.Buffer
 	err := f.templates.ExecuteTemplate(&lines, "lines", f.batch)
 	clear(f.batch)

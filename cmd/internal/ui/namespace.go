@@ -76,12 +76,12 @@ func (v *visit) namespacePage() (view, error) {
 	n.ArchiveProblem = v.problemOf(archiveErr)
 	n.PlanProblem = v.problemOf(planErr)
 	n.Chart = p.chart(sums.Items...)
-	n.Failures = v.failures(sums, v.unarchived(live, p, sums.Items))
+	n.Failures = v.failures(sums, v.unarchived(live, p, sums.Items, false))
 	if archiveErr == nil {
 		n.Commands = append(n.Commands, v.command(append([]string{"report"}, p.flags()...)...))
 	}
 	if n.Plan != nil {
-		n.Commands = append(n.Commands, n.Plan.Command)
+		n.Commands = append(n.Commands, n.Plan.Commands...)
 	}
 	return n, v.addWorkloads(n, sums.Items)
 }

@@ -18,9 +18,9 @@ const (
 // planView is what the command plan shows.
 type planView struct {
 	// Stuck stands apart from the other Lists.
-	Stuck   *verdictList
-	Lists   []*verdictList
-	Command string
+	Stuck    *verdictList
+	Lists    []*verdictList
+	Commands []string
 }
 
 type verdictList struct {
@@ -78,9 +78,9 @@ func (v *visit) plan() (*planView, error) {
 		}
 		v.addTo(list, result)
 	}
-	view := &planView{Stuck: stuck, Lists: []*verdictList{next, kept, unfinished}, Command: v.command("plan")}
+	view := &planView{Stuck: stuck, Lists: []*verdictList{next, kept, unfinished}, Commands: []string{v.command("plan")}}
 	if stampsRuns {
-		view.Command = v.command("plan", "--runs")
+		view.Commands = append(view.Commands, v.command("plan", "--runs"))
 	}
 	return view, nil
 }

@@ -94,7 +94,7 @@ func (v *visit) addTail(r *runView, last *explain.LastLines) {
 	for i, text := range last.Lines {
 		line := logLine{Number: last.From + i, Spans: slices.Values(pen.paint(text, last.Colors[i]))}
 		line.Link = r.TailLog.withNumber("line", line.Number)
-		line.IsFailing = r.Record.FailingLine != nil && r.Record.FailingLine.Number == line.Number
+		line.IsFailing = r.FailingLine != nil && r.FailingLine.Number == line.Number
 		r.Tail = append(r.Tail, line)
 	}
 }

@@ -102,7 +102,7 @@ func (v *visit) grep(s *searchView) error {
 	if s.IsFull {
 		return nil
 	}
-	if err == nil && s.End.Logs == 0 && s.End.StoppedShort == "" {
+	if err == nil && s.Matching == 0 && s.End.Logs == 0 && s.End.StoppedShort == "" {
 		return v.addHint(s, client, q)
 	}
 	return err

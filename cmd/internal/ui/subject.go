@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"slices"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/explain"
@@ -40,8 +41,10 @@ func (v *visit) subjectOf(record *archive.Record, story explain.Story, live kube
 	}
 	v.addHistory(&s)
 	if line := record.FailingLine; line != nil && story.Culprit != nil {
-		log := podLink(v.namespace, story.Culprit.Pod, story.Culprit.UID).With("container", story.Culprit.Container)
-		s.FailingLink = log.With("attempt", attemptParameter(line.Attempt, false)).withNumber("line", line.Number)
+		pod := podLink(v.namespace, cmp.Or(story.Culprit.Pod, record.Name), cmp.Or(story.Culprit.UID, record.UID))
+		log := pod.With("container", story.Culprit.Container)
+		attempt := cmp.Or(line.Attempt, story.Culprit.Attempt)
+		s.FailingLink = log.With("attempt", attemptParameter(attempt, false)).withNumber("line", line.Number)
 	}
 	switch {
 	case live != nil:
@@ -70,7 +73,7 @@ func (v *visit) addHistory(s *subject) {
 }
 
 func (v *visit) addVerdict(s *subject, live kube.Object) {
-	ref := s.Record.Ref()
+	ref := s.Ref()
 	result, err := v.explainer().Verdict(v.ctx, ref.Kind, live.DeepCopyObject().(kube.Object))
 	if err != nil {
 		v.warnings.add("When it goes could not be found out: " + err.Error())

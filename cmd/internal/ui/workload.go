@@ -78,7 +78,7 @@ func (v *visit) workload(ref stamp.Ref) (view, error) {
 	}
 	w.addRuns(live, onlyFailed)
 	failed := slices.DeleteFunc(live, func(run *archive.Record) bool { return !hasFailed(run) })
-	w.Failures = v.failures(sums, v.unarchived(failed, p, sums.Items))
+	w.Failures = v.failures(sums, v.unarchived(failed, p, sums.Items, onlyFailed))
 	if v.Rules.Rule(ref.Kind).Schedules() && archive.ValidName(ref.Name) {
 		w.Commands = []string{v.command("explain", argumentFor(ref)), v.command("logs", argumentFor(ref), "--last")}
 	}

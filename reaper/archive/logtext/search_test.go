@@ -155,3 +155,19 @@ func TestASearchPausesOnceBeforeItsLinesPassTheirRoom(t *testing.T) {
 	assert.Equal(t, []int{3}, pausedAt)
 	assert.Len(t, found.Lines, 10)
 }
+
+func TestASearchFromALineCountsTheMatchesBeforeIt(t *testing.T) {
+	packed := pack(t, []string{"a match", "other", "a match", "a match", "other"})
+	for from, want := range map[int][]int{0: {1, 3, 4}, 2: {3, 4}, 4: {4}, 5: nil} {
+		found, err := find(t, Grep{Pattern: "match", From: from}, packed)
+		require.NoError(t, err)
+		var numbers []int
+		for _, line := range found.Lines {
+			numbers = append(numbers, line.Number)
+		}
+		assert.Equal(t, want, numbers)
+		assert.Equal(t, 3, found.Count)
+		assert.Equal(t, 3-len(want), found.Before)
+		assert.False(t, found.Clipped)
+	}
+}

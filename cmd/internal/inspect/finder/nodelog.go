@@ -8,7 +8,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"podlapse.io/podlapse/reaper/kube"
 )
 
 // ErrNode is wrapped by the error for a log that the API server has asked its node for in vain.
@@ -36,8 +37,7 @@ func (f *Finder) askNode(ctx context.Context, pod string, options *corev1.PodLog
 		return log, nil
 	}
 	log.cancel(nil)
-	// That is how the API server passes on a connection that failed.
-	if apierrors.IsInternalError(err) {
+	if kube.NodeUnreached(err) {
 		return nil, fmt.Errorf("%w: %w", ErrNode, err)
 	}
 	return nil, err

@@ -117,6 +117,7 @@ func TestWhatPodsLogLosesIsWhole(t *testing.T) {
 		s.AwaitGone(s.Fail(pod))
 		assert.EqualValues(t, len(log.Written()), s.record(pod, archive.Cut).Logs[0].Size+s.record(pod, archive.Cut).Logs[0].Omitted)
 		assert.Regexp(t, `^the start\nx[x\n]*\nthe end\n$`, s.read("logs", pod.Name).Stdout)
+		assert.NotZero(t, s.record(pod, archive.Cut).Logs[0].ResumesAt)
 	})
 
 	t.Run("nothing is sent of a pod that the stamp turns out not to cover", func(t *testing.T) {

@@ -13,10 +13,12 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
+	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -69,6 +71,12 @@ func TestThePageSaysWhatIsSo(t *testing.T) {
 		assert.Regexp(t, `Job/secret[\s\S]*exited with 1`, b.text("#failures"))
 		assert.Contains(t, b.text("#unarchived"), "1 failed run in the cluster is not in the archive")
 		assert.NotContains(t, b.text("main"), "1 runs")
+
+		passed := endedAgo(time.Hour, failedPod("secret-cdfgh", "fine\n"))
+		passed.Owners = []stamp.Ref{{Kind: owners.Job, Name: "secret", UID: uuid.NewUUID()}}
+		succeed(passed.Record)
+		require.NoError(t, r.writerFor(t, s.Name).Add(t.Context(), passed))
+		b.expect("/ns/"+s.Name+"/job/secret?view=runs&outcome=failed", http.StatusOK, "1 failed run in the cluster")
 	})
 
 	t.Run("a namespace that has left says so", func(t *testing.T) {

@@ -14,9 +14,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
+	"podlapse.io/podlapse/reaper/archive"
 )
 
 func TestTheLogViewer(t *testing.T) {
@@ -71,7 +73,7 @@ func TestTheLogViewer(t *testing.T) {
 
 		b = r.admin(t, "-n", s.Name, "long")
 		b.click(".more")
-		b.await(".line", 1000)
+		b.await(".line", 999)
 		evaluate[bool](b, `document.querySelector(%q).scrollIntoView(), true`, line(1200))
 		run(b, chromedp.Poll[bool](`Math.abs(history.state?.number - 1200) < 2`))
 		b.visit("/")
@@ -91,9 +93,10 @@ func TestTheLogViewer(t *testing.T) {
 		assert.Contains(t, b.text(line(3)), "the error at its end")
 		assert.Equal(t, "the error after the bar", b.text(line(4)+" .text"))
 		b.click(".open")
-		assert.Equal(t, "{\n  \"id\": 12345678901234567890,\n  \"note\": \"a, b: <i>\",\n  \"empty\": {}\n}", b.text(line(1)+" .text"))
+		rows := func() []string { return strings.Split(b.text(line(1)+" .text"), "\n") }
+		assert.Equal(t, []string{"{", `  "id": 12345678901234567890,`, `  "note": "a, b: <i>",`, `  "empty": {}`, "}"}, rows())
 		b.click(".open")
-		assert.Equal(t, object, b.text(line(1)+" .text"))
+		assert.Equal(t, []string{object}, rows())
 
 		const scrollsSideways, showsTimes = `pane.scrollWidth > pane.clientWidth`, `pane.querySelector("time").checkVisibility()`
 		assert.False(t, evaluate[bool](b, scrollsSideways))
@@ -151,6 +154,41 @@ func TestTheLogViewer(t *testing.T) {
 		assert.Equal(t, "listening again", reader.text(".pane .text"))
 		reader.follow("attempt 1")
 		assert.Equal(t, "listening\n"+numbered(2, 300)+"\x1b[31m<b>crashing\x1b[0m\n", r.offered(reader, "logs"))
+	})
+
+	t.Run("a followed log stays true when its node rotates it, and when its pod goes", func(t *testing.T) {
+		unsaved := r.Space(t, "true")
+		pod := unsaved.Run(unsaved.Create(archiving.Pod(unsaved.Name, "worker", "archive=never")))
+		log := r.Logs.Start(pod, "main").Print(numbered(1, 700))
+		b := r.admin(t)
+		b.expect("/ns/"+unsaved.Name+"/pod/worker?q=needle&end=1", http.StatusOK, "No line has this text")
+		log.Print("a needle\n")
+		b.awaitText("#found", "1 line")
+		log.Rotate().Pass(time.Second).Print(numbered(701, 1400))
+		b.awaitText(".pane", "step 1400 is done")
+		b.click(".more")
+		b.awaitText(".missing", "has rotated the log since")
+		assert.Equal(t, numbered(201, 700)+"a needle\n"+numbered(701, 1400), b.text(".pane .text")+"\n")
+
+		pods := r.Client.CoreV1().Pods(unsaved.Name)
+		require.NoError(t, pods.Delete(t.Context(), pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
+		log.Exit()
+		b.awaitText("#follow", "This pod has gone")
+		assert.Contains(t, b.text(".pane"), "step 1400 is done")
+	})
+
+	t.Run("the failing line's link leads to its attempt", func(t *testing.T) {
+		crashed := failedPod("crashed", "starting again\n")
+		first := crashed.Logs[0]
+		first.Previous = true
+		crashed.Logs[0].Attempt = 2
+		crashed.Logs = append(crashed.Logs, first)
+		crashed.Texts = append(crashed.Texts, "starting\nerror: no such table\n")
+		crashed.Culprit = &archive.Culprit{Container: "main", Attempt: 1}
+		require.NoError(t, writer.Add(t.Context(), crashed))
+		b := r.admin(t, "-n", s.Name, "crashed")
+		b.follow("Line 2")
+		assert.Equal(t, "error: no such table", b.text(".marked.failing .text"))
 	})
 
 	t.Run("a cut log shows where", func(t *testing.T) {

@@ -152,13 +152,13 @@ func TestAWeekOfRuns(t *testing.T) {
 		b := r.admin(t, "-n", "ci", "job/"+week.LastNight)
 		b.follow("Open the log")
 		assert.Equal(t, 500, b.count(".line"))
-		for _, lines := range []int{1000, 1203} {
+		for _, lines := range []int{999, 1203} {
 			run(b, chromedp.Click(chromedp.CSS(".more")))
 			b.await(".line", lines)
 		}
 		assert.Zero(t, b.count(".more"))
 		assert.True(t, evaluate[bool](b, `[...document.querySelectorAll(".number")].every((e, i) => e.textContent == i + 1)`))
-		assert.True(t, b.shows(".line:nth-of-type(204)"), "the reader has kept their place")
+		assert.True(t, b.shows(".line:nth-of-type(205)"), "the reader has kept their place")
 		b.submit("#log [name=q]", "WARNING:")
 		assert.Equal(t, "warning:", b.text("mark"))
 		assert.Contains(t, b.text(".marked"), "the server closed the connection")

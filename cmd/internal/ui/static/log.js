@@ -7,6 +7,7 @@ const numberOf = (line) => Number(line.querySelector(".number").textContent);
 const linkOf = (line) => new URL(line.querySelector(".number").href);
 const allLines = () => [...lines.querySelectorAll(".line")];
 const topOf = (line) => line.getBoundingClientRect().top - pane.getBoundingClientRect().top;
+const countLines = (n) => (n === 1 ? "1 line" : `${n} lines`);
 const isAtEnd = () => lines.getBoundingClientRect().bottom - pane.getBoundingClientRect().bottom < 30;
 
 function scrollToLine(line, top = pane.clientHeight / 3) {
@@ -80,17 +81,35 @@ async function linesAt(address, directions) {
 
 // loadMore puts the lines that a link leads to in its place. If its page has none, that says why itself.
 async function loadMore(link) {
-  const loaded = await linesAt(link.href, [link.rel]);
+  const shown = link.rel === "prev" ? allLines()[0] : allLines().at(-1);
+  // One line is loaded again, to see that the numbers still mean the same lines.
+  const address = new URL(link.href);
+  address.searchParams.set(link.rel === "prev" ? "to" : "from", numberOf(shown));
+  const loaded = [...(await linesAt(address, [link.rel]))];
   if (loaded.length === 0) {
     location.assign(link.href);
     return;
   }
-  const shown = link.rel === "prev" ? allLines()[0] : allLines().at(-1);
+  const timeOf = (line) => linkOf(line).searchParams.get("at")?.split(".")[0];
+  const again = loaded.find((line) => line.matches(".line") && numberOf(line) === numberOf(shown) && timeOf(line) === timeOf(shown));
+  if (!again) {
+    link.replaceWith(note("Its node has rotated the log since this page was loaded. Go to the start of what is there now"));
+    return;
+  }
   const top = topOf(shown);
-  link.replaceWith(...loaded);
+  link.replaceWith(...loaded.filter((line) => line !== again && !(line.matches(".missing") && line.nextElementSibling === again)));
   scrollToLine(shown, top);
   pane.focus({ preventScroll: true });
   follow();
+}
+
+// note stands in for lines that are not shown, and leads to the log's start.
+function note(text) {
+  const link = document.createElement("a");
+  link.href = document.querySelector("#start").href;
+  link.className = "missing";
+  link.textContent = text;
+  return link;
 }
 
 // mark puts some lines into the address, beside what is looked for.
@@ -136,10 +155,13 @@ function onClick(event) {
 
 // match is the one that is marked. Its ordinal is zero if that is not known.
 const match = {
-  label: document.querySelector("#ordinal"),
-  ordinal: parseInt(document.querySelector("#ordinal")?.textContent) || 0,
+  label: document.querySelector("#found"),
+  ordinal: Number(document.querySelector("#found")?.textContent.match(/^(\d+) of/)?.[1] ?? 0),
+  count: Number(document.querySelector("#found")?.dataset.count ?? 0),
   show() {
-    this.label?.replaceChildren(this.ordinal ? `${this.ordinal} of ` : "");
+    if (this.count > 0) {
+      this.label.textContent = (this.ordinal ? `${this.ordinal} of ` : "") + countLines(this.count);
+    }
   },
 };
 
@@ -207,10 +229,11 @@ async function restorePlace({ number, top }) {
 }
 
 const notice = document.querySelector("#follow");
-// mostLines bounds what a log that is followed at its end takes of the browser's memory.
+// mostLines bounds what a followed log takes of the browser's memory. Past that, it waits until its reader is at its end again.
 const mostLines = 5000;
 let stream = null;
 let hasChanged = false;
+const isFull = () => lines && lines.children.length > mostLines && !isAtEnd();
 
 function tell(text) {
   notice.firstElementChild.textContent = text;
@@ -221,7 +244,7 @@ function tell(text) {
 function follow() {
   stream?.close();
   stream = null;
-  if (!notice || hasChanged || document.hidden || lines?.querySelector(".more[rel=next]")) {
+  if (!notice || hasChanged || document.hidden || isFull() || lines?.querySelector(".more[rel=next]")) {
     return;
   }
   const address = new URL(notice.dataset.follow, location.href);
@@ -234,12 +257,18 @@ function follow() {
   own.addEventListener("lines", (event) => append(event.data));
   own.addEventListener("fault", (event) => tell(event.data + "."));
   own.addEventListener("changed", onChange);
+  own.addEventListener("gone", () => {
+    hasChanged = true;
+    own.close();
+    tell("This pod has gone, and is not in the archive so far.");
+  });
   own.addEventListener("error", () => {
-    if (own.readyState === EventSource.CLOSED) {
+    const isRefused = own.readyState === EventSource.CLOSED;
+    if (isRefused) {
       tell("The log could not be followed.");
     }
     own.close();
-    setTimeout(() => stream === own && follow(), 2000);
+    setTimeout(() => stream === own && follow(), isRefused ? 15000 : 2000);
   });
 }
 
@@ -256,15 +285,19 @@ function append(html) {
     last.replaceChildren(...first.childNodes);
     first.remove();
   }
+  match.count += page.querySelectorAll(".found").length;
+  match.show();
   lines.querySelector(".empty")?.remove();
   lines.append(...page.body.children);
-  const total = numberOf(allLines().at(-1));
-  document.querySelector("#total").textContent = total === 1 ? "1 line" : `${total} lines`;
+  document.querySelector("#total").textContent = countLines(numberOf(lines.lastElementChild));
   if (wasAtEnd) {
     dropOldLines();
     pane.scrollTop = pane.scrollHeight;
   } else if (last) {
     scrollToLine(last, top);
+  }
+  if (isFull()) {
+    follow();
   }
 }
 
@@ -273,11 +306,7 @@ function dropOldLines() {
     return;
   }
   [...lines.children].slice(0, -mostLines / 2).forEach((line) => line.remove());
-  const start = document.createElement("a");
-  start.href = document.querySelector("#start").href;
-  start.className = "missing";
-  start.textContent = "Earlier lines are no longer shown. Go to the start";
-  lines.prepend(start);
+  lines.prepend(note("Earlier lines are no longer shown. Go to the start"));
 }
 
 // onChange does not take away the lines that someone is reading.
@@ -308,7 +337,12 @@ async function setUp() {
     } else if (anchor) {
       scrollToLine(anchor);
     }
+    // A line that was linked to by its number alone gets its time.
+    if (anchor?.isConnected && new URLSearchParams(location.search).has("line")) {
+      mark(anchor, [...lines.querySelectorAll(".marked")].at(-1));
+    }
     pane.addEventListener("scrollend", notePlace);
+    pane.addEventListener("scrollend", () => stream || follow());
   }
   document.addEventListener("visibilitychange", follow);
   follow();

@@ -178,7 +178,7 @@ func TestAGrepSaysThatItsLimitCutItShort(t *testing.T) {
 		q := api.Query{Namespace: "ci", Owner: owner, Limit: 1}
 		end, err := r.as("viewer").Grep(t.Context(), q, logtext.Grep{Pattern: "error"}, ignoreReply)
 		require.NoError(t, err)
-		assert.Equal(t, &api.GrepEnd{Pods: 1, StoppedShort: "it reached the limit of 1 pods", Reached: noon.Add(time.Hour)}, end)
+		assert.Equal(t, &api.GrepEnd{Pods: 1, Logs: 3, StoppedShort: "it reached the limit of 1 pods", Reached: noon.Add(time.Hour)}, end)
 	}
 }
 
