@@ -22,7 +22,9 @@ const (
 // follow has the page pass on an hour's lines as fast as it can.
 func (p *pageBench) follow(ctx context.Context) error {
 	const pod = 2
-	if err := p.store.addPods(ctx, p.store.running, pod, pod+1, stamp.Policy{}); err != nil {
+	template := p.store.running.DeepCopy()
+	template.Spec.NodeName = kubelet.LogNode
+	if err := p.store.addPods(ctx, template, pod, pod+1, stamp.Policy{}); err != nil {
 		return err
 	}
 	p.rig.Logs.Serve(printForAnHour)
