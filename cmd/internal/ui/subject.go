@@ -96,6 +96,9 @@ func (v *visit) holdCommand(ref stamp.Ref, isHeld bool, length string) string {
 
 // above leads to a record's workload, and to the runs that it is under.
 func (v *visit) above(record *archive.Record) (pages []choice) {
+	if v.Cluster != nil && !record.IsRun() {
+		record = v.finder.WithAllOwners(v.ctx, record)
+	}
 	for _, owner := range slices.Backward(record.Owners) {
 		if v.Rules.Rule(owner.Kind).IsRun() {
 			pages = append(pages, choice{Text: owner.String(), Link: objectLink(v.Rules, v.namespace, owner)})

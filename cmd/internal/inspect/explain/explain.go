@@ -121,7 +121,7 @@ func (e *Explainer) explain(ctx context.Context, ref stamp.Ref) (Explanation, er
 	}
 	object, err := e.Source.find(ctx, ref)
 	switch {
-	case kube.Classify(err) == kube.Absent:
+	case kube.Classify(err).Gone():
 		return e.explainGone(ctx, ref, "")
 	case err != nil:
 		return nil, fmt.Errorf("read %s: %w", nameOf(ref), err)

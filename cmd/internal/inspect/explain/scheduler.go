@@ -43,7 +43,7 @@ const latestRuns = 10
 
 func (e *Explainer) explainScheduler(ctx context.Context, ref stamp.Ref) (Explanation, error) {
 	object, err := e.Source.find(ctx, ref)
-	gone := kube.Classify(err) == kube.Absent
+	gone := kube.Classify(err).Gone()
 	if err != nil && !gone {
 		return nil, fmt.Errorf("read %s: %w", ref, err)
 	}

@@ -47,8 +47,8 @@ func (a *ancestry) parentOf(ctx context.Context, run stamp.Ref) stamp.Ref {
 	return a.parents[run.Kind][run.UID]
 }
 
-// withAllOwners returns a copy of a pod's record. That of a pod which is not to be saved may name only its own owner.
-func (f *Finder) withAllOwners(ctx context.Context, record *archive.Record) *archive.Record {
+// WithAllOwners returns a copy of a pod's record. That of a pod which is not to be saved may name only its own owner.
+func (f *Finder) WithAllOwners(ctx context.Context, record *archive.Record) *archive.Record {
 	whole := *record
 	isSaved := record.NamespaceUID != ""
 	if !isSaved {

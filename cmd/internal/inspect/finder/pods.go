@@ -112,7 +112,7 @@ func (f *Finder) Pods(ctx context.Context, owner stamp.Ref, selector string, sin
 	above := newAncestry(f)
 	liveErr := f.eachLivePod(ctx, selector, func(live *corev1.Pod) {
 		pod := LivePod(live)
-		if rule := f.Client.Rules().Rule(owner.Kind); rule.IsRun() && !rule.OwnsPods() {
+		if rule := f.Client.Rules().Rule(owner.Kind); rule.Schedules() || rule.IsRun() && !rule.OwnsPods() {
 			above.complete(ctx, pod)
 		}
 		if !owner.Exists() || pod.Owner(owner).Exists() {

@@ -30,7 +30,7 @@ func (f *Finder) Precedent(ctx context.Context, subject *archive.Record, now tim
 	rules := f.rules()
 	top := subject.Ref()
 	if !subject.IsRun() {
-		subject = f.withAllOwners(ctx, subject)
+		subject = f.WithAllOwners(ctx, subject)
 		top, _ = report.RunOf(top, subject.Owners, rules)
 	}
 	q := api.Query{

@@ -79,6 +79,21 @@ func TestThePageSaysWhatIsSo(t *testing.T) {
 		b.expect("/ns/"+s.Name+"/job/secret?view=runs&outcome=failed", http.StatusOK, "1 failed run in the cluster")
 	})
 
+	t.Run("a pod that is not archived leads to its workload", func(t *testing.T) {
+		s := r.Space(t, "true", "archive=never")
+		cronJob := harness.CronJob(s.Name, "nightly")
+		s.Apply(cronJob)
+		job := harness.RunOf(cronJob, "nightly-1")
+		s.Apply(job)
+		pod := s.Run(s.Create(harness.OwnedBy(job, archiving.Pod(s.Name, "nightly-1-bcdfg"))))
+		r.Logs.Start(pod, "main").Print("only here\n").Exit()
+		s.Fail(pod)
+		b := r.admin(t, "-n", s.Name, pod.Name)
+		b.navigate(chromedp.Click(chromedp.CSS(`header a[href*="/cronjob/nightly"]`)))
+		assert.Contains(t, b.text("#runs"), "nightly-1")
+		assert.Equal(t, "only here\n", r.offered(b, "logs"))
+	})
+
 	t.Run("a namespace that has left says so", func(t *testing.T) {
 		left, deleted := r.Space(t, "true"), r.Space(t, "true")
 		for _, s := range []*harness.Space{left, deleted} {

@@ -115,6 +115,7 @@ func TestAWeekOfRuns(t *testing.T) {
 		}
 		b.visit("/ns/ci/pipeline/shop-ci?outcome=failed")
 		b.navigate(chromedp.Click(chromedp.CSS("#runs tbody a")))
+		assert.Contains(t, r.offered(b, "explain"), "TestRefundKeepsTheTax", "the cluster does not serve this kind")
 		b.look("pipelinerun")
 		b.follow("-test-pod")
 		assert.Equal(t, "✕ step-test", b.text("[aria-label=Container] [aria-current]"), "the step that failed comes first")
