@@ -85,7 +85,7 @@ func lastLinesIn(t *testing.T, result harness.Result) []string {
 func assertFinds(t *testing.T, user *http.Client, address string) {
 	t.Helper()
 	find := func(text string) string {
-		return fetch(t, user, http.MethodGet, address+"?q="+url.QueryEscape(text)).body
+		return fetch(t, user, http.MethodGet, address+"?only=matches&q="+url.QueryEscape(text)).body
 	}
 	assert.Contains(t, find("ror: could"), "er<mark>ror: could</mark> not compile app<")
 	assert.Regexp(t, `its start x+ \[…\] x+ <mark>its middle</mark> x+ \[…\] x+ its end`, find("its middle"))
