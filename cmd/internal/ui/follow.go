@@ -3,6 +3,7 @@ package ui
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -58,7 +59,7 @@ func (r *logReading) addFollow(now phase, readErr error) {
 	r.pane.Follow = &follow
 }
 
-// followPause is how often a pod is looked at that has no log to follow.
+// followPause is how often a followed pod is looked at.
 const followPause = 2 * time.Second
 
 // follow sends server-sent events: the lines of a running attempt from one on, "changed" once the attempt's phase is another,
@@ -76,10 +77,8 @@ func (v *visit) follow(w http.ResponseWriter) {
 	}
 	wanted := phase(v.parameter("phase"))
 	for err == nil && wanted != running && phaseOf(f.pod, f.attempt) == wanted {
-		select {
-		case <-v.ctx.Done():
+		if !outlasts(v.ctx, followPause) {
 			return
-		case <-time.After(followPause):
 		}
 		f.pod, err = v.finder.Named(v.ctx, f.pod.Name, f.pod.UID)
 	}
@@ -137,7 +136,12 @@ func (f *follower) begin() (err error) {
 // sendLines starts with the page's last line, which may have grown since.
 func (f *follower) sendLines(goesOn bool) {
 	request := finder.LogRequest{Attempt: f.attempt.Number, Follow: goesOn, Tail: -1, Since: f.seam.since()}
-	log, err := f.logFinder().OpenLog(f.ctx, f.pod, f.attempt.Container, request)
+	ctx, cancel := context.WithCancel(f.ctx)
+	defer cancel()
+	if goesOn {
+		go f.watchAttempt(ctx, cancel)
+	}
+	log, err := f.logFinder().OpenLog(ctx, f.pod, f.attempt.Container, request)
 	if err != nil {
 		_ = f.send("fault", output.Safe(f.logProblemOf(err).Title)) // The script connects again.
 		return
@@ -146,11 +150,38 @@ func (f *follower) sendLines(goesOn bool) {
 	const mostInBatch = 50
 	// The script connects again after a read that fails, too.
 	_ = logtext.EachLine(log, 1, func(line logtext.Line, idle bool) bool {
-		f.add(f.seam.pass(line))
+		lines, afterGap := f.seam.pass(line)
+		if afterGap && goesOn && !outlasts(ctx, 2*followPause) {
+			return false
+		}
+		f.add(lines, afterGap)
 		return !idle && len(f.batch) < mostInBatch || f.flush() == nil
 	})
-	f.add(f.seam.release())
+	if ctx.Err() == nil {
+		f.add(f.seam.release())
+	}
 	_ = f.flush() // As above.
+}
+
+// watchAttempt ends a stream whose attempt has stopped. A node starts the next before the pod says so, and may have served that one.
+// Such a stream lacks the page's last line, so it must outlast a look at the pod before it is believed.
+func (f *follower) watchAttempt(ctx context.Context, endStream func()) {
+	for outlasts(ctx, followPause) {
+		pod, err := f.finder.Named(ctx, f.pod.Name, f.pod.UID)
+		if err == nil && phaseOf(pod, f.attempt) != running {
+			endStream()
+		}
+	}
+}
+
+// outlasts waits, and reports whether ctx has not ended meanwhile.
+func outlasts(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
 }
 
 func (f *follower) add(lines []logtext.Line, afterGap bool) {

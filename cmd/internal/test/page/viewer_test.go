@@ -146,10 +146,13 @@ func TestTheLogViewer(t *testing.T) {
 		reader.visit(here + "server?attempt=1&line=7")
 		first.Exit()
 		r.Logs.Start(pod, "main").Print("listening again\n")
+		// The script connects again while the node has the next attempt, and the pod does not say so yet.
+		time.Sleep(3 * time.Second)
 		s.Must(kubelet.Restart(t.Context(), s.Client, pod, 1, time.Now()))
 		b.awaitText(".pane", "listening again")
 		reader.awaitText("#follow", "This attempt has ended")
 		assert.True(t, reader.shows(".marked"), "a reader keeps their line")
+		assert.NotContains(t, reader.text(".pane"), "listening again")
 		reader.follow("Reload at the end")
 		assert.Equal(t, "listening again", reader.text(".pane .text"))
 		reader.follow("attempt 1")
