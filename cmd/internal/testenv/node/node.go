@@ -107,12 +107,24 @@ func (n *Node) Vanish(ctx context.Context, containerID string) error {
 
 // Return follows Vanish, and waits until the node takes pods.
 func (n *Node) Return(ctx context.Context) error {
+	earlier := runtimeStarts()
 	if err := n.startRuntime(); err != nil {
 		return err
 	}
-	// A kubelet ends if its runtime does not answer.
-	err := harness.Await(ctx, func() error { return exec.CommandContext(ctx, "ctr", "version").Run() })
+	// A kubelet ends if the runtime has not yet recovered its containers, and that answers other requests before it has.
+	err := harness.Await(ctx, func() error {
+		if runtimeStarts() == earlier {
+			return errors.New("containerd does not serve the CRI yet")
+		}
+		return nil
+	})
 	return errors.Join(err, n.RestartKubelet(ctx))
+}
+
+// runtimeStarts counts the line with which the CRI service ends its start.
+func runtimeStarts() int {
+	log, _ := os.ReadFile(filepath.Join(dir, "containerd.log")) // With no log there has been none.
+	return strings.Count(string(log), "Start streaming server")
 }
 
 func kill(process *exec.Cmd) {
