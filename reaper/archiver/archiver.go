@@ -248,6 +248,7 @@ func (a *Archiver) Run(ctx context.Context) {
 	a.kubelet.Flush(ctx)
 	a.stages.flushMarks(ctx)
 	last.Wait()
+	a.config.Store.AwaitIndex(ctx)
 }
 
 // rescue has a flush of its own, which starts at once, since it may have to wait for the nodes.

@@ -35,6 +35,18 @@ func (s *Store) Index(ctx context.Context, copies ...*Copy) error {
 	return err
 }
 
+// AwaitIndex lets the journal's writes end whose callers have given up. An exit in the middle of one would leave a file behind.
+func (s *Store) AwaitIndex(ctx context.Context) {
+	last := s.writer.lastBatch()
+	if last == nil {
+		return
+	}
+	select {
+	case <-last.written:
+	case <-ctx.Done():
+	}
+}
+
 func (s *Store) writeRows(ctx context.Context, copies []*Copy) error {
 	var batches []*batch
 	for _, c := range copies {
@@ -75,6 +87,8 @@ type journalWriter struct {
 	mu      sync.Mutex
 	waiting []*batch
 	writing bool
+	// last is the newest batch, until all are written.
+	last *batch
 }
 
 func newJournalWriter(b bucket.Bucket) *journalWriter {
@@ -92,6 +106,7 @@ func (w *journalWriter) add(r row) *batch {
 		w.waiting = append(w.waiting, &batch{filled: make(chan struct{}), written: make(chan struct{})})
 	}
 	b := w.waiting[len(w.waiting)-1]
+	w.last = b
 	b.rows = append(b.rows, r)
 	b.size += r.size()
 	if len(b.rows) == enoughRows {
@@ -122,9 +137,16 @@ func (w *journalWriter) first() *batch {
 	defer w.mu.Unlock()
 	w.writing = len(w.waiting) > 0
 	if !w.writing {
+		w.last = nil
 		return nil
 	}
 	return w.waiting[0]
+}
+
+func (w *journalWriter) lastBatch() *batch {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.last
 }
 
 func (w *journalWriter) awaitTurn(b *batch) {
