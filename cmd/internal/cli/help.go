@@ -19,6 +19,14 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
+// addHidden adds commands that work, and that the help and the completion leave out.
+func addHidden(root *cobra.Command, commands ...*cobra.Command) {
+	for _, cmd := range commands {
+		cmd.Hidden = true
+		root.AddCommand(cmd)
+	}
+}
+
 // nameExamples makes the examples show the name by which users called the program.
 func nameExamples(cmd *cobra.Command, name string) {
 	cmd.Example = strings.NewReplacer("  podlapse ", "  "+name+" ", "| podlapse ", "| "+name+" ").Replace(cmd.Example)

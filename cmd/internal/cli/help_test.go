@@ -24,6 +24,19 @@ func TestEveryCommandShowsAnExampleUnderThePluginsName(t *testing.T) {
 	}
 }
 
+func TestThePluginsHelpLeavesOutTheServers(t *testing.T) {
+	asPlugin := calledAs(t, "bin/kubectl-podlapse", "--help")
+	completed := calledAs(t, "kubectl_complete-podlapse", "")
+	for _, server := range []string{"webhook", "reaper", "agent", "run", "certs"} {
+		assert.Contains(t, calledAs(t, "podlapse", "--help"), "\n  "+server+" ")
+		assert.NotContains(t, asPlugin, "\n  "+server+" ")
+		assert.NotContains(t, completed, server+"\t")
+		assert.Contains(t, calledAs(t, "bin/kubectl-podlapse", server, "--help"), "kubectl podlapse "+server)
+	}
+	assert.NotContains(t, asPlugin, serversTitle)
+	assert.Contains(t, asPlugin, "\n  status ")
+}
+
 func TestConnectionFlagsAreListedByOptionsAlone(t *testing.T) {
 	for _, help := range []string{calledAs(t, "podlapse", "--help"), calledAs(t, "podlapse", "lint", "--help")} {
 		assert.NotContains(t, help, "--client-key")

@@ -78,10 +78,12 @@ func run(ctx context.Context, root *cobra.Command, args []string, stdin io.Reade
 	return exitUsage
 }
 
+const pluginName = "kubectl podlapse"
+
 // displayName is how users called the program: kubectl runs a plugin by its file name.
 func displayName(program string) string {
 	if strings.HasPrefix(filepath.Base(program), "kubectl-") || isCompleter(program) {
-		return "kubectl podlapse"
+		return pluginName
 	}
 	return "podlapse"
 }

@@ -57,13 +57,18 @@ each new pod in the namespaces that have opted in, and a reaper acts on that sta
 		archive.NewCommand(conn),
 		migrate.NewCommand(conn),
 	)
-	addGroup(root, serversTitle,
+	servers := []*cobra.Command{
 		serve.NewWebhookCommand(conn),
 		serve.NewReaperCommand(conn),
 		serve.NewAgentCommand(conn),
 		serve.NewRunCommand(conn),
 		certs.NewCommand(conn),
-	)
+	}
+	if name == pluginName {
+		addHidden(root, servers...)
+	} else {
+		addGroup(root, serversTitle, servers...)
+	}
 	root.AddCommand(versioncommand.NewCommand(), newOptionsCommand())
 	shortenHelp(root)
 	nameExamples(root, name)
