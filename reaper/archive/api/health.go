@@ -81,13 +81,28 @@ type Volume struct {
 	FreeInodes int64 `json:"freeInodes,omitempty"`
 	// OverShare names the namespaces whose pods wait for room.
 	OverShare []string `json:"overShare,omitempty"`
+	// Archive is measured only once the volume is half full. The rest of what is taken belongs to others, as on a hostPath.
+	Archive *Footprint `json:"archive,omitempty"`
+}
+
+// Footprint is what this cluster's archive takes of a volume.
+type Footprint struct {
+	Bytes int64 `json:"bytes"`
+	Files int64 `json:"files"`
 }
 
 // FreePart is that of the bytes or of the inodes, whichever run out first.
 func (v *Volume) FreePart() float64 {
-	part := float64(v.FreeBytes) / float64(max(v.SizeBytes, 1))
+	part := v.freePartOfBytes()
 	if v.Inodes == 0 {
 		return part
 	}
 	return min(part, float64(v.FreeInodes)/float64(v.Inodes))
+}
+
+// IsShorterOfInodes reports whether those run out before the bytes.
+func (v *Volume) IsShorterOfInodes() bool { return v.FreePart() < v.freePartOfBytes() }
+
+func (v *Volume) freePartOfBytes() float64 {
+	return float64(v.FreeBytes) / float64(max(v.SizeBytes, 1))
 }

@@ -75,6 +75,21 @@ func (s *shares) over(part float64) []string {
 	return slices.Compact(names)
 }
 
+// total is nil until the volume has been measured.
+func (s *shares) total() *api.Footprint {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.used == nil {
+		return nil
+	}
+	var total api.Footprint
+	for name := range s.used.bytes {
+		total.Bytes += s.used.bytes[name]
+		total.Files += s.used.inodes[name]
+	}
+	return &total
+}
+
 func overShare(used map[string]int64, free int64, part float64) (names []string) {
 	var total int64
 	for _, n := range used {
@@ -106,6 +121,7 @@ func (s *Store) Volume() (*api.Volume, error) {
 	}
 	return &api.Volume{
 		SizeBytes: now.Bytes, FreeBytes: now.FreeBytes, Inodes: now.Inodes, FreeInodes: now.FreeInodes, OverShare: s.shares.over(crowded),
+		Archive: s.shares.total(),
 	}, nil
 }
 

@@ -67,6 +67,11 @@ func TestOthersFilesOnTheVolumeCountAgainstNoNamespace(t *testing.T) {
 	r.memory.space = bucket.Space{Bytes: 100 << 20, FreeBytes: 10 << 20, Inodes: 1000, FreeInodes: 100}
 	r.fill("ci", 1, 1<<20)
 	assert.True(t, r.HasRoomFor("ci", false))
+	volume, err := r.Volume()
+	require.NoError(t, err)
+	require.NotNil(t, volume.Archive)
+	assert.InDelta(t, 1<<20, volume.Archive.Bytes, 8*diskBlock)
+	assert.Less(t, volume.Archive.Files, int64(10))
 }
 
 type bottomless struct{ bucket.Bucket }

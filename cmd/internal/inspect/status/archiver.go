@@ -101,23 +101,3 @@ func judgeArchiver(health *api.Health, installNamespace string) Check {
 	}
 	return Check{Name: "archiver", State: OK, Message: "its bucket answers; " + waiting}
 }
-
-func judgeVolume(volume *api.Volume) Check {
-	const gib = 1 << 30
-	check := Check{Name: "archive-volume", State: OK}
-	check.Message = fmt.Sprintf("%.1f GiB of %.1f GiB are free", float64(volume.FreeBytes)/gib, float64(volume.SizeBytes)/gib)
-	if volume.Inodes > 0 {
-		check.Message += fmt.Sprintf(", and %d of %d inodes", volume.FreeInodes, volume.Inodes)
-	}
-	switch {
-	case len(volume.OverShare) > 0:
-		check.State = Failed
-		check.Message += "; " + listed("namespace", volume.OverShare, "over an equal share, whose pods wait")
-	case volume.FreePart() < 1.0/3:
-		check.State = Warning
-	default:
-		return check
-	}
-	check.Fix = `enlarge the claim podlapse-archiver, or see "podlapse archive usage -A" and erase what can go`
-	return check
-}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,6 +21,31 @@ func TestAVolumeIsAsFullAsItsBytesOrItsInodes(t *testing.T) {
 		"few inodes":        {api.Volume{SizeBytes: 100, FreeBytes: 75, Inodes: 100, FreeInodes: 30}, Warning},
 	} {
 		assert.Equal(t, c.want, judgeVolume(&c.volume).State, name)
+	}
+}
+
+func TestAFullVolumesFixGoesByWhatFillsIt(t *testing.T) {
+	const enlarge, others, unsure = "enlarge the claim", "other files fill", "whether the archive fills"
+	fewBytes := api.Volume{SizeBytes: 1000, FreeBytes: 100, Inodes: 1000, FreeInodes: 900}
+	fewInodes := api.Volume{SizeBytes: 1000, FreeBytes: 900, Inodes: 1000, FreeInodes: 100}
+	for name, c := range map[string]struct {
+		volume  api.Volume
+		archive *api.Footprint
+		want    string
+	}{
+		"empty, on a node's disk": {fewBytes, &api.Footprint{}, others},
+		"small, on a node's disk": {fewBytes, &api.Footprint{Bytes: 200, Files: 100}, others},
+		"its own bytes":           {fewBytes, &api.Footprint{Bytes: 850, Files: 1}, enlarge},
+		"its own files":           {fewInodes, &api.Footprint{Bytes: 1, Files: 850}, enlarge},
+		"the files of others":     {fewInodes, &api.Footprint{Bytes: 100, Files: 10}, others},
+		"not measured yet":        {fewBytes, nil, unsure},
+	} {
+		c.volume.Archive = c.archive
+		check := judgeVolume(&c.volume)
+		assert.Equal(t, Warning, check.State, name)
+		for _, advice := range []string{enlarge, others, unsure} {
+			assert.Equal(t, advice == c.want, strings.Contains(check.Fix, advice), "%s: %s", name, check.Fix)
+		}
 	}
 }
 
