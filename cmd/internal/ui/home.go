@@ -21,7 +21,7 @@ type homeView struct {
 	Namespaces     []*namespaceRow
 	ArchiveProblem *problem
 	// Checks has the worst first.
-	Checks []status.Check
+	Checks []status.Line
 	// Failed and Unchecked name the checks in those states.
 	Failed, Unchecked []string
 	HealthProblem     *problem
@@ -63,7 +63,7 @@ func (v *visit) home() (view, error) {
 	home.Failed = namesOf(health.Checks, status.Failed)
 	home.Unchecked = namesOf(health.Checks, status.Unknown)
 	order := []status.State{status.Failed, status.Warning, status.Unknown, status.OK}
-	home.Checks = slices.SortedStableFunc(slices.Values(health.Checks), func(a, b status.Check) int {
+	home.Checks = slices.SortedStableFunc(slices.Values(health.Lines()), func(a, b status.Line) int {
 		return slices.Index(order, a.State) - slices.Index(order, b.State)
 	})
 	if home.IsLive && healthErr == nil && only == "" && len(health.Namespaces) == 0 {

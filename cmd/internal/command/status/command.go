@@ -29,10 +29,16 @@ when the certificate expires. Then count, in each namespace that has opted in, t
 unstamped, overdue, waiting on an owner or terminating for over ten minutes. It changes nothing.
 Where the archive is on, it also asks the archiver about its bucket and its volume's free space.
 
+It prints one line for each check, and then the namespaces that need something. -o wide has
+every namespace, and each check for each namespace.
+
 It works on the whole cluster unless -n names a namespace. It exits with 1 when a check fails,
 and names each fix. A check that it could not make is "unknown", which is no failure.`,
 		Example: `  # Is podlapse working?
   podlapse status
+
+  # Every namespace, with the pods that each check found
+  podlapse status -o wide
 
   # One namespace, for a script
   podlapse status -n ci -o json`,
@@ -69,10 +75,19 @@ func (o *options) run(cmd *cobra.Command, conn *flags.Connection) error {
 	if err != nil {
 		return err
 	}
-	if err := printReport(cmd.OutOrStdout(), report, o.format); err != nil {
+	shown := briefly(report)
+	if o.format.Wide() || o.format.Structured() || t.Namespace != "" {
+		shown = inFull(report)
+	}
+	if o.format.Structured() {
+		err = output.Write(cmd.OutOrStdout(), o.format, report)
+	} else {
+		err = shown.print(cmd.OutOrStdout())
+	}
+	if err != nil {
 		return err
 	}
-	summarize(cmd.ErrOrStderr(), report)
+	shown.summarize(cmd.ErrOrStderr())
 	if !report.Healthy {
 		return exit.ErrFindings
 	}

@@ -21,7 +21,8 @@ func (i *Inspector) checkBrake(ctx context.Context, optedIn []*Namespace) (check
 	for _, name := range paused {
 		checks = append(checks, Check{
 			Name: "paused", Namespace: name, State: Warning, Message: "nothing is deleted or evicted here",
-			Fix: fmt.Sprintf(`to resume, run "kubectl label namespace %s %s-"`, name, stamp.PausedLabel),
+			Fix:     fmt.Sprintf(`to resume, run "kubectl label namespace %s %s-"`, name, stamp.PausedLabel),
+			subject: subject{what: "nothing is deleted or evicted"},
 		})
 	}
 	return checks

@@ -28,12 +28,10 @@ func (i *Inspector) checkOutlived(ctx context.Context) (checks []Check) {
 	if err != nil {
 		return []Check{couldNotCheck("outlived-run", err)}
 	}
+	outlived := subject{noun: "pod", what: "left by a hold, which a new run of the same name would take for its own"}
 	for _, namespace := range slices.Sorted(maps.Keys(left)) {
-		checks = append(checks, Check{
-			Name: "outlived-run", Namespace: namespace, State: Failed,
-			Message: listed("pod", left[namespace], "left by a hold, which a new run of the same name would take for its own"),
-			Fix:     fmt.Sprintf(`save what you need, then run "kubectl delete pod -n %s %s"`, namespace, strings.Join(left[namespace], " ")),
-		})
+		fix := fmt.Sprintf(`save what you need, then run "kubectl delete pod -n %s %s"`, namespace, strings.Join(left[namespace], " "))
+		checks = append(checks, finding("outlived-run", namespace, Failed, outlived, left[namespace], fix))
 	}
 	return checks
 }

@@ -94,7 +94,7 @@ func (i *Inspector) recordPods(ctx context.Context, n *Namespace, t *tally) []Ch
 	n.Blocked = len(t.blocked) + len(t.unevicted)
 
 	found := findings{namespace: n.Name, noun: "pod"}
-	found.add("unstamped", Failed, t.unstamped, "with a missing or stale stamp", restampFix(n.Name))
+	found.addUnstamped("unstamped", t.unstamped)
 	found.add("outdated", Failed, t.outdated, "due, but waiting for the webhook to bring the stamp up to date", outdatedFix)
 	found.add("webhook-behind", Warning, t.behind, behindText, outdatedFix)
 	found.add("copy-unconfirmed", Warning, t.unconfirmed, unconfirmedText, unconfirmedFix)
@@ -136,11 +136,9 @@ func (i *Inspector) checkOptedOut(ctx context.Context, optedIn []*Namespace) (ch
 	if err != nil {
 		return []Check{couldNotCheck("opted-out", err)}
 	}
+	kept := subject{noun: "pod", what: "still stamped, and kept since the namespace has opted out"}
 	for _, namespace := range slices.Sorted(maps.Keys(left)) {
-		checks = append(checks, Check{
-			Name: "opted-out", Namespace: namespace, State: OK,
-			Message: listed("pod", left[namespace], "still stamped, and kept since the namespace has opted out"),
-		})
+		checks = append(checks, finding("opted-out", namespace, OK, kept, left[namespace], ""))
 	}
 	return checks
 }

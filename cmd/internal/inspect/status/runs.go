@@ -63,14 +63,14 @@ func (i *Inspector) countRuns(ctx context.Context, namespace *Namespace) *tally 
 func (i *Inspector) recordRuns(ctx context.Context, n *Namespace, t *tally) []Check {
 	n.Runs = &Runs{Total: t.total, Unstamped: len(t.unstamped), Overdue: len(t.overdue), WaitingOnPods: t.waiting, Blocked: len(t.blocked)}
 	message := fmt.Sprintf("%s, of which %d wait only for their pods", output.Count(t.total, "run"), t.waiting)
-	summary := Check{Name: "runs", State: OK, Message: message}
+	summary := Check{Name: "runs", State: OK, Message: message, subject: subject{noun: "run", what: "checked"}, count: t.total}
 	if t.err != nil {
 		summary = couldNotCheck("runs", t.err)
 	}
 	summary.Namespace = n.Name
 
 	found := findings{namespace: n.Name, noun: "run", checks: []Check{summary}}
-	found.add("unstamped-runs", Failed, t.unstamped, "with a missing or stale stamp", restampFix(n.Name))
+	found.addUnstamped("unstamped-runs", t.unstamped)
 	found.add("outdated-runs", Failed, t.outdated, "due, but waiting for the webhook to bring the stamp up to date", outdatedFix)
 	found.add("webhook-behind", Warning, t.behind, behindText, outdatedFix)
 	found.add("copy-unconfirmed", Warning, t.unconfirmed, unconfirmedText, unconfirmedFix)

@@ -59,6 +59,10 @@ type Check struct {
 	State     State  `json:"state"`
 	Message   string `json:"message"`
 	Fix       string `json:"fix,omitempty"`
+
+	// A check on a namespace has these, so that Lines can sum it up with those on others.
+	subject subject
+	count   int
 }
 
 // Report is all that Inspect found.

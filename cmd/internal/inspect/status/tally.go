@@ -124,17 +124,34 @@ type findings struct {
 
 func (f *findings) add(name string, state State, objects []string, what, fix string) {
 	if len(objects) > 0 {
-		f.checks = append(f.checks, Check{Name: name, Namespace: f.namespace, State: state, Message: listed(f.noun, objects, what), Fix: fix})
+		f.checks = append(f.checks, finding(name, f.namespace, state, subject{noun: f.noun, what: what}, objects, fix))
+	}
+}
+
+func (f *findings) addUnstamped(name string, objects []string) {
+	if len(objects) > 0 {
+		unstamped := subject{noun: f.noun, what: "with a missing or stale stamp", fixForAll: restampFix("-A")}
+		f.checks = append(f.checks, finding(name, f.namespace, Failed, unstamped, objects, restampFix("-n "+f.namespace)))
+	}
+}
+
+// finding is a check that names some objects of a namespace.
+func finding(name, namespace string, state State, s subject, objects []string, fix string) Check {
+	return Check{
+		Name: name, Namespace: namespace, State: state, Message: listed(s.noun, objects, s.what), Fix: fix,
+		subject: s, count: len(objects),
 	}
 }
 
 func listed(noun string, objects []string, what string) string {
-	named := objects[:min(len(objects), maxNamed)]
-	text := fmt.Sprintf("%s %s: %s", output.Count(len(objects), noun), what, strings.Join(named, ", "))
-	if len(objects) > maxNamed {
-		text += fmt.Sprintf(" and %d more", len(objects)-maxNamed)
+	return fmt.Sprintf("%s %s: %s", output.Count(len(objects), noun), what, someOf(objects))
+}
+
+func someOf(names []string) string {
+	if len(names) <= maxNamed {
+		return strings.Join(names, ", ")
 	}
-	return text
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
 }
 
 const outdatedFix = "check the log of the webhook replica that holds the lease podlapse-webhook"
@@ -143,6 +160,6 @@ const unjudgedText = "could not be checked, since you may not read the owner"
 
 const behindText = "due, but waiting until the webhook has applied the latest edits"
 
-func restampFix(namespace string) string {
-	return fmt.Sprintf(`run "podlapse restamp -n %s --stale --confirm"`, namespace)
+func restampFix(scope string) string {
+	return fmt.Sprintf(`run "podlapse restamp %s --stale --confirm"`, scope)
 }

@@ -87,6 +87,19 @@ func TestStatusThroughTheLifeOfAnInstall(t *testing.T) {
 	assert.Contains(t, down.Stderr, "podlapse restamp -n "+s.Name)
 	exits(t, 0, c.Kubeconfig, "hold", "late", "-n", s.Name)
 
+	other, quiet := c.Space(t, "true"), c.Space(t, "true")
+	other.Pod("missed-too")
+	brief := exits(t, 1, c.Kubeconfig, "status")
+	assert.Regexp(t, `\nunstamped +failed +2 pods with a missing or stale stamp, in 2 namespaces: `, brief.Stdout)
+	assert.Regexp(t, `\n`+other.Name+` +true +1 +1 +0 +0 +0 +0 +unstamped\n`, brief.Stdout)
+	assert.NotContains(t, brief.Stdout, "\n"+quiet.Name+" ")
+	assert.Contains(t, brief.Stderr, "podlapse restamp -A --stale")
+	assert.Contains(t, brief.Stderr, "-o wide adds 1 namespace")
+	wide := exits(t, 1, c.Kubeconfig, "status", "-o", "wide").Stdout
+	assert.Regexp(t, `unstamped in `+other.Name+` +failed .*: missed-too\n`, wide)
+	assert.Contains(t, wide, "\n"+quiet.Name+" ")
+	assert.Len(t, decoded[status.Report](t, check(1)).Namespaces, 3)
+
 	installBehindAService(t, c, 3*24*time.Hour)
 	inCluster := check(1, "-n", s.Name)
 	assert.Equal(t, status.Failed, checkOf(t, inCluster, "reaper").State)
