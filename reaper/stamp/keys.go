@@ -106,6 +106,12 @@ const (
 	KeyLocked             Key = "locked"
 )
 
+// KeyProfile names the profile that a namespace takes. It is no setting itself, and no stamp has it.
+const KeyProfile Key = "profile"
+
+// ProfileAnnotation is KeyProfile as it is written.
+const ProfileAnnotation = Prefix + string(KeyProfile)
+
 // RunKeys lists the settings that a run's stamp carries.
 func RunKeys() []Key {
 	return []Key{

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// The settings of the archive's retention. Only a namespace or the cluster has them, and no stamp does.
+// The settings of the archive's retention. Only a namespace, a profile or the cluster has them, and no stamp does.
 const (
 	KeyRetention       Key = "retention"
 	KeyFailedRetention Key = "failed-retention"

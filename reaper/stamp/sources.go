@@ -8,7 +8,7 @@ import (
 )
 
 // Source says where a setting was written: "Namespace/ci", "CronJob/report",
-// or one of the constants.
+// a ProfileSource, or one of the constants.
 type Source string
 
 // The sources that are not a namespace or an owner.
@@ -17,6 +17,15 @@ const (
 	SourceCluster Source = "the cluster default"
 	SourceBuiltIn Source = "the built-in default"
 )
+
+// profilePrefix is not "Profile/", since an owner can be of a kind with that name.
+const profilePrefix = "the profile "
+
+// ProfileSource returns the source of a profile's settings.
+func ProfileSource(name string) Source { return Source(profilePrefix + name) }
+
+// IsProfile reports whether s is a ProfileSource.
+func (s Source) IsProfile() bool { return strings.HasPrefix(string(s), profilePrefix) }
 
 // Sources records where each setting that is not built in came from. It is
 // packed into a string so that a Policy is comparable, and equal policies can

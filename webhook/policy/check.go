@@ -76,7 +76,7 @@ func checkLabel(name, value string, scope scope, earlier int) (Finding, bool) {
 		return warningf("%s holds the run, but a label cannot give an end; write it as an annotation", name), true
 	case name == stamp.HoldAnnotation && scope == onPod:
 		return warningf("%s holds the pod, but a label cannot give an end; write it as an annotation", name), true
-	case name == stamp.HoldAnnotation, name == stamp.PolicyAnnotation, slices.Contains(allKeys, stamp.Key(short)):
+	case name == stamp.HoldAnnotation, name == stamp.PolicyAnnotation, isAnnotation(stamp.Key(short)):
 		return warningf("%s", asLabelText(name)), true
 	}
 	f := warningf("%s is not a label of podlapse; %s", showKey(name), fixForKey(name, earlier))
@@ -106,7 +106,11 @@ func (r *Resolver) check(labels, annotations map[string]string, levels []level) 
 	own, m := &levels[0], merge(levels, r.rules)
 	var found []Finding
 	for _, f := range own.faults {
-		found = append(found, Finding{Severity: Error, Text: f.text, value: f.value, name: f.name})
+		severity := Error
+		if f.inDoubt {
+			severity = Warning
+		}
+		found = append(found, Finding{Severity: severity, Text: f.text, value: f.value, name: f.name})
 	}
 	if text, crossed := m.crossedLimits(); crossed && own.scope == onNamespace {
 		found = append(found, Finding{Severity: Error, Text: text})

@@ -52,7 +52,8 @@ func (q *Request) stands(key stamp.Key, today *merged) bool {
 }
 
 func (q *Request) isDefault(source stamp.Source) bool {
-	return source == stamp.SourceBuiltIn || source == stamp.SourceCluster || source == namespaceSource(q.Namespace.Name)
+	isInstalls := source == stamp.SourceBuiltIn || source == stamp.SourceCluster || source.IsProfile()
+	return isInstalls || source == namespaceSource(q.Namespace.Name)
 }
 
 func (q *Request) canAsk(source stamp.Source) bool {
@@ -126,7 +127,8 @@ func (e *extension) written(key stamp.Key) stamp.Key {
 
 // stands is also true where today has only a default in place of a bad value, which must not become permanent.
 func (e *extension) stands(key stamp.Key) bool {
-	return slices.Contains(e.today.broken, e.written(key)) || e.request.stands(e.written(key), e.today)
+	written := e.written(key)
+	return slices.Contains(e.today.broken, written) || slices.Contains(e.today.unsure, written) || e.request.stands(written, e.today)
 }
 
 func (e *extension) edited(key stamp.Key) bool { return e.request.edited(e.written(key)) }

@@ -18,6 +18,7 @@ const (
 	onRun
 	onWorkload
 	onNamespace
+	onProfile
 	onCluster
 )
 
@@ -35,6 +36,8 @@ type level struct {
 	// asLabels holds the settings that were written as labels only. They keep the
 	// pod, but no object is refused for them.
 	asLabels []fault
+	// unknown marks a profile that cannot be found, and so may say anything.
+	unknown bool
 }
 
 // fault is an annotation that cannot be obeyed.
@@ -45,6 +48,8 @@ type fault struct {
 	text  string
 	// name is set for an unknown key, whose text depends on how many others there are.
 	name string
+	// inDoubt marks what the install may well be able to obey.
+	inDoubt bool
 }
 
 // IsOurs reports whether a label or annotation key has podlapse's prefix.
@@ -78,11 +83,16 @@ func (l level) withLabels(labels, annotations map[string]string) level {
 		key := stamp.Key(strings.ToLower(name[len(stamp.Prefix):]))
 		hold, _ := stamp.ParseHold(labels[name])
 		misplacedHold := name == stamp.HoldAnnotation && !l.scope.holds() && hold != (stamp.Hold{})
-		if _, annotated := annotations[key.Annotation()]; !annotated && slices.Contains(allKeys, key) || misplacedHold {
+		if _, annotated := annotations[key.Annotation()]; !annotated && isAnnotation(key) || misplacedHold {
 			l.asLabels = append(l.asLabels, fault{key: key, text: asLabelText(name)})
 		}
 	}
 	return l
+}
+
+// isAnnotation reports whether users write key as an annotation, and never as a label.
+func isAnnotation(key stamp.Key) bool {
+	return key == stamp.KeyProfile || slices.Contains(allKeys, key)
 }
 
 func asLabelText(name string) string {
@@ -101,10 +111,14 @@ func (l *level) read(name, value string, rules *owners.Table) {
 		}
 	case name == stamp.PausedLabel:
 		misplaced(name + " has no effect as an annotation; it is a label on the namespace")
+	case name == stamp.ProfileAnnotation:
+		if l.scope != onNamespace {
+			misplaced(name + " works on a namespace only; put it there, or write the settings themselves")
+		}
 	case !slices.Contains(allKeys, key):
 		l.faults = append(l.faults, fault{name: name, value: value, text: showKey(name) + " is not a setting; " + fixForKey(name, len(l.faults))})
 	case isRetention(key) && !l.scope.admin():
-		misplaced(fmt.Sprintf("%s works on a namespace only, or as a cluster default; to keep one run's logs, hold it", name))
+		misplaced(fmt.Sprintf("%s works on a namespace only, or in a profile or as a cluster default; to keep one run's logs, hold it", name))
 	case isLimit(key) && !l.scope.admin():
 		misplaced(fmt.Sprintf("%s: %s is a limit; set it on the namespace or as a cluster default", name, stamp.Quote(value)))
 	default:

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ func parseLocked(text string) (lockSet, error) {
 		case key == everyKey || slices.Contains(allKeys, key):
 			locked = append(locked, key)
 		case key == "none":
+		case key == stamp.KeyProfile:
+			return nil, errors.New("only a namespace takes a profile, so that needs no lock; name the settings to lock")
 		case key.Annotation() == stamp.HoldAnnotation:
 			return nil, fmt.Errorf("a hold cannot be locked; bound it with %s", stamp.KeyMaxDelay.Annotation())
 		default:

@@ -19,6 +19,9 @@ type merged struct {
 	faults []note
 	// broken lists the settings whose winning value is invalid.
 	broken []stamp.Key
+	// unsure lists the settings that an unknown profile may have. The cluster's values stand in for them,
+	// since those remove nothing beside the fault, and the archive has to go on saving.
+	unsure []stamp.Key
 }
 
 type origin struct {
@@ -37,8 +40,13 @@ type note struct {
 // merge takes levels nearest first.
 func merge(levels []level, rules *owners.Table) *merged {
 	m := &merged{values: builtinValues(), origins: map[stamp.Key]origin{}}
+	// A max-delay would remove a pod despite the fault, where the profile may lift it or leave the pod out.
+	lacksProfile := slices.ContainsFunc(levels, func(l level) bool { return l.unknown })
 	// The limits come last among the keys, and they decide on the others.
 	for _, key := range slices.Backward(objectKeys) {
+		if lacksProfile && key == stamp.KeyMaxDelay {
+			continue
+		}
 		if key.ForPods() != stamp.KeyDelay {
 			m.pick(key, levels, rules)
 		}
@@ -52,6 +60,9 @@ func merge(levels []level, rules *owners.Table) *merged {
 func (m *merged) pick(key stamp.Key, levels []level, rules *owners.Table) {
 	for i := range levels {
 		l := &levels[i]
+		if l.unknown {
+			m.unsure = append(m.unsure, key)
+		}
 		text, as, ok := l.lookup(key)
 		if !ok {
 			continue

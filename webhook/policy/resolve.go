@@ -20,6 +20,8 @@ const maxAboveEntry = 63 + 253 + 253 + 2
 type Resolver struct {
 	rules    *owners.Table
 	defaults level
+	// profiles is nil until the install's are known.
+	profiles *profileSet
 	runs     bool
 }
 
@@ -35,19 +37,23 @@ func NewResolver(rules *owners.Table, defaults map[string]string, runs bool) (*R
 // CheckDefaults returns all that is wrong with these cluster defaults.
 func CheckDefaults(rules *owners.Table, defaults map[string]string) error {
 	read := readLevel(stamp.SourceCluster, onCluster, defaults, rules)
-	var problems []error
-	for _, f := range read.faults {
+	return errors.Join(checkInstalled([]level{read}, rules)...)
+}
+
+// checkInstalled checks the first of levels, which is a profile or the cluster's, in the light of those above it.
+func checkInstalled(levels []level, rules *owners.Table) (problems []error) {
+	for _, f := range levels[0].faults {
 		problems = append(problems, errors.New(f.text))
 	}
-	if text, crossed := merge([]level{read}, rules).crossedLimits(); crossed {
+	if text, crossed := merge(levels, rules).crossedLimits(); crossed {
 		problems = append(problems, errors.New(text))
 	}
-	for _, f := range checkRetention([]level{read}) {
+	for _, f := range checkRetention(levels) {
 		if f.Severity == Error {
 			problems = append(problems, errors.New(f.Text))
 		}
 	}
-	return errors.Join(problems...)
+	return problems
 }
 
 // Runs is as given to NewResolver.
@@ -158,7 +164,7 @@ func (r *Resolver) resolvePod(request Request) Resolution {
 }
 
 func (r *Resolver) levelsAbove(chain []Owner, namespace *metav1.ObjectMeta) []level {
-	levels := make([]level, 0, len(chain)+2)
+	levels := make([]level, 0, len(chain)+3)
 	for i, owner := range chain {
 		// A Deployment or Rollout copies its annotations to its ReplicaSet, and never removes them.
 		if owner.Kind == owners.ReplicaSet && i+1 < len(chain) {
@@ -176,8 +182,7 @@ func (r *Resolver) levelsAbove(chain []Owner, namespace *metav1.ObjectMeta) []le
 		read := readLevel(stamp.Source(owner.String()), scope, owner.Annotations, r.rules)
 		levels = append(levels, read.withLabels(owner.Labels, owner.Annotations))
 	}
-	own := readLevel(namespaceSource(namespace.Name), onNamespace, namespace.Annotations, r.rules)
-	return append(levels, own.withLabels(namespace.Labels, namespace.Annotations), r.defaults)
+	return r.namespaceLevels(levels, namespace)
 }
 
 func namespaceSource(name string) stamp.Source { return stamp.Source("Namespace/" + name) }
@@ -326,6 +331,11 @@ func (r *Resolver) JobTTL(template *metav1.ObjectMeta, chain []Owner, namespace 
 	ttl, ok = ofJob.jobTTL.Finite()
 	least, _ := ofJob.MinDelay.Finite()
 	return max(ttl, least), ok
+}
+
+// MaxDelay returns the max-delay of a namespace, which is unset if it has none.
+func (r *Resolver) MaxDelay(namespace *metav1.ObjectMeta) stamp.Duration {
+	return merge(r.levelsAbove(nil, namespace), r.rules).policy().MaxDelay
 }
 
 // AllowsGitOps reports whether the owners setting lets an object go that a

@@ -66,10 +66,10 @@ func pickRetention(key stamp.Key, levels []level) (stamp.Duration, stamp.Origin)
 	return stamp.Duration{}, stamp.Origin{}
 }
 
-// retentionFault also counts a key that is no setting, which may be a retention that was misspelt.
+// retentionFault also counts an unknown profile, and a key that is no setting, which may be a retention that was misspelt.
 func retentionFault(l *level) string {
 	for _, f := range slices.Concat(l.faults, l.asLabels) {
-		if isRetention(f.key) || f.name != "" {
+		if isRetention(f.key) || f.key == stamp.KeyProfile || f.name != "" {
 			return f.text
 		}
 	}

@@ -72,7 +72,7 @@ func wholeOf(key stamp.Key) (whole stamp.Key, isPart bool) {
 	return stamp.KeyDelay, slices.Contains(delayParts, key)
 }
 
-// isLimit reports whether only a namespace or a cluster default may set key.
+// isLimit reports whether only a namespace, a profile or a cluster default may set key.
 func isLimit(key stamp.Key) bool {
 	return key == stamp.KeyMinDelay || key == stamp.KeyMaxDelay || key == stamp.KeyLocked
 }

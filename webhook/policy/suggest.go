@@ -30,7 +30,7 @@ func suggestKey(name, prefix string) string {
 	if key, ok := otherToolsWords[fold(name)]; ok {
 		return "did you mean " + prefix + string(key) + "?"
 	}
-	known := []string{"hold", "enabled", "paused"}
+	known := []string{"hold", "enabled", "paused", string(stamp.KeyProfile)}
 	for _, key := range allKeys {
 		known = append(known, string(key))
 	}

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,20 +40,4 @@ func (q Request) about(kind stamp.Kind) Request {
 	q.Kind = kind
 	q.Object = &metav1.ObjectMeta{}
 	return q
-}
-
-// MayKeepLessThan reports whether the cluster defaults of r could remove something that those of other keep.
-func (r *Resolver) MayKeepLessThan(other *Resolver) bool {
-	// The effect of these depends on the owners and overrides that a pod has.
-	for _, key := range []stamp.Key{stamp.KeyOwners, stamp.KeyRunKinds, stamp.KeyLocked} {
-		if r.defaults.written[key] != other.defaults.written[key] {
-			return true
-		}
-	}
-	return slices.ContainsFunc([]stamp.Kind{owners.Pod, owners.Job}, func(kind stamp.Kind) bool {
-		request := Request{Namespace: &metav1.ObjectMeta{}}.about(kind)
-		request.Prior = other.Resolve(request).Stamp
-		request.KeepLonger = true
-		return r.Resolve(request).Stamp.Shorter != ""
-	})
 }

@@ -11,7 +11,7 @@ import (
 // outagePause slows all the workers while the API server, or its way to the webhook, is down.
 const outagePause = time.Second
 
-var errNoEffect = errors.New("the webhook's answer was not the expected one; a replica may be behind, or have other defaults")
+var errNoEffect = errors.New("the webhook's answer was not the expected one; a replica may be behind, or have other defaults or profiles")
 
 func (t *term) work(ctx context.Context) {
 	for {
