@@ -12,10 +12,15 @@ import (
 // SettingsName is the ConfigMap in which the chart publishes what it has told the servers.
 const SettingsName = "podlapse-settings"
 
+// SettingsKey is the entry of that ConfigMap which has all but the owner rules.
+const SettingsKey = "settings.json"
+
 // Settings is the content of that ConfigMap.
 type Settings struct {
 	// Defaults are the cluster defaults, each as KEY=VALUE. A later one replaces an earlier one.
-	Defaults           []string `json:"defaults"`
+	Defaults []string `json:"defaults"`
+	// Profiles are the profiles' settings, each as NAME:KEY=VALUE.
+	Profiles           []string `json:"profiles"`
 	ExcludedNamespaces []string `json:"excludedNamespaces"`
 	Runs               bool     `json:"runs"`
 	// OwnerRules is the text of an owner-rules file.
@@ -29,7 +34,7 @@ func SettingsIn(object Object) (Settings, error) {
 		return Settings{}, fmt.Errorf("%s is no ConfigMap", object.GetName())
 	}
 	settings := Settings{OwnerRules: configMap.Data["owners.yaml"]}
-	if err := json.Unmarshal([]byte(configMap.Data["settings.json"]), &settings); err != nil {
+	if err := json.Unmarshal([]byte(configMap.Data[SettingsKey]), &settings); err != nil {
 		return Settings{}, fmt.Errorf("its settings.json is malformed: %w", err)
 	}
 	return settings, nil
@@ -40,6 +45,8 @@ type Install struct {
 	Namespace string
 	// Defaults are the cluster defaults, as annotations.
 	Defaults map[string]string
+	// Profiles has each profile's settings, as annotations. It is nil if they are unknown.
+	Profiles map[string]map[string]string
 	// Published says that the install's own Settings have been read.
 	Published bool
 }

@@ -11,6 +11,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/webhook/policy"
 )
 
@@ -30,6 +31,12 @@ func CompleteKeys(*cobra.Command, []string, string) (keys []cobra.Completion, _ 
 		keys = append(keys, string(key)+"=")
 	}
 	return keys, cobra.ShellCompDirectiveNoSpace | cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeNamespaceKeys is CompleteKeys with the profile, which only a namespace takes.
+func completeNamespaceKeys(cmd *cobra.Command, arguments []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	keys, directive := CompleteKeys(cmd, arguments, typed)
+	return append(keys, string(stamp.KeyProfile)+"="), directive
 }
 
 // CompleteNamespaces offers those that the caller may list.

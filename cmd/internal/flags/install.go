@@ -20,10 +20,13 @@ type Install struct {
 	Namespace  string
 	excluded   []string
 	Defaults   []string
+	Profiles   []string
 	ownerRules string
 	Runs       bool
 	// published is what the install says of itself, once that has been read. The flags add to it.
 	published kube.Settings
+	// isComplete says that the flags and what is published have all of the install's profiles, even if that is none.
+	isComplete bool
 }
 
 const defaultInstallNamespace = "podlapse-system"
@@ -59,6 +62,7 @@ func (f *Install) BindAll(cmd *cobra.Command) {
 	f.BindRules(cmd)
 	cmd.Flags().StringArrayVar(&f.Defaults, "default", nil, "Cluster default as KEY=VALUE, such as delay=1h; repeatable")
 	Complete(cmd, "default", CompleteKeys)
+	cmd.Flags().StringArrayVar(&f.Profiles, "profile", nil, "Setting of a profile as NAME:KEY=VALUE, such as ci:failed-delay=2d; repeatable")
 }
 
 // Rules returns the built-in owner table, with the published rules and then those of the flag on top.
@@ -89,22 +93,41 @@ func (f *Install) Stamper() (*webhook.Stamper, error) {
 		return nil, err
 	}
 	resolver, err := policy.NewResolver(rules, defaults, f.Runs || f.published.Runs)
+	if err != nil {
+		return nil, err
+	}
+	profiles, err := f.knownProfiles()
+	if profiles != nil {
+		resolver, err = resolver.WithProfiles(profiles)
+	}
+	if err != nil {
+		return nil, exit.Usagef("--profile: %w", err)
+	}
 	excluded := slices.Concat([]string{f.Namespace}, f.published.ExcludedNamespaces, f.excluded)
-	return &webhook.Stamper{Resolver: resolver, Excluded: excluded}, err
+	return &webhook.Stamper{Resolver: resolver, Excluded: excluded}, nil
+}
+
+// ServerStamper is Stamper for a part of the install, whose flags are all that there is to know.
+func (f *Install) ServerStamper() (*webhook.Stamper, error) {
+	f.isComplete = true
+	return f.Stamper()
+}
+
+// knownProfiles returns nil if nothing says which profiles the install has.
+func (f *Install) knownProfiles() (policy.Profiles, error) {
+	if !f.isComplete && len(f.Profiles) == 0 {
+		return nil, nil
+	}
+	return policy.ParseProfiles(slices.Concat(f.published.Profiles, f.Profiles))
 }
 
 func (f *Install) clusterDefaults(rules *owners.Table) (map[string]string, error) {
-	return ParseSettings("--default", slices.Concat(f.published.Defaults, f.Defaults), rules)
-}
-
-// ParseSettings reads KEY=VALUE arguments, checks them as cluster defaults, and returns them as annotations.
-func ParseSettings(flag string, arguments []string, rules *owners.Table) (map[string]string, error) {
-	annotations, err := policy.ParseAssignments(arguments)
+	annotations, err := policy.ParseAssignments(slices.Concat(f.published.Defaults, f.Defaults))
 	if err == nil {
 		err = policy.CheckDefaults(rules, annotations)
 	}
 	if err != nil {
-		return nil, exit.Usagef("%s: %w", flag, err)
+		return nil, exit.Usagef("--default: %w", err)
 	}
 	return annotations, nil
 }

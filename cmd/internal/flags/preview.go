@@ -1,6 +1,7 @@
 package flags
 
 import (
+	"maps"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -8,7 +9,9 @@ import (
 	"podlapse.io/podlapse/cmd/internal/exit"
 	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
 	"podlapse.io/podlapse/reaper/owners"
+	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/webhook"
+	"podlapse.io/podlapse/webhook/policy"
 )
 
 // Preview has a command decide on other objects, settings or times than the cluster's.
@@ -24,8 +27,8 @@ func (f *Preview) Bind(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&f.Files, "filename", "f", nil, "File or folder to read in place of a cluster, or - for stdin; repeatable")
 	cmd.Flags().StringVar(&f.now, "now", "", "Decide as of this RFC 3339 time")
 	cmd.Flags().BoolVar(&f.resolve, "resolve", false, "Ignore existing stamps and the opt-in label, and resolve each pod as at its creation")
-	cmd.Flags().StringArrayVar(&f.set, "set", nil, "Try a namespace setting, as KEY=VALUE; implies --resolve; repeatable")
-	Complete(cmd, "set", CompleteKeys)
+	cmd.Flags().StringArrayVar(&f.set, "set", nil, "Try a namespace setting as KEY=VALUE, or profile=NAME; implies --resolve; repeatable")
+	Complete(cmd, "set", completeNamespaceKeys)
 }
 
 // Now gives the zero time without --now.
@@ -42,15 +45,34 @@ func (f *Preview) Now() (time.Time, error) {
 
 // Resolve returns nil if the stamps are to be taken as they are.
 func (f *Preview) Resolve(stamper *webhook.Stamper) (*evaluate.Resolve, error) {
-	set, err := ParseSettings("--set", f.set, stamper.Resolver.Rules())
-	if !f.resolve && len(set) == 0 {
+	set, err := f.settings(stamper.Resolver.Rules())
+	if err != nil || !f.resolve && len(set) == 0 {
 		return nil, err
 	}
-	return &evaluate.Resolve{Stamper: stamper, Set: set}, err
+	if name, takesOne := set[stamp.ProfileAnnotation]; takesOne {
+		if err := stamper.Resolver.CheckProfileName(name); err != nil {
+			return nil, exit.Usagef("--set: %w", err)
+		}
+	}
+	return &evaluate.Resolve{Stamper: stamper, Set: set}, nil
+}
+
+// settings returns --set as annotations. It checks all but the name of a profile.
+func (f *Preview) settings(rules *owners.Table) (map[string]string, error) {
+	annotations, err := policy.ParseAssignments(f.set)
+	if err == nil {
+		settings := maps.Clone(annotations)
+		delete(settings, stamp.ProfileAnnotation)
+		err = policy.CheckDefaults(rules, settings)
+	}
+	if err != nil {
+		return nil, exit.Usagef("--set: %w", err)
+	}
+	return annotations, nil
 }
 
 // Check finds a mistake in --set for a caller who could not read the install's owner rules.
 func (f *Preview) Check() error {
-	_, err := ParseSettings("--set", f.set, owners.Builtin())
+	_, err := f.settings(owners.Builtin())
 	return err
 }

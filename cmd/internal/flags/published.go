@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"podlapse.io/podlapse/reaper/kube"
+	"podlapse.io/podlapse/webhook"
 )
 
 // unreadSettings is why a command has to do without the settings that the install publishes.
@@ -16,7 +17,7 @@ type unreadSettings struct {
 	cause     error
 }
 
-// InstalledTarget is Target for a command whose answers depend on the install's defaults, exclusions or owner rules.
+// InstalledTarget is Target for a command whose answers depend on the install's defaults, profiles, exclusions or owner rules.
 func (f *Scope) InstalledTarget(cmd *cobra.Command, conn *Connection, install *Install) (Target, error) {
 	t, err := f.Target(cmd, conn, install)
 	if err != nil {
@@ -38,7 +39,11 @@ func (f *Scope) InstalledTarget(cmd *cobra.Command, conn *Connection, install *I
 	}
 	rules := t.Stamper.Resolver.Rules()
 	defaults, err := install.clusterDefaults(rules)
-	t.Client.SetInstall(kube.Install{Namespace: install.Namespace, Defaults: defaults, Published: unread == nil}, rules)
+	if err != nil {
+		return t, err
+	}
+	profiles, err := install.knownProfiles()
+	t.Client.SetInstall(kube.Install{Namespace: install.Namespace, Defaults: defaults, Profiles: profiles, Published: unread == nil}, rules)
 	return t, err
 }
 
@@ -65,16 +70,25 @@ func (f *Install) adopt(configMap kube.Object) error {
 	if err != nil {
 		return err
 	}
-	if _, err := (&Install{published: published}).Stamper(); err != nil {
+	if _, err := new(Install).StamperWith(published); err != nil {
 		// Not wrapped, since it is no mistake in the command line.
 		return errors.New("it may be from a later release: " + err.Error())
 	}
 	f.published = published
+	f.isComplete = true
 	return nil
 }
 
+// StamperWith is Stamper for an install that publishes these settings.
+func (f *Install) StamperWith(published kube.Settings) (*webhook.Stamper, error) {
+	install := *f
+	install.published = published
+	install.isComplete = true
+	return install.Stamper()
+}
+
 func (u *unreadSettings) String() string {
-	const lacks = "this lacks the install's cluster defaults and owner rules, since the ConfigMap %s/%s %s"
+	const lacks = "this lacks the install's cluster defaults and owner rules, and any profiles, since the ConfigMap %s/%s %s"
 	switch kube.Classify(u.cause) {
 	case kube.Absent:
 		return fmt.Sprintf(lacks, u.namespace, kube.SettingsName, "does not exist; upgrade the chart, or pass --install-namespace")

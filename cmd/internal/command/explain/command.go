@@ -137,7 +137,7 @@ func (o *options) connect(cmd *cobra.Command, conn *flags.Connection, argument s
 		Finder:           o.archive.Finder(cmd, t, &o.install),
 		Source:           source,
 		Stamper:          t.Stamper,
-		DefaultsUnknown:  t.Warnings(cmd.Context(), len(o.install.Defaults) == 0),
+		DefaultsUnknown:  t.Warnings(cmd.Context(), len(o.install.Defaults)+len(o.install.Profiles) == 0),
 		InstallNamespace: o.install.Namespace,
 	}
 	explainer.WithExpiry = true

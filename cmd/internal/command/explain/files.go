@@ -34,7 +34,7 @@ func (o *options) loadFiles(cmd *cobra.Command, conn *flags.Connection, argument
 	}
 	rules := stamper.Resolver.Rules()
 	dump := finder.NewDump(rules)
-	files := &evaluate.Files{Default: conn.NamespaceFlag(), Keeper: dump}
+	files := &evaluate.Files{Default: conn.NamespaceFlag(), Keeper: dump, Resolver: stamper.Resolver}
 	stamper.Lookup = files
 	evaluator := &evaluate.Evaluator{Rules: rules, Source: files, Resolve: resolve, Runs: subject.Kind != owners.Pod, NameRemovers: true}
 	err = files.Load(cmd.Context(), evaluator, o.preview.Files, cmd.InOrStdin(), output.NewProgress(cmd.ErrOrStderr()))

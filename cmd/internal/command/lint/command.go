@@ -26,12 +26,16 @@ func NewCommand(conn *flags.Connection) *cobra.Command {
 		Long: `Check the podlapse settings in files, as the validating webhook would. It needs no cluster.
 
 The limits of a Namespace in the files apply to its objects; -n names the namespace of objects
-that name none. The exit status is 1 if there is an error, or with --strict a warning.`,
+that name none. The cluster defaults and profiles come from the flags, and from podlapse's rendered
+chart if that is among the files. The exit status is 1 if there is an error, or with --strict a warning.`,
 		Example: `  # Check a folder, and fail on warnings too
   podlapse lint --strict -f deploy/
 
   # Check what a chart renders
-  helm template ./chart | podlapse lint -f -`,
+  helm template ./chart | podlapse lint -f -
+
+  # Check podlapse's own defaults and profiles, and the namespaces that take them
+  helm template podlapse manifests/chart -f values.yaml | podlapse lint -f - -f namespaces/`,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, conn, slices.Concat(o.files, args)) },
 	}
 	o.install.BindAll(cmd)
@@ -50,7 +54,7 @@ func (o *options) run(cmd *cobra.Command, conn *flags.Connection, paths []string
 	if err != nil {
 		return err
 	}
-	l := linter{Stamper: stamper, Namespace: conn.NamespaceFlag(), Progress: output.NewProgress(cmd.ErrOrStderr())}
+	l := linter{Stamper: stamper, Install: &o.install, Namespace: conn.NamespaceFlag(), Progress: output.NewProgress(cmd.ErrOrStderr())}
 	report, err := l.Check(cmd.Context(), paths, cmd.InOrStdin())
 	if err != nil {
 		return err

@@ -10,14 +10,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/cmd/internal/files"
+	"podlapse.io/podlapse/cmd/internal/flags"
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/webhook"
 	"podlapse.io/podlapse/webhook/policy"
 )
 
-// linter checks files against one install's defaults and owner rules.
+// linter checks files against one install's defaults, profiles and owner rules.
 type linter struct {
+	// Stamper is Install's, until the files have said more of the install.
 	Stamper *webhook.Stamper
+	Install *flags.Install
 	// Namespace holds the objects that name none; empty means "default".
 	Namespace string
 	Progress  *output.Progress
@@ -28,6 +31,7 @@ func (l *linter) Check(ctx context.Context, paths []string, stdin io.Reader) (*R
 	defer l.Progress.Clear()
 	report, namespaces := &Report{}, map[string]*metav1.ObjectMeta{}
 	var subjects []*subject
+	var published []*files.Object
 	err := files.Read(paths, stdin, report.addFault, func(object *files.Object) error {
 		report.objects++
 		l.Progress.Show("Reading objects", report.objects, 0)
@@ -37,11 +41,15 @@ func (l *linter) Check(ctx context.Context, paths []string, stdin io.Reader) (*R
 				namespaces[s.Name] = s.meta()
 			}
 		}
+		if isPublishedSettings(object) {
+			published = append(published, object)
+		}
 		return ctx.Err()
 	})
 	if err != nil {
 		return nil, err
 	}
+	report.findings = append(report.findings, l.adopt(published)...)
 	for _, s := range subjects {
 		name := cmp.Or(s.Namespace, l.Namespace, metav1.NamespaceDefault)
 		report.findings = append(report.findings, l.check(s, cmp.Or(namespaces[name], &metav1.ObjectMeta{Name: name}))...)

@@ -38,7 +38,7 @@ func NewCommand(conn *flags.Connection) *cobra.Command {
 		Short: "Show what will happen to each pod, when and why",
 		Long: `Show what will happen to each pod, when and why. It changes nothing.
 For a pod or run that is stuck, it gives the cause.
-It reads the install's cluster defaults, excluded namespaces and owner rules. The flags add to those.
+It reads the install's cluster defaults, profiles, excluded namespaces and owner rules. The flags add to those.
 
 With -f it needs no cluster, and works on the flags and on the namespaces, owners and pods in the files.
 An owner that is not in the files is unreadable, and a namespace that is not has no settings.
@@ -115,7 +115,7 @@ func (o *options) loadFiles(cmd *cobra.Command, conn *flags.Connection) (*loaded
 	if err != nil {
 		return nil, err
 	}
-	source := &evaluate.Files{}
+	source := &evaluate.Files{Resolver: stamper.Resolver}
 	if !o.scope.AllNamespaces {
 		source.Only = conn.NamespaceFlag()
 	}

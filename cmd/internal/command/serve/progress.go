@@ -15,7 +15,7 @@ import (
 )
 
 // progress passes the restamp loop's reports on to the reaper. It stops once the chart has published cluster
-// defaults that keep something longer: only the replica that replaces this one can apply that edit.
+// defaults or profiles that keep something longer: only the replica that replaces this one can apply that edit.
 type progress struct {
 	log      *slog.Logger
 	resolver *policy.Resolver
@@ -24,8 +24,8 @@ type progress struct {
 
 	mu     sync.Mutex
 	latest *stamp.Progress
-	// published has the defaults as they were when this replica started, which flags of its own may have overruled.
-	published          []string
+	// published has the settings as they were when this replica started, which flags of its own may have overruled.
+	published          kube.Settings
 	listed, superseded bool
 }
 
@@ -43,11 +43,11 @@ func (p *Process) newProgress(namespace string) *progress {
 			settings, err := kube.SettingsIn(configMap)
 			return settings, err == nil
 		},
-		Stored:       func(_ string, _, settings kube.Settings) { g.noteDefaults(settings.Defaults) },
+		Stored:       func(_ string, _, settings kube.Settings) { g.noteSettings(settings) },
 		Removed:      func(string, kube.Settings, kube.Object) { g.superseded = false },
 		StateChanged: func(state kube.MirrorState) { g.listed = g.listed || state == kube.Current },
 		Failed: func(err error) {
-			p.Log.Warn("cannot watch the published settings; deletes will not wait for new cluster defaults", "error", err)
+			p.Log.Warn("cannot watch the published settings; deletes will not wait for new cluster defaults or profiles", "error", err)
 		},
 	})
 	p.tasks = append(p.tasks, func(ctx context.Context) error {
@@ -57,24 +57,38 @@ func (p *Process) newProgress(namespace string) *progress {
 	return g
 }
 
-func (g *progress) noteDefaults(defaults []string) {
+func (g *progress) noteSettings(settings kube.Settings) {
 	if !g.listed {
-		g.published = defaults
+		g.published = settings
 	}
-	g.superseded = !slices.Equal(defaults, g.published) && g.keepsLessThan(defaults)
+	isUnchanged := slices.Equal(settings.Defaults, g.published.Defaults) && slices.Equal(settings.Profiles, g.published.Profiles)
+	g.superseded = !isUnchanged && g.keepsLessThan(settings)
 	if g.superseded {
-		g.log.Info("the cluster defaults have changed; deletes wait for a replica that has the new ones", "configMap", kube.SettingsName)
+		const changed = "the cluster defaults or profiles have changed; deletes wait for a replica that has the new ones"
+		g.log.Info(changed, "configMap", kube.SettingsName)
 	}
 }
 
-// keepsLessThan is true also of defaults that only a later release understands.
-func (g *progress) keepsLessThan(defaults []string) bool {
-	annotations, err := policy.ParseAssignments(defaults)
-	if err != nil {
-		return true
-	}
-	newer, err := policy.NewResolver(g.resolver.Rules(), annotations, g.resolver.Runs())
+// keepsLessThan is true also of settings that only a later release understands.
+func (g *progress) keepsLessThan(settings kube.Settings) bool {
+	newer, err := g.resolverFor(settings)
 	return err != nil || g.resolver.MayKeepLessThan(newer)
+}
+
+func (g *progress) resolverFor(settings kube.Settings) (*policy.Resolver, error) {
+	defaults, err := policy.ParseAssignments(settings.Defaults)
+	if err != nil {
+		return nil, err
+	}
+	profiles, err := policy.ParseProfiles(settings.Profiles)
+	if err != nil {
+		return nil, err
+	}
+	resolver, err := policy.NewResolver(g.resolver.Rules(), defaults, g.resolver.Runs())
+	if err != nil {
+		return nil, err
+	}
+	return resolver.WithProfiles(profiles)
 }
 
 func (g *progress) report(latest *stamp.Progress) {

@@ -47,7 +47,7 @@ func newProcess(cmd *cobra.Command, conn *flags.Connection, common *flags.Server
 	if err != nil {
 		return nil, err
 	}
-	p.Stamper, err = install.Stamper()
+	p.Stamper, err = install.ServerStamper()
 	if err != nil {
 		return nil, err
 	}

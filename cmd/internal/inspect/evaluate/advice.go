@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"podlapse.io/podlapse/reaper/stamp"
@@ -26,14 +25,14 @@ func (e *Evaluator) advise(ctx context.Context, result *Result) (advice string) 
 	return advice
 }
 
-// maxDelayIn returns today's max-delay, which only a namespace or a cluster default can set. It is unset if unknown.
+// maxDelayIn returns today's max-delay, which no workload or pod can set. It is unset if unknown.
 func (e *Evaluator) maxDelayIn(ctx context.Context, name string) stamp.Duration {
 	namespace, unread := ReadNamespace(ctx, e.Source, name)
-	if unread != nil {
+	resolver := e.Source.installResolver()
+	if unread != nil || resolver == nil {
 		return stamp.Duration{}
 	}
-	limit, _ := stamp.ParseDuration(labels.Merge(e.Source.clusterDefaults(), namespace.Annotations)[stamp.KeyMaxDelay.Annotation()])
-	return limit
+	return resolver.MaxDelay(namespace)
 }
 
 // AddRule says how to let podlapse read a kind.
@@ -66,7 +65,3 @@ func guessResource(kind stamp.Kind) schema.GroupResource {
 	plural, _ := meta.UnsafeGuessKindToResource(kind.GroupKind().WithVersion(""))
 	return plural.GroupResource()
 }
-
-func (c *Cluster) clusterDefaults() map[string]string { return c.client.Install().Defaults }
-
-func (*Files) clusterDefaults() map[string]string { return nil }

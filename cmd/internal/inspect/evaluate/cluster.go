@@ -17,6 +17,7 @@ import (
 	"podlapse.io/podlapse/reaper/verdict"
 	"podlapse.io/podlapse/webhook"
 	"podlapse.io/podlapse/webhook/lookup"
+	"podlapse.io/podlapse/webhook/policy"
 )
 
 var errNotYours = errors.New("you may not read it, though podlapse may")
@@ -37,6 +38,7 @@ type Cluster struct {
 	// These are nil until they are needed.
 	holds                        *listedHolds
 	ignoresRunHolds, uninstalled *bool
+	resolver                     *policy.Resolver
 	progress                     *WebhookProgress
 	copies                       *CopyProgress
 	resources                    map[stamp.Kind]schema.GroupResource

@@ -21,6 +21,7 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/reaper/verdict"
 	"podlapse.io/podlapse/webhook"
+	"podlapse.io/podlapse/webhook/policy"
 )
 
 // Source holds the namespaces and owners of the pods.
@@ -41,8 +42,8 @@ type Source interface {
 	copyIsUnconfirmed(ctx context.Context, object *verdict.Object) bool
 	// resourceOf returns the name under which a kind is served, or a guess at it.
 	resourceOf(ctx context.Context, kind stamp.Kind) schema.GroupResource
-	// clusterDefaults returns those that are known, as annotations.
-	clusterDefaults() map[string]string
+	// installResolver has the cluster defaults and profiles that are known. It may be nil.
+	installResolver() *policy.Resolver
 	// IgnoresRunHolds reports whether the reaper is known not to watch runs.
 	IgnoresRunHolds(ctx context.Context) bool
 	// Blocker and Scheduler are as in a facts.Live.

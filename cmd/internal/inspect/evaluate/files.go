@@ -22,6 +22,7 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/webhook"
 	"podlapse.io/podlapse/webhook/lookup"
+	"podlapse.io/podlapse/webhook/policy"
 )
 
 // Only a live read shows that an owner is gone.
@@ -34,6 +35,8 @@ type Files struct {
 	Only, Default string
 	// Keeper, if set, gets the objects as they are read.
 	Keeper Keeper
+	// Resolver, if set, has the cluster defaults and profiles that the flags give.
+	Resolver *policy.Resolver
 
 	namespaces map[string]*metav1.ObjectMeta
 	owners     map[ownerName]namedOwner

@@ -7,7 +7,6 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 	"podlapse.io/podlapse/reaper/verdict"
 	"podlapse.io/podlapse/webhook"
-	"podlapse.io/podlapse/webhook/policy"
 )
 
 // isOutdated reports whether the reaper waits for the webhook to bring an object's stamp up to date.
@@ -28,12 +27,11 @@ func (e *Evaluator) extend(ctx context.Context, result *Result, object kube.Obje
 	}
 	result.Outdated = true
 	kind := result.Object.Kind()
-	// With runs off, a hold on one would make the settings invalid, which the webhook is left to find.
-	resolver, err := policy.NewResolver(e.Rules, cluster.clusterDefaults(), true)
-	if err != nil {
-		return
-	}
 	namespace, _ := ReadNamespace(ctx, cluster, object.GetNamespace())
+	resolver := cluster.installResolver()
+	if resolver == nil || resolver.UntoldProfile(namespace) != nil {
+		return // noteOutdated qualifies the verdict.
+	}
 	stamper := webhook.Stamper{Resolver: resolver, Lookup: cluster}
 	extended, _ := stamper.Extend(ctx, kind, object, namespace) // Without it, noteOutdated qualifies the verdict.
 	object = object.DeepCopyObject().(kube.Object)

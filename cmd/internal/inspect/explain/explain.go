@@ -143,7 +143,7 @@ func (e *Explainer) explainLive(ctx context.Context, kind stamp.Kind, object kub
 	today := s.resolve(ctx)
 	report.Today = s.compare(today)
 	report.Settings = s.settings(today)
-	isResolvedLocally := today.served == nil && today.localErr == nil
+	isResolvedLocally := today.served == nil && (today.localErr == nil || today.lacksProfile)
 	showsLocalResult := today.serveErr != nil || s.stamp == nil
 	if (isResolvedLocally && showsLocalResult) || e.Source.resolve() != nil {
 		report.Warnings = e.DefaultsUnknown

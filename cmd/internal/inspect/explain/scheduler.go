@@ -97,6 +97,10 @@ func (e *Explainer) addSettings(ctx context.Context, report *Scheduler, kind sta
 	if err != nil {
 		return err
 	}
+	report.Warnings = e.DefaultsUnknown
+	if err := e.Stamper.Resolver.UntoldProfile(namespace); err != nil {
+		return err
+	}
 	stamper := *e.Stamper
 	stamper.Lookup = e.Source
 	resolved, err := stamper.Resolve(ctx, owners.Pod, pod, namespace)
@@ -107,7 +111,9 @@ func (e *Explainer) addSettings(ctx context.Context, report *Scheduler, kind sta
 	if stamper.Mode(namespace) == stamp.ModeOff && !e.IsPreview() {
 		report.Notes = append(report.Notes, "its namespace has not opted in, so podlapse leaves its pods alone")
 	}
-	report.Warnings = e.DefaultsUnknown
+	if resolved.Stamp.Invalid != "" {
+		report.Notes = append(report.Notes, "its pods have a bad setting: "+resolved.Stamp.Invalid)
+	}
 	return nil
 }
 

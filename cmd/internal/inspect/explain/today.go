@@ -43,6 +43,8 @@ type resolved struct {
 	// local takes the namespace to have opted in.
 	local    policy.Resolution
 	localErr error
+	// lacksProfile says that localErr is for want of the install's profiles.
+	lacksProfile bool
 	// namespace is nil if it cannot be read.
 	namespace *metav1.ObjectMeta
 }
@@ -61,6 +63,11 @@ func (s *subject) resolve(ctx context.Context) (r resolved) {
 	stamper := *s.Stamper
 	stamper.Lookup = s.Source
 	r.namespace = namespace
+	r.localErr = stamper.Resolver.UntoldProfile(namespace)
+	r.lacksProfile = r.localErr != nil
+	if r.lacksProfile {
+		return r
+	}
 	r.local, r.localErr = stamper.Resolve(ctx, s.kind, s.object, namespace)
 	return r
 }
