@@ -51,6 +51,8 @@ func (o *commandLine) bind(cmd *cobra.Command) {
 	cmd.Flags().Var(&o.retention, "retention", "How long a saved pod is kept, or never, unless a setting says otherwise")
 	cmd.Flags().StringArrayVar(&o.install.Defaults, "default", nil,
 		"Cluster default as KEY=VALUE, for retention, failed-retention or max-retention; repeatable")
+	cmd.Flags().StringArrayVar(&o.install.Profiles, "profile", nil,
+		"Retention setting of a profile as NAME:KEY=VALUE, or NAME: for a profile that has none; repeatable")
 	cmd.Flags().StringVar(&o.Listen, "listen", ":8443", "Address for readers; off if empty")
 	cmd.Flags().StringVar(&o.CertDir, "cert-dir", "",
 		"Folder with tls.crt and tls.key; without one, only a port-forward can trust the archiver")
@@ -89,7 +91,7 @@ func (o *commandLine) run(cmd *cobra.Command, conn *flags.Connection) (err error
 	if err != nil {
 		return err
 	}
-	stamper, err := o.install.Stamper()
+	stamper, err := o.install.ServerStamper()
 	if err != nil {
 		return err
 	}

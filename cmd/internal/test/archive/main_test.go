@@ -52,6 +52,10 @@ type rig struct {
 }
 
 func newRig(t *testing.T, features ...func(*harness.Cluster, context.Context) error) *rig {
+	return newRigWith(t, nil, features...)
+}
+
+func newRigWith(t *testing.T, webhookFlags []string, features ...func(*harness.Cluster, context.Context) error) *rig {
 	dir := t.TempDir()
 	cluster := harness.OwnCluster(t, controlplane.Options{})
 	for _, enable := range features {
@@ -61,7 +65,7 @@ func newRig(t *testing.T, features ...func(*harness.Cluster, context.Context) er
 	require.NoError(t, err)
 	t.Cleanup(base.Logs.Close)
 	r := &rig{Rig: base, t: t}
-	_, err = cluster.StartWebhook(t.Context())
+	_, err = cluster.StartWebhook(t.Context(), webhookFlags...)
 	require.NoError(t, err)
 	r.reaper, err = cluster.StartReaper(t.Context())
 	require.NoError(t, err)
