@@ -251,7 +251,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
-  # New cluster defaults show there before a rollout has brought them.
+  # New cluster defaults and profiles show there before a rollout has brought them.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [podlapse-settings]

@@ -18,6 +18,12 @@ excludedNamespaces: []
 #   min-delay: 1m
 defaults: {}
 
+# Named sets of settings. A namespace takes one with the annotation podlapse.io/profile.
+# Its own settings beat the profile's, and those beat the defaults. For example:
+#   ci: {failed-delay: 2d, max-finished: 100}
+#   audited: {min-delay: 1h, retention: 365d}
+profiles: {}
+
 # Owner kinds to add to, or replace in, files/owners.yaml, in the same format.
 # The webhook and the reaper are allowed to read each one. For example:
 #   - group: example.com

@@ -142,6 +142,47 @@ webhook reaper{{ if include "podlapse.archiving" . }} archiver{{ end }}{{ if inc
 {{- toJson $all }}
 {{- end }}
 
+{{/* The profiles that the values give, as a JSON list of NAME:KEY=VALUE. One with no settings is NAME:. */}}
+{{- define "podlapse.profiles" -}}
+{{- $all := list }}
+{{- $spellings := dict }}
+{{- range $name, $settings := .Values.profiles }}
+{{- with get $spellings (lower $name) }}
+{{- fail (printf "profiles.%s and profiles.%s are one profile, since letter case does not matter; rename one" . $name) }}
+{{- end }}
+{{- $_ := set $spellings (lower $name) $name }}
+{{- range $key, $value := $settings }}
+{{- $all = append $all (print $name ":" $key "=" (include "podlapse.flagValue" $value)) }}
+{{- else }}
+{{- $all = append $all (print $name ":") }}
+{{- end }}
+{{- end }}
+{{- toJson $all }}
+{{- end }}
+
+{{/* The same with those of webhook.extraArgs: all that the webhook is told. */}}
+{{- define "podlapse.allProfiles" -}}
+{{- $extra := include "podlapse.valuesOfFlag" (list (.Values.webhook.extraArgs | default list) "--profile") | fromJsonArray }}
+{{- concat (include "podlapse.profiles" . | fromJsonArray) $extra | default list | toJson }}
+{{- end }}
+
+{{/* Takes KEY=VALUE, and is not empty for a setting that the archiver obeys. */}}
+{{- define "podlapse.isRetention" -}}
+{{- if regexMatch "(?i)^\\s*(podlapse\\.io/)?(failed-|max-)?retention\\s*=" . }}true{{ end }}
+{{- end }}
+
+{{/* Each profile's name and retention, as a JSON list. Without the other settings, an edit of those restarts no archiver. */}}
+{{- define "podlapse.archiverProfiles" -}}
+{{- $all := list }}
+{{- range include "podlapse.allProfiles" . | fromJsonArray }}
+{{- $parts := splitn ":" 2 . }}
+{{- $bare := print $parts._0 ":" }}
+{{- if not (has $bare $all) }}{{ $all = append $all $bare }}{{ end }}
+{{- if include "podlapse.isRetention" ($parts._1 | default "") }}{{ $all = append $all . }}{{ end }}
+{{- end }}
+{{- toJson $all }}
+{{- end }}
+
 {{/* Takes (list args flag), and gives each value of that flag, as a JSON list. */}}
 {{- define "podlapse.valuesOfFlag" -}}
 {{- $flag := index . 1 }}

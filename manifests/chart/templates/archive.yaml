@@ -65,9 +65,12 @@ spec:
             - {{ print "--bucket=" ($values.bucket | default "file:///var/lib/podlapse") | quote }}
             - {{ print "--retention=" $values.retention | quote }}
             {{- range include "podlapse.defaults" . | fromJsonArray }}
-            {{- if regexMatch "(?i)^\\s*(podlapse\\.io/)?(failed-|max-)?retention\\s*=" . }}
+            {{- if include "podlapse.isRetention" . }}
             - {{ print "--default=" . | quote }}
             {{- end }}
+            {{- end }}
+            {{- range include "podlapse.archiverProfiles" . | fromJsonArray }}
+            - {{ print "--profile=" . | quote }}
             {{- end }}
             {{- with $values.cluster }}
             - {{ print "--cluster-id=" . | quote }}

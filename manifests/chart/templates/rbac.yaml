@@ -79,7 +79,7 @@ rules:
     resourceNames: [podlapse-webhook]
     verbs: [list, watch]
   {{- else }}
-  # New cluster defaults show there before a rollout has brought them.
+  # New cluster defaults and profiles show there before a rollout has brought them.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [podlapse-settings]

@@ -4,13 +4,17 @@
 {{- range include "podlapse.valuesOfFlag" (list $extraArgs "--exclude-namespace") | fromJsonArray }}
 {{- $excluded = concat $excluded (splitList "," .) }}
 {{- end }}
+{{- $settings := dict "defaults" ($defaults | default list) "excludedNamespaces" $excluded "runs" .Values.runs.enabled }}
+{{- with include "podlapse.allProfiles" . | fromJsonArray }}
+{{- $_ := set $settings "profiles" . }}
+{{- end }}
 # What the servers have been told, so that the commands give the same answers. To change it, change the chart's values.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "podlapse.metadata" (list . "settings") | nindent 2 }}
 data:
-  settings.json: {{ dict "defaults" ($defaults | default list) "excludedNamespaces" $excluded "runs" .Values.runs.enabled | toJson | quote }}
+  settings.json: {{ toJson $settings | quote }}
   {{- with include "podlapse.ownerRules" . }}
   owners.yaml: |
     v: 1

@@ -58,6 +58,9 @@ spec:
             {{- range include "podlapse.defaults" . | fromJsonArray }}
             - {{ print "--default=" . | quote }}
             {{- end }}
+            {{- range include "podlapse.profiles" . | fromJsonArray }}
+            - {{ print "--profile=" . | quote }}
+            {{- end }}
             {{- include "podlapse.serverArgs" $this | nindent 12 }}
           ports:
             {{- range $name, $port := dict "https" .Values.webhook.port "metrics" .Values.webhook.metricsPort }}
