@@ -66,6 +66,8 @@ type Record struct {
 	Stuck     Stuck  `json:"stuck,omitempty"`
 	Task      string `json:"task,omitempty"`
 	Tolerated bool   `json:"tolerated,omitempty"`
+	// Service says that the pod was to run until its owner replaced it.
+	Service bool `json:"service,omitempty"`
 	// Restarts counts those of all of a pod's containers.
 	Restarts   int32       `json:"restarts,omitempty"`
 	Waiting    []Waiting   `json:"waiting,omitempty"`

@@ -21,10 +21,13 @@ import (
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/utils/clock"
 
+	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/api/server"
 	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
+	"podlapse.io/podlapse/reaper/archiver/alert"
 	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/commit"
 	"podlapse.io/podlapse/reaper/archiver/eventlog"
@@ -69,9 +72,13 @@ type Config struct {
 	MarkRuns bool
 	// ReaperNamespace has the Lease on which a reaper asks for copies. It is empty if none does.
 	ReaperNamespace string
-	Clock           clock.Clock
-	Log             *slog.Logger
-	Metrics         prometheus.Registerer
+	// Access is zero if no readers are served.
+	Access server.Access
+	// Alerts is nil if they are off.
+	Alerts  *alert.Options
+	Clock   clock.Clock
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 const (
@@ -97,6 +104,9 @@ type Archiver struct {
 	nodes      *cluster.Nodes
 	interim    *interim.Copies
 	receiver   *intake.Receiver
+	api        *server.API
+	// alerts is nil if they are off.
+	alerts *alert.Alerter
 
 	// mu guards all below. No request is made while it is held.
 	mu      sync.Mutex
@@ -143,9 +153,14 @@ func New(config Config) *Archiver {
 		NodeIsLost: a.nodes.IsLost, Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
 	a.stages.kubelet = a.kubelet
+	var runEnded func(*archive.Record)
+	if config.Alerts != nil {
+		a.alerts = a.newAlerter(failed)
+		runEnded = a.alerts.Witness.NoteRun
+	}
 	a.runs = runs.New(runs.Config{
 		Rules: config.Client.Rules(), Cluster: a.cluster, Namespaces: a.namespaces, Committer: a.committer,
-		Mark: config.MarkRuns, IsAnothers: a.fleet.fallsToAnother, ReplicaWait: config.AgentWait, Seen: a.noteRun,
+		Mark: config.MarkRuns, IsAnothers: a.fleet.fallsToAnother, ReplicaWait: config.AgentWait, Seen: a.noteRun, Ended: runEnded,
 		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
 	a.receiver = &intake.Receiver{
@@ -155,14 +170,28 @@ func New(config Config) *Archiver {
 	a.watch = newWatch(a.stages, podListener{
 		Seen: a.notePod, Gone: a.noteGonePod, ListBegan: a.interim.BeginList, ListEnded: a.interim.EndList,
 	})
-	watched := watchedCluster{Cluster: a.cluster, hasListed: func() bool { return a.Ready() == nil && a.runs.HasListed() }, holds: a.holds}
+	watched := watchedCluster{Cluster: a.cluster, hasListed: a.hasListed, holds: a.holds}
 	a.upkeep = newUpkeep(config, watched, a.retention, a.fleet, a.committer, failed)
 	a.health = health{
 		stages: a.stages, runs: a.runs, store: config.Store, writes: a.committer.Health(), importer: a.importer,
-		agentNamespace: config.AgentNamespace,
+		alerts: a.alerts, agentNamespace: config.AgentNamespace,
 	}
+	a.api = server.Handler(a.ReadConfig(config.Access))
 	a.registerGauges()
 	return a
+}
+
+func (a *Archiver) hasListed() bool { return a.Ready() == nil && a.runs.HasListed() }
+
+func (a *Archiver) newAlerter(failed func(string, error)) *alert.Alerter {
+	return alert.New(alert.Config{
+		Options: *a.config.Alerts, Store: a.config.Store, Rules: a.config.Client.Rules(),
+		Diagnose: func(ctx context.Context, runs []*archive.Record) error {
+			return server.Diagnose(ctx, a.config.Store, runs)
+		},
+		Reader:   func() api.Reader { return a.api.OwnReader() },
+		IsChosen: a.fleet.isTender, HasListed: a.hasListed, Log: a.config.Log, Metrics: a.metrics, Failed: failed,
+	})
 }
 
 func (a *Archiver) registerGauges() {
@@ -190,6 +219,9 @@ func newEventLog(config Config, m *metrics.Metrics) *eventlog.Log {
 func (a *Archiver) notePod(pod *corev1.Pod) {
 	a.runs.NotePod(pod)
 	a.interim.Observe(pod)
+	if a.alerts != nil {
+		a.alerts.Witness.NotePod(pod)
+	}
 	if podstate.MayHaveCopy(pod) {
 		a.holds.Note(stamp.Pod, pod)
 	}
@@ -200,6 +232,9 @@ func (a *Archiver) notePod(pod *corev1.Pod) {
 
 func (a *Archiver) noteGonePod(last *corev1.Pod) {
 	a.interim.Leave(last)
+	if a.alerts != nil {
+		a.alerts.Witness.NoteGonePod(last)
+	}
 	if podstate.MayHaveCopy(last) {
 		a.holds.NoteGone(stamp.Pod, last)
 	}
@@ -227,6 +262,9 @@ func (a *Archiver) Run(ctx context.Context) {
 	a.fleet.start(ctx, a.config.Client, &parts)
 	parts.Go(func() { a.upkeep.run(ctx) })
 	parts.Go(func() { a.importer.Run(ctx) })
+	if a.alerts != nil {
+		parts.Go(func() { a.alerts.Run(ctx, a.config.Client) })
+	}
 	if a.config.ReaperNamespace != "" {
 		parts.Go(func() { a.newResponder(rechecks.noteMiss).Run(ctx) })
 	}
@@ -302,6 +340,9 @@ func (a *Archiver) keepPublishing(ctx context.Context) {
 		}
 	}, publishPeriod)
 }
+
+// API serves the archive to readers.
+func (a *Archiver) API() *server.API { return a.api }
 
 // ReadConfig is what serving the archive to readers needs.
 func (a *Archiver) ReadConfig(access server.Access) *server.Config {

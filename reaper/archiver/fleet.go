@@ -215,3 +215,6 @@ func (f *fleet) fallsToAnother(work types.UID) bool {
 	defer f.lock.Unlock()
 	return f.isAnothers(work)
 }
+
+// isTender reports whether this replica tends the archive, which falls to one of them as a pod does. It takes the lock.
+func (f *fleet) isTender() bool { return !f.fallsToAnother("tender") }

@@ -7,6 +7,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/archiver/alert"
 	"podlapse.io/podlapse/reaper/archiver/commit"
 	"podlapse.io/podlapse/reaper/archiver/importer"
 	"podlapse.io/podlapse/reaper/archiver/metrics"
@@ -20,6 +21,8 @@ type health struct {
 	store    *store.Store
 	writes   *commit.Health
 	importer *importer.Importer
+	// alerts is nil if they are off.
+	alerts *alert.Alerter
 	// agentNamespace is empty if there are no agents.
 	agentNamespace string
 }
@@ -53,6 +56,9 @@ func (h health) check(ctx context.Context) api.Health {
 	answer.Cluster = h.store.Cluster()
 	answer.Imports = h.importer.Imports()
 	answer.ForeignFolders = h.importer.ForeignFolders()
+	if h.alerts != nil {
+		answer.Alerting = h.alerts.Health()
+	}
 	var err error
 	answer.OtherClusters, err = h.store.OtherClusters(ctx)
 	if err == nil {

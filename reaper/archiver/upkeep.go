@@ -18,9 +18,6 @@ import (
 
 const measurePeriod = 2 * time.Second
 
-// tenderKey stands for the tending of the archive, which falls to one replica as a pod does.
-const tenderKey = "tender"
-
 // upkeep is the periodic work on the bucket.
 type upkeep struct {
 	store  *store.Store
@@ -33,7 +30,7 @@ func newUpkeep(
 ) *upkeep {
 	return &upkeep{store: config.Store, failed: failed, tender: store.NewTender(store.TenderConfig{
 		Store: config.Store, Cluster: watched, Settings: settings, HasImports: len(config.ImportFrom) > 0,
-		IsChosen: func() bool { return !f.fallsToAnother(tenderKey) }, Join: committer.Join,
+		IsChosen: f.isTender, Join: committer.Join,
 		Clock: config.Clock, Log: config.Log, Failed: failed,
 	})}
 }

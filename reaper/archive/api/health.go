@@ -22,6 +22,8 @@ type Health struct {
 	Imports []Import `json:"imports,omitempty"`
 	// ForeignFolders counts those of format 1 that may be another cluster's, and are left alone.
 	ForeignFolders int `json:"foreignFolders,omitempty"`
+	// Alerting is nil if it is off.
+	Alerting *Alerting `json:"alerting,omitempty"`
 }
 
 // Import is how far the pods and runs of another place or format have come.
@@ -105,4 +107,23 @@ func (v *Volume) IsShorterOfInodes() bool { return v.FreePart() < v.freePartOfBy
 
 func (v *Volume) freePartOfBytes() float64 {
 	return float64(v.FreeBytes) / float64(max(v.SizeBytes, 1))
+}
+
+// Alerting is how the alerts on failed runs are doing. Only the replica that sends them has any that are Open.
+type Alerting struct {
+	Open int `json:"open"`
+	// OverLimit counts the failures that have no alert, since their workload or namespace has too many.
+	OverLimit     int            `json:"overLimit,omitempty"`
+	Alertmanagers []Alertmanager `json:"alertmanagers"`
+}
+
+// Alertmanager is one of the addresses that get each alert.
+type Alertmanager struct {
+	// URL has no user or password.
+	URL string `json:"url,omitempty"`
+	// Fault is why the last request failed.
+	Fault string `json:"fault,omitempty"`
+	// Queued counts the alerts that it has yet to take, and BehindSeconds is for how long there have been any.
+	Queued        int `json:"queued"`
+	BehindSeconds int `json:"behindSeconds"`
 }

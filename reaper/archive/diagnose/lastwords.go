@@ -2,8 +2,10 @@ package diagnose
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 
+	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/failing"
 )
 
@@ -19,4 +21,16 @@ func lastWords(message string) string {
 func isData(message string) bool {
 	isJSON := !strings.Contains(message, "\n") || json.Valid([]byte(message))
 	return isJSON && (strings.HasPrefix(message, "[{") || strings.HasPrefix(message, "{"))
+}
+
+// quotation matches from an exit code on: as we word it, as Tekton does, and as Argo does. A long cause may have lost its middle.
+var quotation = regexp.MustCompile(`(?s)(exited with (?:code )?-?\d+|\(exit code -?\d+\)):.*| \.\.\. .*`)
+
+// UnquotedCause is a record's cause without the container's last words, which may be a line of its log.
+func UnquotedCause(record *archive.Record) string {
+	cause := quotation.ReplaceAllString(record.Cause, "$1")
+	if cause != record.Cause && record.Reported != nil && record.Reported.Reason != "" {
+		cause += " (" + record.Reported.Reason + ")"
+	}
+	return cause
 }

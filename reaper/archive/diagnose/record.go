@@ -28,6 +28,7 @@ func PodRecord(p Pod) *archive.Record {
 		DefaultContainer: podstate.DefaultContainer(p.Pod), Logs: logsOf(p.Pod, podstate.Containers(p.Pod)),
 	}
 	record.Group = groupOfPod(p.Pod)
+	record.Service = podstate.IsService(p.Pod)
 	noteAnnotations(record, p.Annotations)
 	for _, status := range podstate.Statuses(p.Pod) {
 		record.Restarts += podstate.Restarts(&status)

@@ -52,6 +52,8 @@ type Header struct {
 	Beside map[string]string `json:"beside,omitempty"`
 	// BesideBytes is the size of those objects.
 	BesideBytes int64 `json:"besideBytes,omitempty"`
+	// Imported says that it came from another place or format.
+	Imported bool `json:"imported,omitempty"`
 }
 
 // Copy is one object that holds a pod or a run. It is safe for concurrent use.

@@ -89,7 +89,8 @@ type Contents struct {
 	// Replaces has the IDs of the copies that may be removed once this one is in the index.
 	Replaces []string
 	// SavedAt is zero for now.
-	SavedAt time.Time
+	SavedAt  time.Time
+	Imported bool
 }
 
 // Put writes the copy with one request. It can then be found by its name, and after Index in any other way.
@@ -101,7 +102,7 @@ func (d *Draft) Put(ctx context.Context, contents Contents) (*Copy, error) {
 	}
 	c := &Copy{bucket: d.store.bucket, Record: &record, Header: Header{
 		Version: formatVersion, SavedAt: cmp.Or(contents.SavedAt, d.store.now()).UTC(),
-		End: contents.End, Replaces: contents.Replaces, Beside: d.beside, BesideBytes: d.besideBytes,
+		End: contents.End, Replaces: contents.Replaces, Beside: d.beside, BesideBytes: d.besideBytes, Imported: contents.Imported,
 	}}
 	digest, err := d.finish(c, contents)
 	if err != nil {

@@ -35,6 +35,8 @@ type journal struct {
 	// loading guards entries. A waiter can give up.
 	loading *semaphore.Weighted
 	entries map[string]*journalEntry
+	// loaded, unless it is nil, gets the rows of each entry that is read.
+	loaded func([]row)
 }
 
 func newJournal(b bucket.Bucket) *journal {
@@ -112,6 +114,9 @@ func (j *journal) loadEntry(ctx context.Context, key string) ([]*journalEntry, e
 	entry.rows, entry.unreadable = decodeListing(packed)
 	for _, r := range entry.rows {
 		entry.size += r.size()
+	}
+	if j.loaded != nil {
+		j.loaded(entry.rows)
 	}
 	return []*journalEntry{entry}, nil
 }

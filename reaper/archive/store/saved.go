@@ -77,6 +77,11 @@ func (s *Saved) Release() {
 // Newest is the copy that was saved last.
 func (s *Saved) Newest() *Copy { return s.Copies[len(s.Copies)-1] }
 
+// IsImported reports whether this archive has never saved it itself.
+func (s *Saved) IsImported() bool {
+	return !slices.ContainsFunc(s.Copies, func(c *Copy) bool { return !c.Header.Imported })
+}
+
 // Manifest returns the pod or run as it was saved.
 func (s *Saved) Manifest(ctx context.Context) ([]byte, error) {
 	return orFromSuccessor(ctx, s, func(s *Saved) ([]byte, error) { return s.manifest.Manifest(ctx) })

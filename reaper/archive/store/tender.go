@@ -235,10 +235,12 @@ func (t *Tender) Sweep(ctx context.Context) error {
 
 func (t *Tender) removeTemporaries(ctx context.Context, leftBefore time.Time) error {
 	var keys []string
-	err := t.config.Store.bucket.Walk(ctx, journalFolder, func(object bucket.Listed) {
+	note := func(object bucket.Listed) {
 		if strings.HasSuffix(object.Key, bucket.TemporarySuffix) && object.WrittenAt.Before(leftBefore) {
 			keys = append(keys, object.Key)
 		}
-	})
-	return cmp.Or(err, bucket.RemoveAll(ctx, t.config.Store.bucket, keys))
+	}
+	b := t.config.Store.bucket
+	err := errors.Join(b.Walk(ctx, journalFolder, note), b.Walk(ctx, successesFolder, note))
+	return cmp.Or(err, bucket.RemoveAll(ctx, b, keys))
 }

@@ -125,6 +125,7 @@ func (r revision) contentsOf(ctx context.Context, merged merge.Merged) (contents
 	}
 	if r.offered == nil {
 		contents.SavedAt = r.stored.Newest().Header.SavedAt
+		contents.Imported = r.stored.IsImported()
 	}
 	if merged.Events < len(copies) {
 		contents.Events, err = copies[merged.Events].Events(ctx)

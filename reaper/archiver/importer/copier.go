@@ -100,6 +100,7 @@ func (c *copier) write(ctx context.Context, o *original, contents store.Contents
 	if err != nil {
 		return nil, err
 	}
+	contents.Imported = true
 	written, err := draft.Put(ctx, contents)
 	if err != nil {
 		return nil, err

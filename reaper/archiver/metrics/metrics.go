@@ -17,8 +17,11 @@ type Metrics struct {
 	Pods, Runs, Lost, Bytes, Overdue      prometheus.Counter
 	BucketErrors, ReadErrors, WatchErrors prometheus.Counter
 
-	factory promauto.Factory
+	Registry
 }
+
+// Registry takes the metrics that only one part has.
+type Registry struct{ registerer prometheus.Registerer }
 
 func opts(name, help string) prometheus.CounterOpts {
 	return prometheus.CounterOpts{Name: "podlapse_archive_" + name, Help: help}
@@ -44,7 +47,7 @@ func New(registry prometheus.Registerer) *Metrics {
 		ReadErrors:   failures.WithLabelValues("read"),
 		WatchErrors:  failures.WithLabelValues("watch"),
 
-		factory: factory,
+		Registry: Registry{registry},
 	}
 	for _, state := range archive.States() {
 		m.Logs.WithLabelValues(string(state))
@@ -62,6 +65,16 @@ func (m *Metrics) CountFailure(err error) {
 }
 
 // Gauge registers one whose value is asked for at each scrape.
-func (m *Metrics) Gauge(name, help string, value func() float64) {
-	m.factory.NewGaugeFunc(prometheus.GaugeOpts(opts(name, help)), value)
+func (r Registry) Gauge(name, help string, value func() float64) {
+	promauto.With(r.registerer).NewGaugeFunc(prometheus.GaugeOpts(opts(name, help)), value)
+}
+
+// Counter registers one.
+func (r Registry) Counter(name, help string) prometheus.Counter {
+	return promauto.With(r.registerer).NewCounter(opts(name, help))
+}
+
+// With returns one whose metrics all have some labels.
+func (r Registry) With(labels prometheus.Labels) Registry {
+	return Registry{prometheus.WrapRegistererWith(labels, r.registerer)}
 }

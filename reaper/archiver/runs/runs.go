@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
+	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/commit"
@@ -39,7 +40,9 @@ type Config struct {
 	IsAnothers  func(types.UID) bool
 	ReplicaWait time.Duration
 	// Seen hears of each state of each top-level run.
-	Seen    func(kind stamp.Kind, run kube.Object, gone bool)
+	Seen func(kind stamp.Kind, run kube.Object, gone bool)
+	// Ended, unless it is nil, gets the record of each of those that has ended, as far as the run alone shows it.
+	Ended   func(run *archive.Record)
 	Clock   clock.Clock
 	Log     *slog.Logger
 	Metrics *metrics.Metrics

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -74,7 +75,19 @@ func (w *watch) observe(object kube.Object, gone bool) (isRunning, isTopLevel bo
 		w.queue.setCopy(r, pack(w.kind, object))
 	}
 	w.queue.settle(r, w.config.Clock.Now().Add(lastEventsWait))
+	w.tellOfEnd(object)
 	return false, true
+}
+
+// tellOfEnd lets a run's creation stand in for a finish that it lacks, since that may be long over.
+func (w *watch) tellOfEnd(object kube.Object) {
+	if w.config.Ended == nil {
+		return
+	}
+	run, err := slim(w.kind, object)
+	if err == nil {
+		w.config.Ended(diagnose.RunRecord(diagnose.Run{Kind: w.kind, Object: run, SeenAt: object.GetCreationTimestamp().Time}, w.config.Rules))
+	}
 }
 
 // hasWatchedAllOf reports whether a run was made since the latest list, and has just been seen to end.

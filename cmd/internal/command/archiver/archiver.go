@@ -26,6 +26,7 @@ import (
 	"podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
 	"podlapse.io/podlapse/reaper/archiver"
+	"podlapse.io/podlapse/reaper/archiver/alert"
 	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/importer"
 	"podlapse.io/podlapse/reaper/archiver/scratch"
@@ -38,8 +39,8 @@ const (
 	leastScratch  = 256 << 20
 )
 
-// Run saves and serves until ctx ends.
-func Run(ctx context.Context, o server.ArchiverOptions) error {
+// Run saves and serves until ctx ends. alerts is nil if they are off.
+func Run(ctx context.Context, o server.ArchiverOptions, alerts *alert.Options) error {
 	server.PaceGC(server.BusyHeap)
 	// A timeout would cut every watch, and every long log, short.
 	o.Config.Timeout = 0
@@ -72,7 +73,7 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 	config := archiver.Config{
 		Client: client, Store: store.New(place, identity, own.ServerTime), Place: place,
 		Scratch: space, Clock: clock.RealClock{}, Log: o.Log, Metrics: registry,
-		Retention: o.Retention, RetryFor: o.RetryFor, MaxLogBytes: o.MaxLogBytes, EnvKey: envKey,
+		Retention: o.Retention, RetryFor: o.RetryFor, MaxLogBytes: o.MaxLogBytes, EnvKey: envKey, Alerts: alerts,
 		Pod: o.Pod, AgentNamespace: o.AgentNamespace, AgentWait: o.AgentWait, MarkRuns: o.MarkRuns, ReaperNamespace: o.ReaperNamespace,
 	}
 	for _, address := range o.ImportFrom {
@@ -85,8 +86,14 @@ func Run(ctx context.Context, o server.ArchiverOptions) error {
 			return err
 		}
 	}
-	a := archiver.New(config)
 	group, ctx := errgroup.WithContext(ctx)
+	if o.Listen != "" {
+		config.Access, err = delegate(ctx, o.Config)
+		if err != nil {
+			return err
+		}
+	}
+	a := archiver.New(config)
 	servers, err := newServers(ctx, o, a, forAgents)
 	if err != nil {
 		return err
@@ -181,12 +188,8 @@ func tokenReviews(client kubernetes.Interface, remembered time.Duration) authent
 	}
 }
 
-func newReader(ctx context.Context, o server.ArchiverOptions, a *archiver.Archiver) (*server.HTTPS, error) {
-	access, err := delegate(ctx, o.Config)
-	if err != nil {
-		return nil, err
-	}
-	reader := &server.HTTPS{Handler: withPages(apiserver.Handler(a.ReadConfig(access)), o), AskForClientCertificate: true, Log: o.Log}
+func newReader(ctx context.Context, o server.ArchiverOptions, a *archiver.Archiver) (_ *server.HTTPS, err error) {
+	reader := &server.HTTPS{Handler: withPages(a.API(), o), AskForClientCertificate: true, Log: o.Log}
 	if o.CertDir != "" {
 		reader.Certificate, err = server.WatchCertificate(ctx, o.CertDir, o.Log)
 	} else { // Enough for a port-forward, where the API server's tunnel vouches for us.

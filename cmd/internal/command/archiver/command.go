@@ -23,6 +23,7 @@ type commandLine struct {
 	install   flags.Install
 	pod       string
 	retention flags.Duration
+	alerts    alertFlags
 }
 
 // NewCommand returns podlapse-archiver, which is a root of its own.
@@ -72,6 +73,7 @@ func (o *commandLine) bind(cmd *cobra.Command) {
 		"A namespace whose TaskRuns' logs Tekton's Dashboard may read; repeatable")
 	cmd.Flags().StringVar(&o.Tekton.PasswordFile, "tekton-password-file", "", "File with the password that the Dashboard must give")
 	cmd.Flags().StringVar(&o.Tekton.Listen, "tekton-listen", ":8081", "Address for the Dashboard, with plain HTTP")
+	o.alerts.bind(cmd)
 }
 
 func (o *commandLine) run(cmd *cobra.Command, conn *flags.Connection) (err error) {
@@ -83,11 +85,15 @@ func (o *commandLine) run(cmd *cobra.Command, conn *flags.Connection) (err error
 	if err != nil {
 		return err
 	}
-	o.Config, err = conn.RESTConfig()
+	o.Rules, err = o.install.Rules()
 	if err != nil {
 		return err
 	}
-	o.Rules, err = o.install.Rules()
+	alerts, err := o.alerts.options(o.Rules, o.Log)
+	if err != nil {
+		return err
+	}
+	o.Config, err = conn.RESTConfig()
 	if err != nil {
 		return err
 	}
@@ -100,7 +106,7 @@ func (o *commandLine) run(cmd *cobra.Command, conn *flags.Connection) (err error
 	o.Retention = func(namespace *metav1.ObjectMeta) stamp.RetentionSetting {
 		return stamper.Resolver.Retention(namespace, o.retention.Duration)
 	}
-	return Run(cmd.Context(), o.ArchiverOptions)
+	return Run(cmd.Context(), o.ArchiverOptions, alerts)
 }
 
 func (o *commandLine) validate() error {

@@ -54,6 +54,22 @@ func (e *Explainer) addHistory(ctx context.Context, story *Story, subject *archi
 	}
 }
 
+// SavedHistory takes a saved pod or run that has its culprit and its signature. It reads no log, and also says what it could not read.
+func (e *Explainer) SavedHistory(ctx context.Context, subject *archive.Record) (_ History, unread []string) {
+	story := &Story{Culprit: subject.Culprit}
+	var err error
+	switch {
+	case subject.Culprit == nil || subject.Culprit.UID == "":
+	case subject.IsRun():
+		story.suspects.record, err = e.Saved(ctx, stamp.Ref{Kind: stamp.Pod, Name: subject.Culprit.Pod, UID: subject.Culprit.UID})
+		story.noteUnread("its culprit", err)
+	default:
+		story.suspects.record = subject
+	}
+	e.addHistory(ctx, story, subject, nil)
+	return story.History, story.Unread
+}
+
 // HistoryOf has no Changes yet.
 func HistoryOf(precedent finder.Precedent) History {
 	h := History{

@@ -75,6 +75,9 @@ func judgeHealth(health *api.Health, installNamespace string) []Check {
 	if health.Volume != nil {
 		checks = append(checks, judgeVolume(health.Volume))
 	}
+	if health.Alerting != nil {
+		checks = append(checks, judgeAlerting(health.Alerting))
+	}
 	return slices.Concat(checks, judgeOtherCopies(health), judgeDeliveries(health))
 }
 

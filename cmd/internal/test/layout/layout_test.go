@@ -82,6 +82,7 @@ var places = map[string]place{
 	"reaper/archiver/importer": {
 		mayImport: append([]string{"reaper/archiver/importer/format1", "reaper/archive/api"}, belowCommit...),
 	},
+	"reaper/archiver/alert":            {mayImport: append([]string{"reaper/archive/api"}, belowCommit...)},
 	"reaper/archiver/importer/format1": {mayImport: belowCommit},
 	"reaper/archiver/interim":          {mayImport: append([]string{"reaper/internal/spool"}, belowCommit...)},
 	"reaper/archiver/intake":           {mayImport: append([]string{"reaper/archiver/interim", "reaper/internal/spool"}, sources...)},
@@ -112,7 +113,7 @@ var places = map[string]place{
 	"cmd/internal/command/ui":    {mayImport: append([]string{"cmd/internal/ui", "cmd/internal/ui/loopback"}, commands...)},
 	"cmd/internal/command/archiver": {mayImport: append([]string{
 		"cmd/internal/ui", "reaper/archiver", "reaper/archiver/scratch", "reaper/archiver/cluster", "reaper/archiver/importer",
-		"reaper/archive/store", "reaper/archive/store/bucket", "reaper/archive/api/server",
+		"reaper/archiver/alert", "reaper/archive/store", "reaper/archive/store/bucket", "reaper/archive/api/server",
 	}, commands...)},
 	"cmd/internal/flags":       {mayImport: append([]string{"cmd/internal/exit"}, inspect...)},
 	"cmd/internal/ui":          {mayImport: inspect},

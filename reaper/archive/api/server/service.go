@@ -51,4 +51,14 @@ func withholdNames(health *api.Health) {
 	if health.Volume != nil {
 		health.Volume.OverShare = nil
 	}
+	if health.Alerting == nil {
+		return
+	}
+	for i := range health.Alerting.Alertmanagers {
+		alertmanager := &health.Alerting.Alertmanagers[i]
+		alertmanager.URL = ""
+		if alertmanager.Fault != "" {
+			alertmanager.Fault = "the archiver's log says why"
+		}
+	}
 }

@@ -1,0 +1,22 @@
+package diagnose
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"podlapse.io/podlapse/reaper/archive"
+)
+
+func TestACauseWithoutItsQuotation(t *testing.T) {
+	for cause, unquoted := range map[string]string{
+		"container main exited with 1 (Failed)":                         "container main exited with 1 (Failed)",
+		"container main ran out of memory; its limit is 1Gi (Failed)":   "container main ran out of memory; its limit is 1Gi (Failed)",
+		"task a, step b: exited with 3: password is\nhunter2 (Failed)":  "task a, step b: exited with 3 (Failed)",
+		`"step-b" exited with code 1: hunter2`:                          `"step-b" exited with code 1 (Failed)`,
+		"child 'a' failed: main: Error (exit code 2): hunter2 (Failed)": "child 'a' failed: main: Error (exit code 2) (Failed)",
+		"task a-very-long-na ... hunter2 (Failed)":                      "task a-very-long-na (Failed)",
+	} {
+		assert.Equal(t, unquoted, UnquotedCause(&archive.Record{Cause: cause, Reported: &archive.Reported{Reason: "Failed"}}))
+	}
+}
