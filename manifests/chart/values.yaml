@@ -173,6 +173,21 @@ archive:
   nodeSelector: {kubernetes.io/os: linux}
   tolerations: []
   affinity: {}
+  # Tells Alertmanager of failed runs. See docs/alerts.md.
+  alertmanager:
+    # An address such as http://alertmanager-operated.monitoring:9093, or a list with each replica's. Empty sends no alerts.
+    url: ""
+    # Secrets in the release's namespace, with a bearer token in the key "token" and a CA in "ca.crt".
+    tokenSecret: ""
+    caSecret: ""
+    # The keys of the namespaces' labels that their alerts get, such as [team].
+    namespaceLabels: []
+    # For every alert. Clusters that share an Alertmanager need one, such as {cluster: prod}.
+    labels: {}
+    # Puts the failing line in the alert, for all who can read the chat room.
+    quoteLogs: false
+  # Where people reach the archiver's page, for the link in an alert.
+  pageURL: ""
   # Lets Tekton's Dashboard show the logs of TaskRuns whose pods have gone. See docs/ui.md.
   tekton:
     # Whoever can use the Dashboard can read the TaskRuns' logs of these namespaces. Empty turns the route off.

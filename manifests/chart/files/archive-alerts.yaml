@@ -53,3 +53,10 @@ groups:
         annotations:
           summary: A node's agent does not get its pods to the podlapse archiver, so their logs may not be whole.
           description: The archiver's log names the node, and that agent's log gives the cause. Check what lets it reach the archiver's pods.
+      - alert: PodlapseRunAlertsNotSent
+        expr: min by (alertmanager) (podlapse_archive_alertmanager_up) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The podlapse archiver cannot tell an Alertmanager of failed runs.
+          description: Run "podlapse status", which has the address and the cause. Logs are saved meanwhile.

@@ -1,3 +1,6 @@
+{{- if and (include "podlapse.alertmanagers" . | fromJsonArray) (not (include "podlapse.archiving" .)) }}
+{{- fail "archive.alertmanager.url needs the archive, from which the alerts come: set archive.enabled or archive.bucket" }}
+{{- end }}
 {{- if include "podlapse.archiving" . }}
 {{- $this := list . "archiver" }}
 {{- $values := .Values.archive }}
@@ -6,6 +9,7 @@
 {{- if and (not $values.bucket) (gt (int $values.replicas) 1) }}
 {{- fail "archive.replicas above 1 needs archive.bucket, since the volume serves one pod" }}
 {{- end }}
+{{- $alertArgs := include "podlapse.alertArgs" . | fromJsonArray }}
 {{- $importsVolume := include "podlapse.importsVolume" . }}
 apiVersion: v1
 kind: Service
@@ -94,6 +98,9 @@ spec:
             - --tekton-password-file=/etc/podlapse/tekton/password
             - --tekton-listen=:{{ .port }}
             {{- end }}
+            {{- range $alertArgs }}
+            - {{ quote . }}
+            {{- end }}
             {{- if $certificate }}
             - --cert-dir=/etc/podlapse/certs
             {{- end }}
@@ -124,6 +131,15 @@ spec:
           {{- /* Optional, so that logs are saved while the Secret is missing. The route then refuses everyone. */}}
           {{- $mounts = append $mounts (dict "name" "tekton" "mountPath" "/etc/podlapse/tekton" "readOnly" true) }}
           {{- $volumes = append $volumes (dict "name" "tekton" "secret" (dict "secretName" .passwordSecret "optional" true)) }}
+          {{- end }}
+          {{- if $alertArgs }}
+          {{- /* Optional too. "status" says which file is missing. */}}
+          {{- range $name, $secret := dict "alertmanager-token" $values.alertmanager.tokenSecret "alertmanager-ca" $values.alertmanager.caSecret }}
+          {{- if $secret }}
+          {{- $mounts = append $mounts (dict "name" $name "mountPath" (print "/etc/podlapse/" $name) "readOnly" true) }}
+          {{- $volumes = append $volumes (dict "name" $name "secret" (dict "secretName" $secret "optional" true)) }}
+          {{- end }}
+          {{- end }}
           {{- end }}
           {{- if include "podlapse.ownerRules" . }}
           {{- $mounts = append $mounts (dict "name" "owner-rules" "mountPath" "/etc/podlapse/rules" "readOnly" true) }}
