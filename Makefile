@@ -63,8 +63,8 @@ image: ## Build dist/podlapse.image.tar with no Docker; IMAGE names it, and ARCH
 push: ## Build IMAGE for amd64 and arm64, and push it with your registry login; CHART=oci://... pushes the chart too
 	@$(IMAGE_TOOL) -push -tag '$(IMAGE)' -version '$(VERSION)' -arch '$(or $(ARCH),amd64 arm64)' -chart '$(CHART)'
 
-tools: ## Install the control plane, Helm, an S3 server and the linter into .tools/bin
-	@.ci/tools $(CONTROL_PLANE) helm helm3 s3-server golangci-lint
+tools: ## Install the control plane, Helm, an S3 server, Alertmanager and the linter into .tools/bin
+	@.ci/tools $(CONTROL_PLANE) helm helm3 s3-server alertmanager golangci-lint
 
 # With these three, .ci/run prepares a suite while it waits for something else.
 node-tools:
@@ -78,7 +78,7 @@ race-cache:
 
 # Two packages at a time, so that their control planes do not starve each other.
 test: ## Run unit, property and end-to-end tests; TEST_FLAGS go to go test, and KUBERNETES_VERSION picks the control plane
-	@.ci/tools $(CONTROL_PLANE) helm helm3 s3-server
+	@.ci/tools $(CONTROL_PLANE) helm helm3 s3-server alertmanager
 	go test -p 2 -timeout 30m $(TEST_FLAGS) $(TEST_PACKAGES)
 
 test-ui: ## Run the page in a headless Chromium, which must be on PATH or in CHROMIUM; SCREENSHOTS names a folder for pictures

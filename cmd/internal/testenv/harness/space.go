@@ -43,7 +43,13 @@ type Space struct {
 // Space makes a namespace with this opt-in label, which may be empty, and these settings.
 func (c *Cluster) Space(t testing.TB, enabled string, settings ...string) *Space {
 	t.Helper()
-	s := &Space{Name: fmt.Sprintf("space-%d", spaces.Add(1)), t: t, cluster: c}
+	return c.NamedSpace(t, fmt.Sprintf("space-%d", spaces.Add(1)), enabled, settings...)
+}
+
+// NamedSpace is Space for a name that matters.
+func (c *Cluster) NamedSpace(t testing.TB, name, enabled string, settings ...string) *Space {
+	t.Helper()
+	s := &Space{Name: name, t: t, cluster: c}
 	config := rest.CopyConfig(c.Config)
 	config.WarningHandlerWithContext = s
 	var err error
