@@ -88,6 +88,9 @@ type Record struct {
 // IsRun reports whether the record is a run's, and not a pod's.
 func (r *Record) IsRun() bool { return r.Kind != "" }
 
+// HasFailed goes by the outcome alone, and so is also true of most that were cancelled.
+func (r *Record) HasFailed() bool { return r.Outcome == Failed || r.Outcome == Disrupted }
+
 // Ref names the pod or run.
 func (r *Record) Ref() stamp.Ref {
 	return stamp.Ref{Kind: cmp.Or(r.Kind, stamp.Pod), Name: r.Name, UID: r.UID}

@@ -52,11 +52,11 @@ func (r *logReading) addFollow(now phase, readErr error) {
 	if now == over || r.pane.Only != "" || now == running && readErr != nil {
 		return
 	}
-	follow := r.pane.Link.child("follow").With("phase", string(now))
-	if find := r.pane.Find; find != nil {
-		follow = find.Link.child("follow").With("phase", string(now))
+	shown := r.pane.Link
+	if r.pane.Find != nil {
+		shown = r.pane.Find.Link
 	}
-	r.pane.Follow = &follow
+	r.pane.Follow = new(shown.child("follow").With("phase", string(now)))
 }
 
 // followPause is how often a followed pod is looked at.

@@ -101,7 +101,7 @@ func (v *visit) exists(ref stamp.Ref) bool {
 }
 
 func hasFailed(run *archive.Record) bool {
-	return !run.Cancelled && (run.Outcome == archive.Failed || run.Outcome == archive.Disrupted)
+	return !run.Cancelled && run.HasFailed()
 }
 
 func (w *workloadView) addRuns(live []*archive.Record, onlyFailed bool) {

@@ -84,8 +84,3 @@ func headlineOfScheduler(s *explain.Scheduler, now time.Time) string {
 	}
 	return withCause(name, "its latest run "+endOf(s.Latest, diagnose.Why(s.Latest), now))
 }
-
-// hasFailed says that the reader is after the cause, and not the settings.
-func hasFailed(r *archive.Record) bool {
-	return r.Outcome == archive.Failed || r.Outcome == archive.Disrupted
-}

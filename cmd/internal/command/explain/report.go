@@ -30,7 +30,8 @@ func (p printer) printReport(r *explain.Report) error {
 		return err
 	}
 	p.printVerdict(r)
-	if hasFailed(r.Record) && !p.isWide {
+	// The reader is then after the cause, and not the settings.
+	if r.Record.HasFailed() && !p.isWide {
 		return nil
 	}
 	title := "Settings in its stamp"

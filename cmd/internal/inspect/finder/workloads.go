@@ -31,11 +31,11 @@ func (f *Finder) LiveOf(ctx context.Context, workload string) ([]*archive.Record
 
 // LiveFailures is LiveOf for all that have failed, in any workload. Failed pods stand in for a run that is gone, or may not be read.
 func (f *Finder) LiveFailures(ctx context.Context) ([]*archive.Record, error) {
-	hasFailed := func(r *archive.Record) bool { return r.Outcome == archive.Failed || r.Outcome == archive.Disrupted }
 	mayBeCulprit := func(pod *archive.Record) bool { return pod.Outcome != archive.Succeeded }
-	found, strays, err := f.liveRuns(ctx, hasFailed, mayBeCulprit)
+	found, strays, err := f.liveRuns(ctx, (*archive.Record).HasFailed, mayBeCulprit)
 	for _, pod := range strays {
-		if record := pod.Outline(); hasFailed(record) {
+		record := pod.Outline()
+		if record.HasFailed() {
 			found = append(found, record)
 		}
 	}
