@@ -94,11 +94,10 @@ func (v *visit) unarchived(live []*archive.Record, p *period, rows []*report.Row
 	for _, row := range rows {
 		byWorkload[row.Workload] = row
 	}
-	// A row names only its latest runs. Of the older ones, the archive is asked for one, which answers for its workload.
-	hasOlder := map[string]bool{}
+	// A row names only its latest runs, so the archive is asked for the older ones.
+	var older []*archive.Record
 	for _, run := range live {
-		workload := report.WorkloadOf(run, v.Rules)
-		row := cmp.Or(byWorkload[workload], &report.Row{})
+		row := cmp.Or(byWorkload[report.WorkloadOf(run, v.Rules)], &report.Row{})
 		if !p.covers(run) || slices.ContainsFunc(row.Latest, func(named report.Run) bool { return isSameRun(named, run) }) {
 			continue
 		}
@@ -107,15 +106,17 @@ func (v *visit) unarchived(live []*archive.Record, p *period, rows []*report.Row
 			counted = row.Failures
 		}
 		mayBeCounted := counted > named && named > 0 && !run.FinishedAt.After(row.Latest[named-1].FinishedAt)
-		if _, isAsked := hasOlder[workload]; mayBeCounted && !isAsked {
-			saved, _ := v.finder.Saved(v.ctx, run.Ref()) // One that is listed twice does less harm than one that is missing.
-			hasOlder[workload] = saved != nil
-		}
-		if !mayBeCounted || !hasOlder[workload] {
+		if mayBeCounted {
+			older = append(older, run)
+		} else {
 			missing = append(missing, run)
 		}
 	}
-	return missing
+	saved, err := v.finder.SavedAmong(v.ctx, older)
+	if err != nil {
+		v.warnings.add("Some failures may be listed twice, since the archive could not be asked for them: " + err.Error())
+	}
+	return append(missing, slices.DeleteFunc(older, func(run *archive.Record) bool { return saved.Has(run.UID) })...)
 }
 
 // isSameRun also takes a pod that stands in for its run.

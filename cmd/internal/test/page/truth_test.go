@@ -79,6 +79,24 @@ func TestThePageSaysWhatIsSo(t *testing.T) {
 		b.expect("/ns/"+s.Name+"/job/secret?view=runs&outcome=failed", http.StatusOK, "1 failed run in the cluster")
 	})
 
+	t.Run("of a workload's older failures, each is listed once, archived or not", func(t *testing.T) {
+		s := r.Space(t, "true", "archive=all")
+		for i, setting := range []string{"archive=all", "archive=never", "archive=all", "archive=never", "archive=never"} {
+			pod := s.Create(archiving.Pod(s.Name, fmt.Sprint("task-", i), setting, "delay=1d"))
+			pod = s.Must(kubelet.Fail(t.Context(), s.Client, pod, 1, time.Now().Add(-2*time.Hour)))
+			if setting == "archive=all" {
+				r.awaitSaved(s, pod)
+			}
+		}
+		writer := r.writerFor(t, s.Name)
+		for i := range 25 {
+			later := failedPod(fmt.Sprint("task-", 100+i), "fine\n")
+			succeed(later.Record)
+			require.NoError(t, writer.Add(t.Context(), later))
+		}
+		assert.Contains(t, r.admin(t, "-n", s.Name).text("#unarchived"), "3 failed runs in the cluster")
+	})
+
 	t.Run("a pod that is not archived leads to its workload", func(t *testing.T) {
 		s := r.Space(t, "true", "archive=never")
 		cronJob := harness.CronJob(s.Name, "nightly")
