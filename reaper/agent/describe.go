@@ -43,6 +43,7 @@ func (p *pod) describeSoFar(a *attempt, content spool.Content) archive.Log {
 	case a.Closed:
 	case !p.isComplete(a):
 		log.State = archive.Partial
+		log.OtherLoss = a.knownLoss(content)
 		log.Until = cmp.Or(a.copiedUpTo, a.Joiner.FirstAt, a.foundAt)
 	case log.State == archive.Saved:
 		log.State = archive.Unverified

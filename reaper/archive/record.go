@@ -131,6 +131,8 @@ type Log struct {
 	ResumesAt time.Time `json:"resumesAt,omitzero"`
 	// Until is set for a log whose end never came from its node. It has what was printed up to then.
 	Until time.Time `json:"until,omitzero"`
+	// OtherLoss says what such a log is known to lack besides. Its Cause also has what it only may lack.
+	OtherLoss string `json:"otherLoss,omitempty"`
 	// MissingAttempts, on a container's last attempt, counts the earlier ones that have no log here.
 	MissingAttempts int32 `json:"missingAttempts,omitempty"`
 }

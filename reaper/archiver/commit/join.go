@@ -43,6 +43,10 @@ func join(stored, offered *piece) (*piece, error) {
 		joined = describeContinued(earlier.Log, later.Log, overlapped)
 	}
 	joined.Until = later.Until
+	joined.OtherLoss = ""
+	if !joined.Until.IsZero() {
+		joined.OtherLoss = cmp.Or(earlier.OtherLoss, later.OtherLoss)
+	}
 	joined.ResumesAt = cmp.Or(earlier.ResumesAt, later.ResumesAt)
 	return &piece{source: source{Log: joined}, text: earlier.text}, nil
 }
@@ -91,17 +95,15 @@ func describeJoined(offered, stored archive.Log) archive.Log {
 // describeContinued is for an interim copy whose end has come from elsewhere.
 func describeContinued(interim, later archive.Log, overlapped bool) archive.Log {
 	joined := later
-	// Its cause begins with its missing end, which it now has.
-	_, otherLoss, hasOtherLoss := strings.Cut(interim.Cause, "; ")
 	switch {
 	case later.State == archive.Partial:
 		joined.Cause = joinedCause(later)
 	case interim.Omitted > 0:
 		joined.State = archive.Partial
 		joined.Cause = fmt.Sprintf("it was joined from two copies, and %d bytes are missing from the first", interim.Omitted)
-	case hasOtherLoss:
+	case interim.OtherLoss != "":
 		joined.State = archive.Partial
-		joined.Cause = joinedCause(archive.Log{Cause: otherLoss})
+		joined.Cause = joinedCause(archive.Log{Cause: interim.OtherLoss})
 	case overlapped:
 		joined.State = archive.Unverified
 		joined.Cause = "it was joined from two copies that overlap"

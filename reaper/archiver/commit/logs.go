@@ -220,6 +220,7 @@ func (w *logWriter) describe(record *archive.Record) {
 				logs[i].Omitted = text.Omitted
 				logs[i].Digest = text.Digest
 				logs[i].Until = text.Until
+				logs[i].OtherLoss = text.OtherLoss
 				logs[i].ResumesAt = text.ResumesAt
 			}
 		}

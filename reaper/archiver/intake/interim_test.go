@@ -378,18 +378,25 @@ func TestAnUpdateThatBreaksOffNeitherLosesNorDoublesThePendingLines(t *testing.T
 	}
 }
 
-func TestAJoinKeepsTheKnownGapOfAnInterimCopy(t *testing.T) {
-	r := newRig(t)
-	u, members := r.newSeries().next(archive.Partial, fixture.Lines(0, 6))
-	u.Logs[0].Cause = "its node removed a rotated file"
-	require.Equal(t, http.StatusNoContent, r.request(delivery.UpdatePath, u, members))
-	r.agent = "next"
-	r.change(fixture.Succeeded)
-	p := r.parcelOf(r.live, fixture.Lines(4, 9))
-	p.Logs[0].State = archive.Unverified
-	require.Equal(t, http.StatusNoContent, r.post(p))
-	r.change(fixture.Marked)
-	r.pass(time.Second)
-	want := "the log is partial: it was joined from two copies, and of one, its node removed a rotated file"
-	assert.Equal(t, []string{want}, r.Record(r.live).Logs[0].Caveats())
+func TestAJoinKeepsTheKnownGapOfAnInterimCopyAndMakesNoneOfADoubt(t *testing.T) {
+	const loss = "its node removed a rotated file"
+	for want, interim := range map[string]archive.Log{
+		"the log is partial: it was joined from two copies, and of one, " + loss: {Cause: loss, OtherLoss: loss},
+		"the log may not be whole: it was joined from two copies that overlap":   {Cause: "the agent did not see it begin"},
+	} {
+		r := newRig(t)
+		u, members := r.newSeries().next(archive.Partial, fixture.Lines(0, 6))
+		u.Logs[0].Cause = interim.Cause
+		u.Logs[0].OtherLoss = interim.OtherLoss
+		require.Equal(t, http.StatusNoContent, r.request(delivery.UpdatePath, u, members))
+		r.agent = "next"
+		r.change(fixture.Succeeded)
+		p := r.parcelOf(r.live, fixture.Lines(4, 9))
+		p.Logs[0].State = archive.Unverified
+		require.Equal(t, http.StatusNoContent, r.post(p))
+		r.change(fixture.Marked)
+		r.pass(time.Second)
+		assert.Equal(t, []string{want}, r.Record(r.live).Logs[0].Caveats())
+		assert.Empty(t, r.Record(r.live).Logs[0].OtherLoss)
+	}
 }
