@@ -394,7 +394,7 @@ spec:
               app.kubernetes.io/component: reaper
       containers:
         - name: reaper
-          image: "podlapse:0.2.0"
+          image: "podlapse:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -465,7 +465,7 @@ spec:
               app.kubernetes.io/component: webhook
       containers:
         - name: webhook
-          image: "podlapse:0.2.0"
+          image: "podlapse:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

@@ -2,7 +2,7 @@ apiVersion: v2
 name: podlapse
 description: Removes finished pods on time, and never before their owner has read the result.
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 # The webhooks rely on matchConditions.
 kubeVersion: ">=1.30.0-0"

@@ -49,6 +49,14 @@ archive:
   secretName: archiver-tls
   replicas: 2
   port: 18443
+  alertmanager:
+    url: [https://alertmanager-0.example.com, https://alertmanager-1.example.com]
+    tokenSecret: alertmanager-token
+    caSecret: alertmanager-ca
+    namespaceLabels: [example.com/team]
+    labels: {cluster: ci-east}
+    quoteLogs: true
+  pageURL: https://logs.example.com
   tekton: {namespaces: [ci, cd], passwordSecret: dashboard, port: 18081}
   agent:
     <<: *pod
