@@ -70,6 +70,7 @@ func New(config Config) *Alerter {
 		a.senders = append(a.senders, &sender{
 			client:  client{root: root, tokenFile: config.TokenFile, caFile: config.CAFile},
 			cluster: config.Store.Cluster(), outlook: a.outlook.Load, now: config.Store.Now, log: config.Log,
+			told: map[string]*toldAlert{},
 		})
 	}
 	a.registerMetrics()

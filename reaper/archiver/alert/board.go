@@ -99,10 +99,9 @@ func (b *board) review() {
 		}
 		hasMoreRoom := e.standing.dropEnded(b.witness.successes, now)
 		e.mayRefill = e.mayRefill || (hasMoreRoom && e.standing.overLimit > 0)
-		for run, finishedAt := range e.standing.awaited {
-			if !unready.Has(run) {
-				delete(e.standing.awaited, run)
-				b.witness.agenda.ask(namespace, finishedAt)
+		for name, run := range e.standing.awaited {
+			if !unready.Has(name) && !b.busy.Has(namespace) {
+				b.witness.agenda.ask(namespace, time.Unix(run.end.FinishedAt, 0))
 			}
 		}
 	}
@@ -173,11 +172,17 @@ func (b *board) count() (open, overLimit int) {
 }
 
 func (b *board) outlook() *outlook {
-	o := &outlook{alerts: map[string]*alert{}, unknown: sets.New[string]()}
+	o := &outlook{alerts: map[string]*alert{}, unknown: sets.New[scope]()}
 	for namespace, e := range b.namespaces {
 		if e.standing == nil {
-			o.unknown.Insert(namespace.Name)
+			o.unknown.Insert(scope{namespace: namespace.Name})
 			continue
+		}
+		for _, run := range e.standing.awaited {
+			// The replica before this one may have given up waiting, and opened an alert.
+			if !b.witness.successes.follow(idOf(namespace.Name, run.workload), run.end) {
+				o.unknown.Insert(scope{namespace.Name, run.workload})
+			}
 		}
 		e.publish(b.config.Store.Cluster())
 		for _, p := range e.alerts {

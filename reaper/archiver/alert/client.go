@@ -48,6 +48,11 @@ func (e *refusalError) Error() string {
 	return fmt.Sprintf("it answered %d %s: %q", e.code, http.StatusText(e.code), e.text)
 }
 
+func (e *refusalError) isLasting() bool {
+	isBusy := e.code >= http.StatusInternalServerError || e.code == http.StatusTooManyRequests
+	return !isBusy || e.code == http.StatusNotImplemented
+}
+
 // errNoList is for an address that takes alerts and does not show them, as a proxy may.
 var errNoList = errors.New("it does not list its alerts")
 
@@ -70,20 +75,21 @@ func (c client) list(ctx context.Context, visit func(*alert)) error {
 	filter := url.Values{"filter": {fmt.Sprintf("%s=%q", nameLabel, Name)}}
 	err := c.call(ctx, http.MethodGet, filter, nil, func(response *http.Response) error {
 		items := json.NewDecoder(io.LimitReader(response.Body, maxListSize))
-		start, _ := items.Token()
+		start, _ := items.Token() // Whatever it is, it is no list.
 		if start != json.Delim('[') {
 			return errNoList
 		}
 		for items.More() {
 			var item alert
-			if items.Decode(&item) != nil {
-				return errNoList
+			if err := items.Decode(&item); err != nil {
+				return err
 			}
 			visit(&item)
 		}
-		return nil
+		_, err := items.Token()
+		return err
 	})
-	if _, isRefused := errors.AsType[*refusalError](err); isRefused {
+	if refusal, isRefused := errors.AsType[*refusalError](err); isRefused && refusal.isLasting() {
 		return errNoList
 	}
 	return err

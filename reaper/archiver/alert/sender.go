@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,14 +22,24 @@ const (
 	lease        = time.Hour
 	batchSize    = 100
 	longestPause = 15 * time.Second
+	// clockSlack dates a resolved alert's end back. Alertmanager would take an end that is in its future for no end.
+	clockSlack = time.Minute
 )
 
 // outlook is what each Alertmanager should have. It is never changed.
 type outlook struct {
 	// alerts are by their fingerprints. One that has not changed is the same pointer as in the outlook before.
 	alerts map[string]*alert
-	// unknown has the namespaces whose failures have yet to be read. Their alerts are left as they are.
-	unknown sets.Set[string]
+	// unknown has the workloads whose failures have yet to be judged. Their alerts are left as they are.
+	unknown sets.Set[scope]
+}
+
+// scope is all of a namespace if it has no workload.
+type scope struct{ namespace, workload string }
+
+func (o *outlook) hasEnded(fingerprint string, a *alert) bool {
+	namespace := a.Labels[namespaceLabel]
+	return o.alerts[fingerprint] == nil && !o.unknown.HasAny(scope{namespace: namespace}, scope{namespace, a.Labels[workloadLabel]})
 }
 
 // sender brings one Alertmanager in line with the outlook. Its queue is the difference, and so no longer than both together.
@@ -59,6 +71,8 @@ type sender struct {
 type toldAlert struct {
 	*alert
 	at time.Time
+	// hasFired says that it has had this alert, if not this version of it.
+	hasFired bool
 }
 
 // change is one alert of the queue.
@@ -103,7 +117,7 @@ func (s *sender) step(ctx context.Context) {
 
 func (s *sender) send(ctx context.Context) error {
 	if s.outlook() == nil {
-		s.told = nil
+		clear(s.told)
 		s.isSure = false
 	} else if err := s.adopt(ctx); err != nil {
 		return err
@@ -131,7 +145,7 @@ func (s *sender) adopt(ctx context.Context) error {
 	firing := map[string]*toldAlert{}
 	err := s.client.list(ctx, func(found *alert) {
 		if found.Annotations[clusterAnnotation] == s.cluster {
-			firing[fingerprintOf(found.Labels)] = &toldAlert{alert: ended(found)}
+			firing[fingerprintOf(found.Labels)] = &toldAlert{alert: ended(found), hasFired: true}
 		}
 	})
 	switch {
@@ -139,7 +153,12 @@ func (s *sender) adopt(ctx context.Context) error {
 	case err != nil:
 		return err
 	default:
-		s.told = firing
+		// One that has restarted lacks its alerts, but remembers what it has announced. So it must still hear of their ends.
+		maps.DeleteFunc(s.told, func(_ string, told *toldAlert) bool { return !told.hasFired })
+		maps.Copy(s.told, firing)
+	}
+	for _, told := range s.told {
+		told.at = time.Time{}
 	}
 	s.isSure = true
 	return nil
@@ -152,7 +171,7 @@ func (s *sender) queue(wanted *outlook) []change {
 	}
 	var queue, again []change
 	for fingerprint, told := range s.told {
-		if wanted.alerts[fingerprint] == nil && !wanted.unknown.Has(told.Labels[namespaceLabel]) {
+		if wanted.hasEnded(fingerprint, told.alert) {
 			queue = append(queue, change{fingerprint: fingerprint, alert: ended(told.alert), isResolved: true})
 		}
 	}
@@ -177,13 +196,11 @@ func ended(firing *alert) *alert {
 }
 
 func (s *sender) post(ctx context.Context, batch []change) error {
-	if s.told == nil {
-		s.told = map[string]*toldAlert{}
-	}
 	var alerts []alert
 	for _, c := range batch {
 		alerts = append(alerts, c.dated(s.now()))
-		s.told[c.fingerprint] = &toldAlert{alert: c.alert}
+		earlier := s.told[c.fingerprint]
+		s.told[c.fingerprint] = &toldAlert{alert: c.alert, hasFired: earlier != nil && earlier.hasFired}
 	}
 	if err := s.client.post(ctx, alerts); err != nil {
 		return err
@@ -191,7 +208,7 @@ func (s *sender) post(ctx context.Context, batch []change) error {
 	s.calledAt = time.Now()
 	s.sent.Add(float64(len(batch)))
 	for _, c := range batch {
-		s.told[c.fingerprint].at = s.calledAt
+		s.told[c.fingerprint] = &toldAlert{alert: c.alert, at: s.calledAt, hasFired: true}
 		if c.isResolved {
 			delete(s.told, c.fingerprint)
 		}
@@ -202,13 +219,11 @@ func (s *sender) post(ctx context.Context, batch []change) error {
 // dated allows for a node whose clock is ahead, since an alert that ends before its start spoils its whole batch.
 func (c change) dated(now time.Time) alert {
 	dated := *c.alert
-	if dated.StartsAt.After(now) {
-		dated.StartsAt = now
-	}
 	dated.EndsAt = now.Add(lease)
 	if c.isResolved {
-		dated.EndsAt = now
+		dated.EndsAt = now.Add(-clockSlack)
 	}
+	dated.StartsAt = slices.MinFunc([]time.Time{c.StartsAt, now, dated.EndsAt}, time.Time.Compare)
 	return dated
 }
 

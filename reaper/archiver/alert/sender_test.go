@@ -35,7 +35,7 @@ func newFront(t *testing.T) *front {
 	counter := prometheus.NewCounter(prometheus.CounterOpts{Name: "any"})
 	f.sender = &sender{
 		client: client{root: root}, cluster: "ours", outlook: func() *outlook { return f.wanted }, now: time.Now,
-		log: slog.New(slog.DiscardHandler), sent: counter, failures: counter,
+		log: slog.New(slog.DiscardHandler), sent: counter, failures: counter, told: map[string]*toldAlert{},
 	}
 	return f
 }
@@ -79,7 +79,7 @@ func alertOn(cluster, namespace, workload string) *alert {
 }
 
 func outlookOf(alerts ...*alert) *outlook {
-	o := &outlook{alerts: map[string]*alert{}, unknown: sets.New("unread")}
+	o := &outlook{alerts: map[string]*alert{}, unknown: sets.New(scope{namespace: "unread"}, scope{"ci", "awaited"})}
 	for _, a := range alerts {
 		o.alerts[fingerprintOf(a.Labels)] = a
 	}
@@ -102,12 +102,32 @@ func TestAnAddressThatListsNothingStillHearsOfEachEnd(t *testing.T) {
 
 func TestATakeoverResolvesOnlyWhatItKnowsToBeOver(t *testing.T) {
 	f := newFront(t)
+	isBusy := true
 	f.list = func(w http.ResponseWriter, _ *http.Request) {
-		firing := []*alert{alertOn("ours", "ci", "over"), alertOn("ours", "unread", "unknown"), alertOn("theirs", "ci", "foreign")}
+		if isBusy {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		firing := []*alert{
+			alertOn("ours", "ci", "over"), alertOn("ours", "unread", "any"), alertOn("ours", "ci", "awaited"), alertOn("theirs", "ci", "foreign"),
+		}
 		assert.NoError(t, json.NewEncoder(w).Encode(firing))
 	}
 	assert.Empty(t, f.step(t, nil))
+	assert.Empty(t, f.step(t, outlookOf()))
+	isBusy = false
 	assert.Equal(t, []string{"-over"}, f.step(t, outlookOf()))
+}
+
+func TestAnAlertmanagerThatHasRestartedHearsOfTheEndOfWhatItHad(t *testing.T) {
+	f := newFront(t)
+	f.list = func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "[]") }
+	stays, heals, neverFired := alertOn("ours", "ci", "stays"), alertOn("ours", "ci", "heals"), alertOn("ours", "ci", "never")
+	f.step(t, outlookOf(stays, heals))
+	f.post = func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }
+	f.step(t, outlookOf(stays, heals, neverFired))
+	f.post = nil
+	assert.Equal(t, []string{"-heals", "+stays"}, f.step(t, outlookOf(stays)))
 }
 
 func TestTheQueueIsBoundedWhileRequestsFail(t *testing.T) {
@@ -137,9 +157,9 @@ func TestWhatOnlyLooksLikeASuccessIsAFault(t *testing.T) {
 	}
 }
 
-func TestAnAlertNeverEndsBeforeItStarts(t *testing.T) {
+func TestAResolvedAlertHasEndedByAnyClockAndNotBeforeItsStart(t *testing.T) {
 	now := time.Now()
 	dated := change{alert: &alert{StartsAt: now.Add(time.Minute)}, isResolved: true}.dated(now)
-	assert.Equal(t, now, dated.StartsAt)
-	assert.Equal(t, now, dated.EndsAt)
+	assert.True(t, dated.EndsAt.Before(now.Add(-30*time.Second)))
+	assert.False(t, dated.StartsAt.After(dated.EndsAt))
 }

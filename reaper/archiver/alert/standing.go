@@ -56,14 +56,19 @@ func (f failure) with(other failure) failure {
 // standing is what is open in one namespace.
 type standing struct {
 	failures map[failureKey]failure
-	// awaited has the finish of each run that has not succeeded, and has pods that are yet to be saved.
-	awaited map[runName]time.Time
+	// awaited has the runs that have not succeeded, and have pods that are yet to be saved.
+	awaited map[runName]awaitedRun
 	// overLimit counts the failures that were left out.
 	overLimit int
 }
 
+type awaitedRun struct {
+	workload string
+	end      store.End
+}
+
 func newStanding() *standing {
-	return &standing{failures: map[failureKey]failure{}, awaited: map[runName]time.Time{}}
+	return &standing{failures: map[failureKey]failure{}, awaited: map[runName]awaitedRun{}}
 }
 
 func (s *standing) clone() *standing {

@@ -32,7 +32,9 @@ type survey struct {
 	// unready has the runs whose pods were not all saved when it began.
 	unready sets.Set[runName]
 
-	found *standing
+	// oldest is the earliest finish of a failure that can still be open.
+	oldest time.Time
+	found  *standing
 	// latest has the record of each failure that it has found.
 	latest      map[failureKey]*archive.Record
 	undiagnosed []*archive.Record
@@ -45,7 +47,8 @@ func (s *survey) run(ctx context.Context, earlier *standing) (_ *standing, isUns
 	s.latest = map[failureKey]*archive.Record{}
 	s.overLimit = sets.New[failureKey]()
 	now := s.config.Store.Now()
-	since := slices.MaxFunc([]time.Time{s.request.since, now.Add(-lifetime)}, time.Time.Compare)
+	s.oldest = now.Add(-lifetime)
+	since := slices.MaxFunc([]time.Time{s.request.since, s.oldest}, time.Time.Compare)
 	unreadable, err := s.scan(ctx, since)
 	if err != nil {
 		return nil, false, err
@@ -86,14 +89,16 @@ func (s *survey) visit(saved *store.Saved) {
 	if !isRun(saved.Record, s.config.Rules) {
 		return
 	}
-	workload := idOf(s.namespace.Name, report.WorkloadOf(saved.Record, s.config.Rules))
+	workload := report.WorkloadOf(saved.Record, s.config.Rules)
+	id := idOf(s.namespace.Name, workload)
 	name := nameOf(s.namespace.Name, saved.Ref())
+	end := store.EndOf(saved.Record)
 	switch {
 	case saved.Outcome == archive.Succeeded:
-		s.successes.add(workload, store.EndOf(saved.Record))
-	case saved.IsImported(), saved.Erased != nil, s.successes.follow(workload, store.EndOf(saved.Record)):
+		s.successes.add(id, end)
+	case saved.IsImported(), saved.Erased != nil, s.successes.follow(id, end):
 	case s.unready.Has(name):
-		s.found.awaited[name] = saved.FinishedAt
+		s.found.awaited[name] = awaitedRun{workload: workload, end: end}
 	default:
 		s.undiagnosed = append(s.undiagnosed, saved.Record)
 	}
@@ -140,9 +145,9 @@ func (s *survey) limit() {
 
 // carryOver adds what the scan has not covered. It reports whether that has a failure which the scan should have found.
 func (s *survey) carryOver(earlier *standing, since time.Time, hasGaps bool) (isUnsure bool) {
-	for name, finishedAt := range earlier.awaited {
-		if finishedAt.Unix() < since.Unix() {
-			s.found.awaited[name] = finishedAt
+	for name, run := range earlier.awaited {
+		if run.end.FinishedAt < since.Unix() && run.end.FinishedAt >= s.oldest.Unix() {
+			s.found.awaited[name] = run
 		}
 	}
 	for key, f := range earlier.failures {

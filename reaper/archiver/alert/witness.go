@@ -90,7 +90,7 @@ func (w *Witness) noteSaved(saved *store.Saved) {
 	case saved.Erased != nil:
 		w.agenda.askAfterErasure(namespace)
 		return
-	case saved.IsImported():
+	case saved.IsImported(), saved.Service && !w.isUnderRun(saved.Record):
 		return
 	case saved.Outcome != archive.Succeeded:
 		// A pod's run cannot have ended before the pod was made.
@@ -104,6 +104,11 @@ func (w *Witness) noteSaved(saved *store.Saved) {
 	if !saved.IsRun() && isRun(saved.Record, w.rules) && saved.Newest().Header.SavedAt.Sub(saved.FinishedAt) > lateAfter {
 		w.agenda.awaitBacklog(namespace)
 	}
+}
+
+func (w *Witness) isUnderRun(pod *archive.Record) bool {
+	run, _ := report.RunOf(pod.Ref(), pod.Owners, w.rules)
+	return run != pod.Ref()
 }
 
 // expectsNews reports whether a failure is likely to be saved just now.
