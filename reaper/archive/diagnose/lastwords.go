@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"strings"
@@ -26,11 +27,30 @@ func isData(message string) bool {
 // quotation matches from an exit code on: as we word it, as Tekton does, and as Argo does. A long cause may have lost its middle.
 var quotation = regexp.MustCompile(`(?s)(exited with (?:code )?-?\d+|\(exit code -?\d+\)):.*| \.\.\. .*`)
 
-// UnquotedCause is a record's cause without the container's last words, which may be a line of its log.
+// plainReason is the reason of a condition, and no message.
+var plainReason = regexp.MustCompile(`^\w*$`)
+
+// UnquotedCause is a record's cause without what may be text of a log: a container's last words, and what an unknown engine says.
 func UnquotedCause(record *archive.Record) string {
-	cause := quotation.ReplaceAllString(record.Cause, "$1")
-	if cause != record.Cause && record.Reported != nil && record.Reported.Reason != "" {
-		cause += " (" + record.Reported.Reason + ")"
+	cause := record.Cause
+	var reason string
+	if record.Reported != nil {
+		reason = record.Reported.Reason
 	}
-	return cause
+	cause, hasReason := strings.CutSuffix(cause, " ("+reason+")")
+	isForeign := record.IsRun() && !isKnownEngine(record.Kind) && record.Outcome != archive.Disrupted
+	if isForeign && !plainReason.MatchString(reason) {
+		reason = ""
+	}
+	if isForeign && record.Culprit == nil {
+		return cmp.Or(reason, "its status says why")
+	}
+	unquoted := quotation.ReplaceAllString(cause, "$1")
+	if unquoted != cause && strings.HasSuffix(cause, inCrashLoop) {
+		unquoted += inCrashLoop
+	}
+	if hasReason && reason != "" {
+		unquoted += " (" + reason + ")"
+	}
+	return unquoted
 }
