@@ -60,12 +60,16 @@ type Record struct {
 	Signature string `json:"signature,omitempty"`
 	// Cancelled says that it was told to stop. It then has no culprit.
 	Cancelled bool `json:"cancelled,omitempty"`
+	// Abandoned says that a run was deleted while nothing was wrong with it. Like its Culprit, that takes its pods. It is not stored.
+	Abandoned bool `json:"-"`
 	// Reported is only for a run that has not succeeded. Earlier releases wrote none.
 	Reported *Reported `json:"reported,omitempty"`
 	// Stuck, Task and Tolerated are what a run's diagnosis needs of a pod, beside its labels. Task is the name of its Argo node.
 	Stuck     Stuck  `json:"stuck,omitempty"`
 	Task      string `json:"task,omitempty"`
 	Tolerated bool   `json:"tolerated,omitempty"`
+	// OnlyFailures says that the pod would not have been saved, had it succeeded.
+	OnlyFailures bool `json:"onlyFailures,omitempty"`
 	// Service says that the pod was to run until its owner replaced it.
 	Service bool `json:"service,omitempty"`
 	// Restarts counts those of all of a pod's containers.

@@ -61,6 +61,8 @@ func (l *Lineup) Complete(run *archive.Record) {
 	run.Cancelled = finding.Cancelled
 	run.Cause = finding.Cause
 	run.Signature = finding.Signature
+	isNothingAmiss := !finding.isNamed && status.Cause == wasDeleted && (finding.Pod < 0 || l.suspects[finding.Pod].wasOnlyRemoved())
+	run.Abandoned = run.Outcome == archive.Disrupted && isNothingAmiss
 	run.Culprit = nil
 	run.FailingLine = nil
 	if finding.failure.cause == "" {

@@ -29,6 +29,9 @@ func PodRecord(p Pod) *archive.Record {
 	}
 	record.Group = groupOfPod(p.Pod)
 	record.Service = podstate.IsService(p.Pod)
+	if asking := podstate.AskingStamp(p.Pod); asking != nil {
+		record.OnlyFailures = !asking.Archive.Covers(true)
+	}
 	noteAnnotations(record, p.Annotations)
 	for _, status := range podstate.Statuses(p.Pod) {
 		record.Restarts += podstate.Restarts(&status)

@@ -71,6 +71,18 @@ func (s Suspect) HasFailed(isAlone bool) bool {
 	return true
 }
 
+// WasAbandoned reports whether someone deleted a pod or run while nothing was wrong with it. A run must have been completed.
+func WasAbandoned(record *archive.Record) bool {
+	if record.IsRun() {
+		return record.Abandoned
+	}
+	return SuspectOf(record).result == deleted
+}
+
+func (s Suspect) wasOnlyRemoved() bool {
+	return slices.Contains([]result{running, dismissed, deleted, signalled}, s.result)
+}
+
 func (s Suspect) wasStuck() bool { return s.result == crashing || s.result == waiting }
 
 func traitIf(has bool, t trait) trait {

@@ -47,14 +47,29 @@ func (s Successes) Add(workload string, end End) bool {
 	return isLater
 }
 
-type successesFile struct {
-	Version   int       `json:"v"`
+// SuccessLog is what is stored of them. Nothing took note of a success before Since, which is zero if nothing ever has.
+type SuccessLog struct {
+	Since     time.Time `json:"since"`
 	Successes Successes `json:"successes"`
+}
+
+func (l *SuccessLog) add(other SuccessLog) {
+	if l.Since.IsZero() || other.Since.Before(l.Since) {
+		l.Since = other.Since
+	}
+	for workload, end := range other.Successes {
+		l.Successes.Add(workload, end)
+	}
+}
+
+type successesFile struct {
+	Version int `json:"v"`
+	SuccessLog
 }
 
 // ReadSuccesses merges what all replicas have written. It also returns the keys, which the next write replaces.
 // What is damaged, or of a later format, is passed over and stays.
-func (s *Store) ReadSuccesses(ctx context.Context) (all Successes, keys []string, err error) {
+func (s *Store) ReadSuccesses(ctx context.Context) (all *SuccessLog, keys []string, err error) {
 	for range maxRelists {
 		all, keys, err = s.readSuccessesOnce(ctx)
 		if !IsAbsent(err) {
@@ -64,7 +79,7 @@ func (s *Store) ReadSuccesses(ctx context.Context) (all Successes, keys []string
 	return nil, nil, errKeepsChanging
 }
 
-func (s *Store) readSuccessesOnce(ctx context.Context) (all Successes, keys []string, err error) {
+func (s *Store) readSuccessesOnce(ctx context.Context) (all *SuccessLog, keys []string, err error) {
 	var listed []string
 	err = s.bucket.List(ctx, successesFolder, func(key string) {
 		if strings.HasSuffix(key, entrySuffix) {
@@ -74,7 +89,7 @@ func (s *Store) readSuccessesOnce(ctx context.Context) (all Successes, keys []st
 	if err != nil {
 		return nil, nil, err
 	}
-	all = Successes{}
+	all = &SuccessLog{Successes: Successes{}}
 	for _, key := range listed {
 		data, _, err := bucket.ReadBytes(ctx, s.bucket, key, 0, maxSuccessesSize)
 		if err != nil {
@@ -85,16 +100,14 @@ func (s *Store) readSuccessesOnce(ctx context.Context) (all Successes, keys []st
 			continue
 		}
 		keys = append(keys, key)
-		for workload, end := range file.Successes {
-			all.Add(workload, end)
-		}
+		all.add(file.SuccessLog)
 	}
 	return all, keys, nil
 }
 
 // WriteSuccesses takes all that is still of use in the objects that it replaces. It returns the keys that the next write replaces.
-func (s *Store) WriteSuccesses(ctx context.Context, successes Successes, replaced []string) (keys []string, err error) {
-	data, err := json.Marshal(successesFile{Version: formatVersion, Successes: successes})
+func (s *Store) WriteSuccesses(ctx context.Context, log *SuccessLog, replaced []string) (keys []string, err error) {
+	data, err := json.Marshal(successesFile{Version: formatVersion, SuccessLog: *log})
 	if err != nil {
 		return replaced, err
 	}

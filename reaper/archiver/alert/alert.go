@@ -63,7 +63,7 @@ type Alerter struct {
 // New is called before the store is used. It registers the metrics.
 func New(config Config) *Alerter {
 	a := &Alerter{
-		Witness: newWitness(config.Rules), config: &config, namespaces: newNamespaces(&config.Labels, config.Log),
+		Witness: newWitness(config.Rules, config.Store.Now()), config: &config, namespaces: newNamespaces(&config.Labels, config.Log),
 	}
 	config.Store.Listen(a.Witness.noteSaved)
 	for _, root := range config.Alertmanagers {

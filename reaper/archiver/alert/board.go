@@ -137,7 +137,7 @@ func (b *board) startSurvey(ctx context.Context, namespace archive.Namespace, e 
 	own := len(earlier.failures)
 	s := &survey{
 		config: b.config, successes: b.witness.successes, namespace: namespace, request: r,
-		room: roomBeside(own, open-own), unready: b.witness.unsaved.runs(),
+		room: roomBeside(own, open-own), unready: b.witness.unsaved.runs(), watchedSince: b.witness.successes.watchedSince(),
 	}
 	b.busy.Insert(namespace)
 	b.surveys.Go(func() {

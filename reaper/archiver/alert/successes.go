@@ -29,12 +29,14 @@ type successes struct {
 	mu            sync.Mutex
 	recent, older store.Successes
 	closing       store.Successes
-	// version counts the changes to closing.
+	// since is when this or any earlier replica began to take note of them.
+	since time.Time
+	// version counts the changes to closing and since.
 	version int
 }
 
-func newSuccesses() *successes {
-	return &successes{recent: store.Successes{}, closing: store.Successes{}}
+func newSuccesses(now time.Time) *successes {
+	return &successes{recent: store.Successes{}, closing: store.Successes{}, since: now}
 }
 
 func (s *successes) add(id workloadID, end store.End) {
@@ -70,23 +72,34 @@ func (s *successes) follow(id workloadID, failure store.End) bool {
 	return true
 }
 
-func (s *successes) addStored(stored store.Successes) {
+func (s *successes) watchedSince() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for workload, end := range stored {
+	return s.since
+}
+
+func (s *successes) addStored(stored *store.SuccessLog) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if stored.Since.IsZero() || stored.Since.After(s.since) {
+		s.version++
+	} else {
+		s.since = stored.Since
+	}
+	for workload, end := range stored.Successes {
 		s.closing.Add(workload, end)
 	}
 }
 
 // toStore forgets those from before a time. It returns nil if nothing has changed since a version.
-func (s *successes) toStore(storedVersion int, since time.Time) (_ store.Successes, version int) {
+func (s *successes) toStore(storedVersion int, since time.Time) (_ *store.SuccessLog, version int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.version == storedVersion {
 		return nil, s.version
 	}
 	maps.DeleteFunc(s.closing, func(_ string, end store.End) bool { return end.FinishedAt < since.Unix() })
-	return maps.Clone(s.closing), s.version
+	return &store.SuccessLog{Since: s.since, Successes: maps.Clone(s.closing)}, s.version
 }
 
 // successKeeper moves the successes between memory and the bucket.

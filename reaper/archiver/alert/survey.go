@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/report"
 	"podlapse.io/podlapse/reaper/archive/store"
 )
@@ -31,6 +33,8 @@ type survey struct {
 	room int
 	// unready has the runs whose pods were not all saved when it began.
 	unready sets.Set[runName]
+	// watchedSince is when alerts were first turned on.
+	watchedSince time.Time
 
 	// oldest is the earliest finish of a failure that can still be open.
 	oldest time.Time
@@ -39,6 +43,8 @@ type survey struct {
 	latest      map[failureKey]*archive.Record
 	undiagnosed []*archive.Record
 	overLimit   sets.Set[failureKey]
+	// unwatched has the workloads whose successes were not saved, at a time when nothing else took note of them.
+	unwatched sets.Set[string]
 }
 
 // run returns the new standing. isUnsure says that a failure has changed, and that one from before the survey's start may take its place.
@@ -46,6 +52,7 @@ func (s *survey) run(ctx context.Context, earlier *standing) (_ *standing, isUns
 	s.found = newStanding()
 	s.latest = map[failureKey]*archive.Record{}
 	s.overLimit = sets.New[failureKey]()
+	s.unwatched = sets.New[string]()
 	now := s.config.Store.Now()
 	s.oldest = now.Add(-lifetime)
 	since := slices.MaxFunc([]time.Time{s.request.since, s.oldest}, time.Time.Compare)
@@ -53,6 +60,7 @@ func (s *survey) run(ctx context.Context, earlier *standing) (_ *standing, isUns
 	if err != nil {
 		return nil, false, err
 	}
+	s.dropUnwatched()
 	earlier.dropEnded(s.successes, now)
 	isUnsure = s.carryOver(earlier, since, unreadable > 0)
 	s.found.dropEnded(s.successes, now)
@@ -86,6 +94,9 @@ func (s *survey) scan(ctx context.Context, since time.Time) (unreadable int, err
 
 // visit gets the newest first, and so need not diagnose what a success has followed.
 func (s *survey) visit(saved *store.Saved) {
+	if saved.OnlyFailures && saved.Newest().Header.SavedAt.Before(s.watchedSince) {
+		s.unwatched.Insert(report.WorkloadOf(saved.Record, s.config.Rules))
+	}
 	if !isRun(saved.Record, s.config.Rules) {
 		return
 	}
@@ -117,7 +128,7 @@ func (s *survey) diagnose(ctx context.Context) error {
 	return nil
 }
 
-// judge passes over a run that was cancelled, or whose culprit was erased. Neither has a signature.
+// judge passes over a run whose culprit was erased, which has no signature. A delete is how a Job is cancelled.
 func (s *survey) judge(record *archive.Record) {
 	key := failureKey{workload: report.WorkloadOf(record, s.config.Rules), signature: record.Signature}
 	f := failure{
@@ -125,7 +136,7 @@ func (s *survey) judge(record *archive.Record) {
 		run: nameOf(s.namespace.Name, record.Ref()), end: store.EndOf(record),
 	}
 	switch {
-	case record.Cancelled:
+	case record.Cancelled, diagnose.WasAbandoned(record):
 	case record.Signature != "":
 		s.found.add(key, f)
 		if s.found.failures[key].end == f.end {
@@ -134,6 +145,13 @@ func (s *survey) judge(record *archive.Record) {
 	case record.Outcome == archive.Ended && record.Cause == "":
 		s.successes.add(f.workload, f.end)
 	}
+}
+
+// dropUnwatched removes the failures that may have been followed by a success of which nothing is left.
+func (s *survey) dropUnwatched() {
+	maps.DeleteFunc(s.found.failures, func(key failureKey, f failure) bool {
+		return s.unwatched.Has(key.workload) && f.end.FinishedAt < s.watchedSince.Unix()
+	})
 }
 
 func (s *survey) limit() {

@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -59,7 +60,7 @@ func (r *replica) restarted() *replica {
 	config.Describe = func(_ context.Context, _ api.Reader, run *archive.Record) map[string]string {
 		return map[string]string{Summary: run.Name}
 	}
-	witness := newWitness(config.Rules)
+	witness := newWitness(config.Rules, *r.now)
 	config.Store.Listen(witness.noteSaved)
 	witness.agenda.open()
 	return &replica{board: newBoard(config, witness), t: r.t, place: r.place, now: r.now}
@@ -194,7 +195,7 @@ func TestASuccessThatWasNotSavedOutlastsTheReplica(t *testing.T) {
 	require.NoError(t, keeper.flush(t.Context()))
 	stored, keys, err := next.config.Store.ReadSuccesses(t.Context())
 	require.NoError(t, err)
-	assert.Len(t, stored, 2)
+	assert.Len(t, stored.Successes, 2)
 	assert.Len(t, keys, 1)
 }
 
@@ -210,4 +211,27 @@ func TestALatePodWaitsForTheRestOfItsBacklog(t *testing.T) {
 	waiting.notBefore = waiting.notBefore.Add(-backlogQuiet)
 	r.witness.agenda.requests[ci] = waiting
 	assert.Equal(t, []string{"Pod/task-* aa"}, r.firing())
+}
+
+func TestAFailureFromBeforeTheAlertsCountsOnlyIfASuccessWouldHaveBeenSaved(t *testing.T) {
+	r := newReplica(t, t.TempDir())
+	fail := func(n int, name string, onlyFailures bool) {
+		pod := r.job(n, name, "aa", 0)
+		pod.Kind = ""
+		pod.Owners = nil
+		pod.OnlyFailures = onlyFailures
+		r.save(store.Contents{Record: pod})
+		*r.now = r.now.Add(time.Hour)
+	}
+	start := func() {
+		r = r.restarted()
+		keeper := &successKeeper{store: r.config.Store, successes: r.witness.successes}
+		require.NoError(t, errors.Join(keeper.load(t.Context()), keeper.flush(t.Context())))
+	}
+	fail(1, "doubtful", true)
+	fail(2, "certain", false)
+	start()
+	fail(3, "watched", true)
+	start()
+	assert.ElementsMatch(t, []string{"Pod/certain-* aa", "Pod/watched-* aa"}, r.firing())
 }

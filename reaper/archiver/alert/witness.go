@@ -30,8 +30,8 @@ type Witness struct {
 	troubleAt atomic.Int64
 }
 
-func newWitness(rules *owners.Table) *Witness {
-	return &Witness{rules: rules, successes: newSuccesses(), unsaved: &unsavedPods{}, agenda: &agenda{}}
+func newWitness(rules *owners.Table, now time.Time) *Witness {
+	return &Witness{rules: rules, successes: newSuccesses(now), unsaved: &unsavedPods{}, agenda: &agenda{}}
 }
 
 // NotePod takes each state of each stamped pod.

@@ -122,7 +122,10 @@ func TestAlerts(t *testing.T) {
 	t.Run("the message is the manual's", func(t *testing.T) {
 		m := r.team(t)
 		m.Space = r.NamedSpace(t, "shop", "true", "delay=0", "archive=finished")
-		m.pass("nightly")
+		passed := m.begin("nightly")
+		r.record(m.Space, passed.pod(""))
+		passed.end(true)
+		m.awaitSaved(passed)
 		failed := m.begin("nightly")
 		failed.image = "shop:1.42"
 		failed.finish(wrongTotal)
@@ -178,6 +181,8 @@ func TestAlerts(t *testing.T) {
 		m.fail("broken", wrongTotal)
 		archiver = r.start(flags...)
 		assert.Contains(t, c.await(t, m.Name, "+broken")[0].Text, wrongTotal)
+		m.fail("other", noDatabase)
+		c.await(t, m.Name, "+broken", "+other")
 	})
 
 	t.Run("runs count in the order of their finish", func(t *testing.T) {
@@ -207,11 +212,21 @@ func TestAlerts(t *testing.T) {
 		assert.Contains(t, c.await(t, m.Name, "+other", "+slow")[1].Text, wrongTotal)
 	})
 
-	t.Run("a retry and a service open none, and a pod under no run does", func(t *testing.T) {
+	t.Run("a retry, a delete and a service open none, and a pod under no run does", func(t *testing.T) {
 		m := r.team(t, "archive=failed")
 		retried := m.begin("flaky")
 		retried.pod(noDatabase)
 		m.awaitSaved(retried.finish(""))
+		deleted := m.begin("deleted")
+		for _, pod := range []*corev1.Pod{archiving.Pod(m.Name, "agent"), harness.OwnedBy(deleted.Job, archiving.Pod(m.Name, "deleted-1-1"))} {
+			pod = m.Run(m.Create(pod))
+			log := r.Logs.Start(pod, "main").Print("working\n")
+			terminate(t, m.Space, pod)
+			stop(t, m.Space, pod, log)
+			r.record(m.Space, pod)
+		}
+		remove(t, m.Space, deleted.Job)
+		m.awaitSaved(deleted)
 		web := harness.ReplicaSet(m.Name, "web")
 		m.Apply(web)
 		served := harness.OwnedBy(web, archiving.Pod(m.Name, "web-bcdfg"))
@@ -221,6 +236,11 @@ func TestAlerts(t *testing.T) {
 		c.await(t, m.Name, "+Pod/task-*")
 		r.ran(m.Space, archiving.Pod(m.Name, "task-2"), 0, "all is well\n")
 		c.await(t, m.Name, "+Pod/task-*", "-Pod/task-*")
+
+		hopeless := m.begin("hopeless")
+		r.record(m.Space, hopeless.pod(noDatabase))
+		remove(t, m.Space, hopeless.Job)
+		c.await(t, m.Name, "+Pod/task-*", "-Pod/task-*", "+hopeless")
 	})
 
 	t.Run("a log's text stays text, and an erasure takes it back", func(t *testing.T) {
