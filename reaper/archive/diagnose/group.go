@@ -12,8 +12,8 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// groupOfPod is the Group of its record.
-func groupOfPod(pod metav1.Object) string {
+// GroupOfPod is the Group of its record.
+func GroupOfPod(pod metav1.Object) string {
 	s, err := stamp.Read(stamp.Pod, pod)
 	if err != nil {
 		return ""
@@ -21,11 +21,11 @@ func groupOfPod(pod metav1.Object) string {
 	return groupBy(s.GroupBy, pod.GetLabels())
 }
 
-// group is the Group of its record. One with no stamp is never saved, and so is where a report puts its pods.
+// group is the Group of its record. One with no stamp is where its pods are.
 func (r Run) group() string {
 	s, err := stamp.Read(r.Kind, r.Object)
 	if err != nil {
-		return groupOfNewest(r.Pods)
+		return cmp.Or(groupOfNewest(r.Pods), r.PodsGroup)
 	}
 	var ofPods map[string]string
 	if r.Kind == owners.Job {

@@ -24,10 +24,17 @@ type demand struct{ recent, older map[ownerKey]asked }
 
 // asked has when the latest pod was created that asks for a failure, and for a success too.
 // By those, in Unix seconds, a run is told from an earlier one of its name.
-type asked struct{ forFailure, forSuccess int64 }
+type asked struct {
+	forFailure, forSuccess int64
+	// group is that of the latest pod.
+	group string
+}
 
-func (d *demand) set(key ownerKey, setting stamp.Archive, podCreatedAt int64) {
+func (d *demand) set(key ownerKey, setting stamp.Archive, podCreatedAt int64, group string) {
 	latest := cmp.Or(d.recent[key], d.older[key])
+	if podCreatedAt >= latest.forFailure {
+		latest.group = group
+	}
 	latest.forFailure = max(latest.forFailure, podCreatedAt)
 	if setting.Covers(true) {
 		latest.forSuccess = max(latest.forSuccess, podCreatedAt)
@@ -50,4 +57,12 @@ func (d *demand) get(key ownerKey, since int64) stamp.Archive {
 		return stamp.ArchiveFailed
 	}
 	return ""
+}
+
+// groupOf is that of the owner's latest pod, if that was created since a time.
+func (d *demand) groupOf(key ownerKey, since int64) string {
+	if d.get(key, since) == "" {
+		return ""
+	}
+	return cmp.Or(d.recent[key], d.older[key]).group
 }

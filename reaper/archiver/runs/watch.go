@@ -75,19 +75,23 @@ func (w *watch) observe(object kube.Object, gone bool) (isRunning, isTopLevel bo
 		w.queue.setCopy(r, pack(w.kind, object))
 	}
 	w.queue.settle(r, w.config.Clock.Now().Add(lastEventsWait))
-	w.tellOfEnd(object)
+	w.tellOfEnd(r, object)
 	return false, true
 }
 
 // tellOfEnd lets a run's creation stand in for a finish that it lacks, since that may be long over.
-func (w *watch) tellOfEnd(object kube.Object) {
+func (w *watch) tellOfEnd(r *run, object kube.Object) {
 	if w.config.Ended == nil {
 		return
 	}
-	run, err := slim(w.kind, object)
-	if err == nil {
-		w.config.Ended(diagnose.RunRecord(diagnose.Run{Kind: w.kind, Object: run, SeenAt: object.GetCreationTimestamp().Time}, w.config.Rules))
+	slimmed, err := slim(w.kind, object)
+	if err != nil {
+		return
 	}
+	ended := diagnose.Run{
+		Kind: w.kind, Object: slimmed, SeenAt: time.Unix(r.createdAt, 0), PodsGroup: w.queue.demand.groupOf(r.key(), r.createdAt),
+	}
+	w.config.Ended(diagnose.RunRecord(ended, w.config.Rules))
 }
 
 // hasWatchedAllOf reports whether a run was made since the latest list, and has just been seen to end.

@@ -51,8 +51,10 @@ type cronRun struct {
 	*batchv1.Job
 	team  *team
 	endAt time.Time
-	image string
-	pods  int
+	// image and labels are those of its pods.
+	image  string
+	labels map[string]string
+	pods   int
 }
 
 func (m *team) begin(cron string) *cronRun {
@@ -73,6 +75,7 @@ func (c *cronRun) pod(failure string) *corev1.Pod {
 	c.pods++
 	pod := harness.OwnedBy(c.Job, archiving.Pod(m.Name, fmt.Sprintf("%s-%d", c.Name, c.pods)))
 	pod.Spec.Containers[0].Image = c.image
+	pod.Labels = c.labels
 	if failure == "" {
 		return m.r.ran(m.Space, pod, 0, "all is well\n")
 	}
@@ -241,6 +244,21 @@ func TestAlerts(t *testing.T) {
 		r.record(m.Space, hopeless.pod(noDatabase))
 		remove(t, m.Space, hopeless.Job)
 		c.await(t, m.Name, "+Pod/task-*", "-Pod/task-*", "+hopeless")
+	})
+
+	t.Run("group-by keeps shards apart, though their Jobs have no stamp", func(t *testing.T) {
+		m := r.team(t, "archive=failed", "group-by=shard")
+		shard := func(name, failure string) {
+			run := m.begin("tests")
+			run.labels = map[string]string{"shard": name}
+			run.finish(failure)
+		}
+		shard("a", noDatabase)
+		shard("b", noDatabase)
+		c.await(t, m.Name, "+Group/shard=a", "+Group/shard=b")
+		shard("b", "")
+		c.await(t, m.Name, "+Group/shard=a", "+Group/shard=b", "-Group/shard=b")
+		assert.Contains(t, m.do("report").Stdout, "Group/shard=a")
 	})
 
 	t.Run("a log's text stays text, and an erasure takes it back", func(t *testing.T) {
