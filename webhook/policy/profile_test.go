@@ -146,6 +146,12 @@ func TestAnUnknownProfileRemovesNothing(t *testing.T) {
 	}
 }
 
+func TestAnUnknownProfileCutsNoHoldOnACopy(t *testing.T) {
+	r := install(t, "max-retention=30d", "audited:max-retention=never")
+	assert.Zero(t, r.Retention(namespaceWith("profile=audted"), stamp.Never()).Max)
+	assert.Equal(t, stamp.After(time.Hour), r.Retention(namespaceWith("profile=audted;max-retention=1h"), stamp.Never()).Max)
+}
+
 func TestWhatIsSaidOfAProfilesName(t *testing.T) {
 	many := install(t, "", "a:", "b:", "c:", "d:", "e:", "f:", "g:")
 	for _, c := range []struct {

@@ -33,7 +33,12 @@ func (r *Resolver) Retention(namespace *metav1.ObjectMeta, fallback stamp.Durati
 
 func retentionOf(levels []level, fallback stamp.Duration) stamp.RetentionSetting {
 	s := stamp.RetentionSetting{Fault: retentionFault(&levels[0])}
-	s.Max, s.MaxFrom = pickRetention(stamp.KeyMaxRetention, levels)
+	// A profile that is not known may lift the cluster's limit, and a hold that is cut to that would stay so.
+	known := levels
+	if i := slices.IndexFunc(levels, func(l level) bool { return l.unknown }); i >= 0 {
+		known = levels[:i]
+	}
+	s.Max, s.MaxFrom = pickRetention(stamp.KeyMaxRetention, known)
 	pick := func(key stamp.Key) (stamp.Duration, stamp.Origin) {
 		value, from := pickRetention(key, levels)
 		if value.IsZero() {
