@@ -13,6 +13,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"podlapse.io/podlapse/reaper/kube"
 )
 
 const helm = "../.tools/bin/helm"
@@ -20,12 +22,14 @@ const helm = "../.tools/bin/helm"
 func TestValuesBecomeArguments(t *testing.T) {
 	objects := renderWithEveryValue(t)
 
+	published, err := kube.SettingsIn(new(find[corev1.ConfigMap](t, objects, "ConfigMap", kube.SettingsName)))
+	require.NoError(t, err)
 	webhook := find[appsv1.Deployment](t, objects, "Deployment", "podlapse-webhook").Spec.Template.Spec
 	assert.Equal(t, []string{
 		"webhook", "--listen=:9443", "--cert-dir=/etc/podlapse/certs", "--metrics-listen=:8080",
 		"--leader-elect", "--install-namespace=ops", "--exclude-namespace=vault",
 		"--default=force=true", "--default=max-finished=1000000", "--default=selector=tier in (a, b)",
-		"--owner-rules=/etc/podlapse/rules/owners.yaml", "--log-format=json", "--log-level=info",
+		"--settings-digest=" + published.Digest(), "--owner-rules=/etc/podlapse/rules/owners.yaml", "--log-format=json", "--log-level=info",
 	}, webhook.Containers[0].Args)
 
 	reaper := find[appsv1.Deployment](t, objects, "Deployment", "podlapse-reaper").Spec.Template.Spec

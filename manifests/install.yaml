@@ -482,6 +482,7 @@ spec:
             - --metrics-listen=:8080
             - --leader-elect
             - --install-namespace=podlapse-system
+            - --settings-digest=e3b0c44298fc1c14
             - --log-format=json
             - --log-level=info
           ports:

@@ -1,8 +1,12 @@
 package kube
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,6 +29,12 @@ type Settings struct {
 	Runs               bool     `json:"runs"`
 	// OwnerRules is the text of an owner-rules file.
 	OwnerRules string `json:"-"`
+}
+
+// Digest stands for the defaults and the profiles. The chart works out the same.
+func (s Settings) Digest() string {
+	sum := sha256.Sum256([]byte(strings.Join(slices.Concat(s.Defaults, s.Profiles), "\n")))
+	return hex.EncodeToString(sum[:8])
 }
 
 // SettingsIn reads the ConfigMap, whole.

@@ -166,6 +166,17 @@ webhook reaper{{ if include "podlapse.archiving" . }} archiver{{ end }}{{ if inc
 {{- concat (include "podlapse.profiles" . | fromJsonArray) $extra | default list | toJson }}
 {{- end }}
 
+{{/* The defaults, with those in the webhook's extraArgs. */}}
+{{- define "podlapse.allDefaults" -}}
+{{- $extra := include "podlapse.valuesOfFlag" (list (.Values.webhook.extraArgs | default list) "--default") | fromJsonArray }}
+{{- concat (include "podlapse.defaults" . | fromJsonArray) $extra | default list | toJson }}
+{{- end }}
+
+{{/* The webhook works out the same from the published settings. */}}
+{{- define "podlapse.settingsDigest" -}}
+{{- concat (include "podlapse.allDefaults" . | fromJsonArray) (include "podlapse.allProfiles" . | fromJsonArray) | join "\n" | sha256sum | trunc 16 }}
+{{- end }}
+
 {{/* Takes KEY=VALUE, and is not empty for a setting that the archiver obeys. */}}
 {{- define "podlapse.isRetention" -}}
 {{- if regexMatch "(?i)^\\s*(podlapse\\.io/)?(failed-|max-)?retention\\s*=" . }}true{{ end }}

@@ -1,5 +1,5 @@
 {{- $extraArgs := .Values.webhook.extraArgs | default list }}
-{{- $defaults := concat (include "podlapse.defaults" . | fromJsonArray) (include "podlapse.valuesOfFlag" (list $extraArgs "--default") | fromJsonArray) }}
+{{- $defaults := include "podlapse.allDefaults" . | fromJsonArray }}
 {{- $excluded := .Values.excludedNamespaces | default list | toStrings }}
 {{- range include "podlapse.valuesOfFlag" (list $extraArgs "--exclude-namespace") | fromJsonArray }}
 {{- $excluded = concat $excluded (splitList "," .) }}

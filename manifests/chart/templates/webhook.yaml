@@ -61,6 +61,7 @@ spec:
             {{- range include "podlapse.profiles" . | fromJsonArray }}
             - {{ print "--profile=" . | quote }}
             {{- end }}
+            - --settings-digest={{ include "podlapse.settingsDigest" . }}
             {{- include "podlapse.serverArgs" $this | nindent 12 }}
           ports:
             {{- range $name, $port := dict "https" .Values.webhook.port "metrics" .Values.webhook.metricsPort }}

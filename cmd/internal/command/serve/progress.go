@@ -1,9 +1,9 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,17 +24,21 @@ type progress struct {
 
 	mu     sync.Mutex
 	latest *stamp.Progress
-	// published has the settings as they were when this replica started, which flags of its own may have overruled.
-	published          kube.Settings
+	// own is the digest of the settings that were published with this replica, which flags of its own may have overruled.
+	// Unless the chart has said which, it takes those that it finds at its start.
+	own                string
 	listed, superseded bool
+	// isWaiting lasts until the first list has ended, in any way.
+	isWaiting bool
 }
 
 // newProgress takes no namespace for a webhook that has no lease.
-func (p *Process) newProgress(namespace string) *progress {
-	g := &progress{log: p.Log, resolver: p.Stamper.Resolver, beside: p.reaper}
+func (p *Process) newProgress(namespace, settingsDigest string) *progress {
+	g := &progress{log: p.Log, resolver: p.Stamper.Resolver, beside: p.reaper, own: settingsDigest}
 	if namespace == "" {
 		return g
 	}
+	g.isWaiting = true
 	settings := kube.NewMirror(kube.MirrorConfig[string, kube.Settings]{
 		Query: kube.Query{Kind: kube.ConfigMap, Form: kube.Whole, Namespace: namespace}.Named(kube.SettingsName),
 		Lock:  &g.mu,
@@ -43,9 +47,12 @@ func (p *Process) newProgress(namespace string) *progress {
 			settings, err := kube.SettingsIn(configMap)
 			return settings, err == nil
 		},
-		Stored:       func(_ string, _, settings kube.Settings) { g.noteSettings(settings) },
-		Removed:      func(string, kube.Settings, kube.Object) { g.superseded = false },
-		StateChanged: func(state kube.MirrorState) { g.listed = g.listed || state == kube.Current },
+		Stored:  func(_ string, _, settings kube.Settings) { g.noteSettings(settings) },
+		Removed: func(string, kube.Settings, kube.Object) { g.superseded = false },
+		StateChanged: func(state kube.MirrorState) {
+			g.listed = g.listed || state == kube.Current
+			g.isWaiting = false
+		},
 		Failed: func(err error) {
 			p.Log.Warn("cannot watch the published settings; deletes will not wait for new cluster defaults or profiles", "error", err)
 		},
@@ -59,10 +66,9 @@ func (p *Process) newProgress(namespace string) *progress {
 
 func (g *progress) noteSettings(settings kube.Settings) {
 	if !g.listed {
-		g.published = settings
+		g.own = cmp.Or(g.own, settings.Digest())
 	}
-	isUnchanged := slices.Equal(settings.Defaults, g.published.Defaults) && slices.Equal(settings.Profiles, g.published.Profiles)
-	g.superseded = !isUnchanged && g.keepsLessThan(settings)
+	g.superseded = settings.Digest() != g.own && g.keepsLessThan(settings)
 	if g.superseded {
 		const changed = "the cluster defaults or profiles have changed; deletes wait for a replica that has the new ones"
 		g.log.Info(changed, "configMap", kube.SettingsName)
@@ -97,7 +103,7 @@ func (g *progress) report(latest *stamp.Progress) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.superseded {
+	if !g.superseded && !g.isWaiting {
 		g.latest = latest
 	}
 }

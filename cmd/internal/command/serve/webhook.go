@@ -20,6 +20,8 @@ type Webhook struct {
 	Listen, CertDir string
 	ShutdownDelay   time.Duration
 	// BackfillInterval is as in a restamp.Config.
+	// SettingsDigest is that of the settings which the chart has published with this replica, or empty.
+	SettingsDigest   string
 	BackfillInterval time.Duration
 	// LeaseNamespace, if set, has the lease that a replica must hold to keep stamps up to date.
 	LeaseNamespace string
@@ -63,7 +65,7 @@ func (p *Process) addAdmission(lifetime context.Context, o Webhook, certificate 
 
 // addRestampLoop never ends the process: a replica that loses the lease has admission to serve.
 func (p *Process) addRestampLoop(o Webhook, caches *lookup.Cached) {
-	progress := p.newProgress(o.LeaseNamespace)
+	progress := p.newProgress(o.LeaseNamespace, o.SettingsDigest)
 	loop := restamp.New(restamp.Config{
 		Report:           progress.report,
 		Client:           p.client,

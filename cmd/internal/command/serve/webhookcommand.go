@@ -36,6 +36,8 @@ func NewWebhookCommand(conn *flags.Connection) *cobra.Command {
 	cmd.Flags().DurationVar(&o.ShutdownDelay, "shutdown-delay", 5*time.Second, "How long to go on serving, unready, after a signal to stop")
 	cmd.Flags().BoolVar(&o.leaderElect, "leader-elect", false,
 		"Keep stamps up to date only while holding the lease, so that one replica does it")
+	cmd.Flags().StringVar(&o.SettingsDigest, "settings-digest", "",
+		"Set by the chart, so that an old replica that restarts during a rollout knows that its settings are old")
 	bindBackfill(cmd, &o.Webhook)
 	return cmd
 }

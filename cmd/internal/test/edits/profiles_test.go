@@ -6,10 +6,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/controlplane"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
+	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -48,7 +50,15 @@ func TestProfiles(t *testing.T) {
 
 	t.Log("an edit and a removal count from the upgrade, and not from the end of its rollout")
 	edited, retired := spaceIn(t, c, "profile=ci"), spaceIn(t, c, "profile=retired")
+	configMaps := c.Client.CoreV1().ConfigMaps(harness.InstallNamespace)
+	configMap := must[*corev1.ConfigMap](t)(configMaps.Get(t.Context(), kube.SettingsName, metav1.GetOptions{}))
+	before := must[kube.Settings](t)(kube.SettingsIn(configMap))
 	require.NoError(t, c.Publish(t.Context(), others+"profiles.ci.delay=1d"))
+	s.Await(func() error { return mustContain(leader.Log(), "deletes wait for a replica that has the new ones") })
+	leader.Stop()
+	restarted := []string{long, quick, "--profile=ci:delay=2s", "--profile=retired:delay=2s", "--settings-digest=" + before.Digest()}
+	leader = must[*harness.Replica](t)(c.StartReplica(t.Context(), restarted...))
+	require.NoError(t, c.RouteTo(t.Context(), leader))
 	s.Await(func() error { return mustContain(leader.Log(), "deletes wait for a replica that has the new ones") })
 	time.Sleep(stamp.ProgressLife) // Until then, its last report still counts.
 	ofEdited, ofRetired := edited.Succeed(edited.Pod("build")), retired.Succeed(retired.Pod("build"))
