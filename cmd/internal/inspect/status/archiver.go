@@ -21,11 +21,13 @@ const archiveBehind = 15 * time.Minute
 
 func (i *Inspector) noteArchive(pod metav1.Object) {
 	annotation := pod.GetAnnotations()[stamp.PolicyAnnotation]
-	if i.archiveAsked || !strings.Contains(annotation, `"archive"`) {
+	if i.archiveAsked.Load() || !strings.Contains(annotation, `"archive"`) {
 		return
 	}
 	s, err := stamp.Read(stamp.Pod, pod)
-	i.archiveAsked = err == nil && s.Archive != ""
+	if err == nil && s.Archive != "" {
+		i.archiveAsked.Store(true)
+	}
 }
 
 // checkArchiver says nothing where no archiver is found and no stamp asks for one.
@@ -36,7 +38,7 @@ func (i *Inspector) checkArchiver(ctx context.Context, reg registration) []Check
 	case errors.Is(err, client.ErrNotReady):
 		message, fix := cutLast(err.Error(), "; ")
 		return []Check{{Name: "archiver", State: Failed, Message: message, Fix: fix}}
-	case !i.archiveAsked:
+	case !i.archiveAsked.Load():
 		return nil
 	case errors.Is(err, client.ErrNoArchiver) && reg.URL == nil:
 		return []Check{{

@@ -3,7 +3,8 @@ package status
 import (
 	"context"
 	"fmt"
-	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -15,8 +16,9 @@ func (i *Inspector) checkBrake(ctx context.Context, optedIn []*Namespace) (check
 	if err != nil {
 		return []Check{couldNotCheck("paused", err)}
 	}
+	names := sets.New(paused...)
 	for _, namespace := range optedIn {
-		namespace.Paused = slices.Contains(paused, namespace.Name)
+		namespace.Paused = names.Has(namespace.Name)
 	}
 	for _, name := range paused {
 		checks = append(checks, Check{

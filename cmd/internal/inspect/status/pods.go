@@ -40,17 +40,22 @@ type Namespace struct {
 }
 
 func (i *Inspector) checkPods(ctx context.Context, namespaces []*Namespace) (checks []Check) {
-	for n, found := range tallies(ctx, namespaces, i.countPods) {
-		checks = append(checks, i.recordPods(ctx, namespaces[n], found)...)
+	found := i.tallies(ctx, namespaces, i.countPods)
+	for _, namespace := range namespaces {
+		checks = append(checks, i.recordPods(ctx, namespace, found[namespace.Name])...)
 	}
 	return checks
 }
 
-func (i *Inspector) countPods(ctx context.Context, namespace *Namespace) *tally {
-	source := evaluate.NewCluster(i.Client, namespace.Name)
+func (i *Inspector) countPods(ctx context.Context, scope string, namespaces []*Namespace) map[string]*tally {
+	source := evaluate.NewCluster(i.Client, scope)
 	now := i.Client.Now()
-	t := newTally(source, namespace)
-	t.err = source.EachPod(ctx, func(ctx context.Context, kind stamp.Kind, object kube.Object) error {
+	tallies := newTallies(source, namespaces)
+	err := source.EachPod(ctx, func(ctx context.Context, kind stamp.Kind, object kube.Object) error {
+		t := tallies[object.GetNamespace()]
+		if t == nil {
+			return nil
+		}
 		i.noteArchive(object)
 		if isStuck(object, now) {
 			t.stuck = append(t.stuck, object.GetName())
@@ -60,6 +65,16 @@ func (i *Inspector) countPods(ctx context.Context, namespace *Namespace) *tally 
 		}
 		return t.add(ctx, kind, object)
 	})
+	for _, t := range tallies {
+		t.err = err
+		if err == nil {
+			i.judgePods(ctx, t, now)
+		}
+	}
+	return tallies
+}
+
+func (i *Inspector) judgePods(ctx context.Context, t *tally, now time.Time) {
 	for _, result := range t.decide(ctx, now, i.Grace) {
 		name := result.Object.Name()
 		finish, _ := result.Object.FinishTime(now)
@@ -70,7 +85,6 @@ func (i *Inspector) countPods(ctx context.Context, namespace *Namespace) *tally 
 			t.waiting++
 		}
 	}
-	return t
 }
 
 // isStuck counts from the end of the grace period, so a slow shutdown is not stuck.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"podlapse.io/podlapse/reaper/kube"
 	"podlapse.io/podlapse/reaper/owners"
@@ -19,6 +20,8 @@ type reaperRights struct {
 	// known is false if the caller may not ask, or the reaper runs as another account.
 	known bool
 	err   error
+	// mu is for mayFollow and isRefused, which several namespaces call at once.
+	mu sync.Mutex
 	// readable remembers the answers of mayFollow.
 	readable map[stamp.Kind]bool
 }
@@ -56,6 +59,8 @@ func (r *reaperRights) missing(ctx context.Context, kind stamp.Kind, verbs ...st
 
 // mayFollow reports whether the reaper can follow a chain of owners through a kind, as far as is known.
 func (r *reaperRights) mayFollow(ctx context.Context, kind stamp.Kind) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	readable, asked := r.readable[kind]
 	if !asked {
 		readable = !r.known || len(r.missing(ctx, kind, "get")) == 0
@@ -66,6 +71,8 @@ func (r *reaperRights) mayFollow(ctx context.Context, kind stamp.Kind) bool {
 
 // isRefused reports whether mayFollow has said no to a kind.
 func (r *reaperRights) isRefused(kind stamp.Kind) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	readable, asked := r.readable[kind]
 	return asked && !readable
 }

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
 	"podlapse.io/podlapse/cmd/internal/output"
@@ -24,23 +27,39 @@ type Runs struct {
 }
 
 func (i *Inspector) checkRuns(ctx context.Context, namespaces []*Namespace) (checks []Check) {
-	for n, found := range tallies(ctx, namespaces, i.countRuns) {
-		checks = append(checks, i.recordRuns(ctx, namespaces[n], found)...)
+	found := i.tallies(ctx, namespaces, i.countRuns)
+	for _, namespace := range namespaces {
+		checks = append(checks, i.recordRuns(ctx, namespace, found[namespace.Name])...)
 	}
 	return checks
 }
 
-func (i *Inspector) countRuns(ctx context.Context, namespace *Namespace) *tally {
-	source := evaluate.NewCluster(i.Client, namespace.Name).WithRights(i.rights.mayFollow)
+func (i *Inspector) countRuns(ctx context.Context, scope string, namespaces []*Namespace) map[string]*tally {
+	source := evaluate.NewCluster(i.Client, scope).WithRights(i.rights.mayFollow)
 	now := i.Client.Now()
-	t := newTally(source, namespace)
+	tallies := newTallies(source, namespaces)
 	unread, err := source.EachRun(ctx, func(ctx context.Context, kind stamp.Kind, run kube.Object) error {
-		if i.Client.Rules().Exempt(kind, run) {
+		t := tallies[run.GetNamespace()]
+		if t == nil || i.Client.Rules().Exempt(kind, run) {
 			return nil
 		}
 		return t.add(ctx, kind, run)
 	})
-	t.err = err
+	for _, kind := range slices.Sorted(maps.Keys(unread)) {
+		err = errors.Join(err, fmt.Errorf("%s: %w", kind, unread[kind]))
+	}
+	// Each namespace is then read again by itself.
+	isInVain := err != nil && scope == metav1.NamespaceAll
+	for _, t := range tallies {
+		t.err = err
+		if !isInVain {
+			i.judgeRuns(ctx, t, now)
+		}
+	}
+	return tallies
+}
+
+func (i *Inspector) judgeRuns(ctx context.Context, t *tally, now time.Time) {
 	for _, result := range t.decide(ctx, now, i.Grace) {
 		name := nameOf(result.Object.Ref())
 		between := result.Facts().Blocker.Unread
@@ -54,10 +73,6 @@ func (i *Inspector) countRuns(ctx context.Context, namespace *Namespace) *tally 
 			t.waiting++
 		}
 	}
-	for _, kind := range slices.Sorted(maps.Keys(unread)) {
-		t.err = errors.Join(t.err, fmt.Errorf("%s: %w", kind, unread[kind]))
-	}
-	return t
 }
 
 func (i *Inspector) recordRuns(ctx context.Context, n *Namespace, t *tally) []Check {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
@@ -38,7 +39,7 @@ type Inspector struct {
 
 	rights *reaperRights
 	// archiveAsked is set once a stamp has been seen to ask for the archive.
-	archiveAsked bool
+	archiveAsked atomic.Bool
 }
 
 // State is the result of a check. Only Failed makes an install unhealthy.

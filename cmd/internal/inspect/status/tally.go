@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
 	"podlapse.io/podlapse/cmd/internal/output"
 	"podlapse.io/podlapse/reaper/kube"
@@ -42,8 +40,13 @@ type tally struct {
 	err         error
 }
 
-func newTally(source *evaluate.Cluster, namespace *Namespace) *tally {
-	return &tally{evaluator: source.Evaluator(), mode: namespace.mode, unreadKinds: map[stamp.Kind][]string{}}
+// newTallies returns one for each namespace, by its name.
+func newTallies(source *evaluate.Cluster, namespaces []*Namespace) map[string]*tally {
+	tallies := map[string]*tally{}
+	for _, namespace := range namespaces {
+		tallies[namespace.Name] = &tally{evaluator: source.Evaluator(), mode: namespace.mode, unreadKinds: map[stamp.Kind][]string{}}
+	}
+	return tallies
 }
 
 func (t *tally) add(ctx context.Context, kind stamp.Kind, object kube.Object) error {
@@ -94,26 +97,6 @@ func nameOf(ref stamp.Ref) string {
 		return ref.Name
 	}
 	return ref.String()
-}
-
-// tallies counts each namespace, and calls overdue only what is still so at a second look.
-func tallies(ctx context.Context, namespaces []*Namespace, count func(context.Context, *Namespace) *tally) []*tally {
-	found := make([]*tally, len(namespaces))
-	for n, namespace := range namespaces {
-		found[n] = count(ctx, namespace)
-	}
-	pause, cancel := context.WithTimeout(ctx, secondLook)
-	defer cancel()
-	for n, namespace := range namespaces {
-		first := sets.New(found[n].overdue...)
-		if first.Len() == 0 {
-			continue
-		}
-		<-pause.Done()
-		found[n] = count(ctx, namespace)
-		found[n].overdue = sets.List(first.Intersection(sets.New(found[n].overdue...)))
-	}
-	return found
 }
 
 // findings collects the checks on one namespace's pods or runs.
