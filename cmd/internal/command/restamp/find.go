@@ -38,8 +38,27 @@ func (p *pass) find(ctx context.Context) (*findings, error) {
 		err = nil // the webhook knows
 	}
 	found := &findings{}
-	// Outside the namespaces that have opted in, only labelled pods matter.
-	if _, optedIn := modes[p.Namespace]; !optedIn && err == nil {
+	if err == nil {
+		err = p.scanPods(ctx, found, modes)
+	}
+	if err == nil && p.Runs {
+		err = p.scanRuns(ctx, found, modes)
+	}
+	return found, err
+}
+
+// scanPods takes, outside the namespaces that have opted in, only labelled pods.
+func (p *pass) scanPods(ctx context.Context, found *findings, modes map[string]stamp.Mode) (err error) {
+	if evaluate.AreMuchOfCluster(ctx, p.Client, len(modes)) {
+		return kube.Each(ctx, p.Client, kube.Query{Kind: owners.Pod, Form: kube.Whole, LabelSelector: p.Selector}, func(pod *corev1.Pod) error {
+			_, isLabelled := pod.Labels[stamp.ReapLabel]
+			if isLabelled || modes[pod.Namespace] != stamp.ModeOff {
+				p.consider(found, owners.Pod, pod, modes[pod.Namespace])
+			}
+			return nil
+		})
+	}
+	if _, optedIn := modes[p.Namespace]; !optedIn {
 		err = p.scan(ctx, found, p.Namespace, stamp.ModeOff, modes)
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(modes)) {
@@ -47,10 +66,7 @@ func (p *pass) find(ctx context.Context) (*findings, error) {
 			err = p.scan(ctx, found, namespace, modes[namespace], nil)
 		}
 	}
-	if err == nil && p.Runs {
-		err = p.scanRuns(ctx, found, modes)
-	}
-	return found, err
+	return err
 }
 
 func (p *pass) scan(ctx context.Context, found *findings, namespace string, mode stamp.Mode, except map[string]stamp.Mode) error {
