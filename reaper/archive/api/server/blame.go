@@ -26,16 +26,18 @@ const (
 // That is done on reading, since a run is often saved before its last pods, and by another replica.
 func (s *service) diagnoseRuns(ctx context.Context, q api.Query, found *store.Found, room int) error {
 	var runs []*archive.Record
+	among := sets.New[archive.Namespace]()
 	for _, item := range found.Items {
 		if item.Outcome != archive.Succeeded {
 			runs = append(runs, item.Record)
+			among.Insert(item.Object().In())
 		}
 	}
 	if len(runs) == 0 {
 		return nil
 	}
 	g := s.guard(api.Query{Namespace: q.Namespace, UID: q.UID})
-	namespaces, err := g.visible(ctx, g.allOf(listPods))
+	namespaces, err := g.visibleAmong(ctx, g.allOf(listPods), among.UnsortedList())
 	if err := unlessForbidden(err); err != nil {
 		return err
 	}

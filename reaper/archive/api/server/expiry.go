@@ -128,10 +128,11 @@ func (s *service) needyNamespaces(ctx context.Context) (map[archive.Namespace]st
 		return nil, nil
 	}
 	g := s.guard(api.Query{})
-	visible, err := g.visibleInCluster(ctx, g.anyOf(listPods), func(context.Context) ([]archive.Namespace, error) { return all, nil })
+	visible, err := g.visibleAmong(ctx, g.anyOf(listPods), all)
+	isNeedy := sets.New(all...)
 	needy := map[archive.Namespace]store.Terms{}
 	for _, namespace := range visible {
-		if slices.Contains(all, namespace) {
+		if isNeedy.Has(namespace) {
 			needy[namespace] = terms[namespace]
 		}
 	}

@@ -21,13 +21,7 @@ func (s *service) quotable(ctx context.Context, q api.Query, among []archive.Nam
 		asked.Name = q.Name
 	}
 	g := s.guard(asked)
-	var readable []archive.Namespace
-	var err error
-	if q.Namespace == clusterWide {
-		readable, err = g.visibleInCluster(ctx, g.allOf(getLog), func(context.Context) ([]archive.Namespace, error) { return among, nil })
-	} else {
-		readable, err = g.visibleInNamespace(ctx, g.allOf(getLog))
-	}
+	readable, err := g.visibleAmong(ctx, g.allOf(getLog), among)
 	return sets.New(readable...), unlessForbidden(err)
 }
 

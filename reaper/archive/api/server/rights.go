@@ -99,6 +99,14 @@ func (g guard) visible(ctx context.Context, allowed check) ([]archive.Namespace,
 	return g.visibleInNamespace(ctx, allowed)
 }
 
+// visibleAmong is visible for a caller who cares only for some namespaces, and so takes no review for each of the others.
+func (g guard) visibleAmong(ctx context.Context, allowed check, among []archive.Namespace) ([]archive.Namespace, error) {
+	if g.query.Namespace == clusterWide {
+		return g.visibleInCluster(ctx, allowed, func(context.Context) ([]archive.Namespace, error) { return among, nil })
+	}
+	return g.visibleInNamespace(ctx, allowed)
+}
+
 func (g guard) allNamespaces(ctx context.Context) ([]archive.Namespace, error) {
 	return g.config.Store.Namespaces(ctx, "")
 }
