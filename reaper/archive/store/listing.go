@@ -126,23 +126,40 @@ func readListing(ctx context.Context, b bucket.Bucket, key string) ([]byte, erro
 	return packed, nil
 }
 
+// unpacker takes about 100 KiB, and a quiet namespace's listing has under one. A scan of all namespaces reads thousands.
+type unpacker struct {
+	packed bytes.Reader
+	text   gzip.Reader
+	lines  *bufio.Reader
+}
+
+var unpackers = sync.Pool{New: func() any { return &unpacker{lines: bufio.NewReaderSize(nil, 32<<10)} }}
+
 // listingReader streams the rows of a listing.
 type listingReader struct {
-	lines *bufio.Reader
+	*unpacker
 	// owners has the digests from the header.
 	owners string
 	// err is why the rows ended early. It wraps ErrUnreadable.
 	err error
 }
 
+// close must follow the last call of next. The rows, owners and err stay valid.
+func (l *listingReader) close() {
+	l.packed.Reset(nil)
+	unpackers.Put(l.unpacker)
+	l.unpacker = nil
+}
+
 func newListingReader(packed []byte) *listingReader {
 	l := &listingReader{}
-	text, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
+	l.unpacker, _ = unpackers.Get().(*unpacker)
+	l.packed.Reset(packed)
+	if err := l.text.Reset(&l.packed); err != nil {
 		l.fail(err)
 		return l
 	}
-	l.lines = bufio.NewReaderSize(text, 32<<10)
+	l.lines.Reset(&l.text)
 	header, err := l.lines.ReadString('\n')
 	fields := strings.Split(header, "\t")
 	if err != nil || len(fields) < 3 || fields[0] != listingMagic {
@@ -177,6 +194,7 @@ func (l *listingReader) next() (_ row, ok bool) {
 // decodeListing returns no rows of one that is damaged, since its checksum covers them all.
 func decodeListing(packed []byte) (rows []row, err error) {
 	reader := newListingReader(packed)
+	defer reader.close()
 	for r, ok := reader.next(); ok; r, ok = reader.next() {
 		rows = append(rows, r)
 	}

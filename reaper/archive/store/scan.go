@@ -126,7 +126,9 @@ func (s *scan) withOwner(ctx context.Context, spans []span) ([]span, error) {
 	}
 	lacking, err := Gather(ctx, large, func(ctx context.Context, l listing) ([]listing, error) {
 		start, _, err := bucket.ReadBytes(ctx, s.store.bucket, l.key, 0, headerRead)
-		if reader := newListingReader(start); reader.err == nil && !hasOwner(reader.owners, s.filter.owner) {
+		reader := newListingReader(start)
+		defer reader.close()
+		if reader.err == nil && !hasOwner(reader.owners, s.filter.owner) {
 			return []listing{l}, nil
 		}
 		return nil, IgnoreAbsent(err)
@@ -194,6 +196,7 @@ func (s *scan) visitSpan(ctx context.Context, p loadedSpan) {
 	var readers []*listingReader
 	for _, packed := range p.packed {
 		reader := newListingReader(packed)
+		defer reader.close()
 		readers = append(readers, reader)
 		sources = append(sources, reader.next)
 	}

@@ -121,7 +121,9 @@ func (s *Store) readSum(ctx context.Context, p span) (Sum, error) {
 	packed, err := s.loadSpan(ctx, p)
 	sources := []rowSource{sourceOf(p.rows)}
 	for _, one := range packed {
-		sources = append(sources, p.within(newListingReader(one).next))
+		reader := newListingReader(one)
+		defer reader.close()
+		sources = append(sources, p.within(reader.next))
 	}
 	return sumOfRows(sources...), err
 }
