@@ -43,7 +43,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The archive's volume is filling up. From three quarters, the namespaces that use most of it wait.
-          description: Enlarge the claim podlapse-archiver, or see "podlapse archive usage -A" and erase what can go.
+          description: Run "podlapse status", which says whether the archive fills it or other files do, and what to do.
       - alert: PodlapseAgentBehind
         expr: >-
           max(podlapse_agent_oldest_waiting_seconds) > 900 or sum(increase(podlapse_agent_lost_pods_total[1h])) > 0
