@@ -50,7 +50,8 @@ func (p *pass) find(ctx context.Context) (*findings, error) {
 // scanPods takes, outside the namespaces that have opted in, only labelled pods.
 func (p *pass) scanPods(ctx context.Context, found *findings, modes map[string]stamp.Mode) (err error) {
 	if evaluate.AreMuchOfCluster(ctx, p.Client, len(modes)) {
-		return kube.Each(ctx, p.Client, kube.Query{Kind: owners.Pod, Form: kube.Whole, LabelSelector: p.Selector}, func(pod *corev1.Pod) error {
+		q := kube.Query{Kind: owners.Pod, Form: kube.Whole, LabelSelector: p.Selector}
+		return kube.Each(ctx, p.Client, q, func(pod *corev1.Pod) error {
 			_, isLabelled := pod.Labels[stamp.ReapLabel]
 			if isLabelled || modes[pod.Namespace] != stamp.ModeOff {
 				p.consider(found, owners.Pod, pod, modes[pod.Namespace])
