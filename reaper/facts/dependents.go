@@ -54,6 +54,14 @@ func (r *Reader) lineageOf(namespace string) *lineage {
 	return r.lineages[namespace]
 }
 
+// Learn saves Dependents the read of an object that the caller has just listed.
+func (r *Reader) Learn(object kube.Object) {
+	l := r.lineageOf(object.GetNamespace())
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.owners[object.GetUID()] = object.GetOwnerReferences()
+}
+
 // PodsOfPods makes one live list of the pods in a namespace, to find those that other pods own.
 func (r *Reader) PodsOfPods(ctx context.Context, namespace string) (*verdict.Dependents, error) {
 	index := &verdict.Dependents{}

@@ -49,6 +49,7 @@ func (c *Cluster) listDependents(ctx context.Context, namespace string, forRuns 
 	}
 	var children []*verdict.ChildRun
 	unread, err := c.client.EachRun(ctx, kube.Query{Form: kube.Whole, Namespace: namespace}, func(kind stamp.Kind, run kube.Object) error {
+		c.runs.reader.Learn(run)
 		if child := verdict.ObserveChildRun(kind, run, c.client.Rules()); child != nil {
 			children = append(children, child)
 		}
