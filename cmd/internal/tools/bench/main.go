@@ -58,6 +58,7 @@ var scenarios = []struct {
 	{"large-cost", (*bench).largeCost},
 	{"fleet", (*bench).fleet},
 	{"commands", (*bench).commands},
+	{"namespaces", (*bench).namespaces},
 	{"mark", (*bench).mark},
 	{"expiry", (*bench).expiry},
 	{"expiry-s3", (*bench).expiryOnS3},

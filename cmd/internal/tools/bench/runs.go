@@ -30,14 +30,20 @@ type runBench struct {
 	job *batchv1.Job
 }
 
-func (b *bench) runs(ctx context.Context) error {
+// finishedJob returns one that the API server has made, and no longer has.
+func (b *bench) finishedJob(ctx context.Context) (*batchv1.Job, error) {
 	job, jobs := harness.Job(namespace, "template"), b.Client.BatchV1().Jobs(namespace)
 	job.Spec.Template.Spec = realisticPod(namespace, "").Spec
 	job, err := jobs.Create(ctx, job, metav1.CreateOptions{})
 	if err == nil {
 		job, err = jobs.UpdateStatus(ctx, harness.FinishedJob(job, true, time.Now()), metav1.UpdateOptions{})
 	}
-	if err := errors.Join(err, b.EnableRuns(ctx), jobs.Delete(ctx, "template", inBackground)); err != nil {
+	return job, errors.Join(err, jobs.Delete(ctx, "template", inBackground))
+}
+
+func (b *bench) runs(ctx context.Context) error {
+	job, err := b.finishedJob(ctx)
+	if err := errors.Join(err, b.EnableRuns(ctx)); err != nil {
 		return err
 	}
 	r := &runBench{b, job}
@@ -54,7 +60,7 @@ var inBackground = metav1.DeleteOptions{PropagationPolicy: new(metav1.DeleteProp
 func stampRun(kind stamp.Kind, run metav1.Object, delay time.Duration) error {
 	from := stamp.NewSources(map[stamp.Key]stamp.Source{stamp.KeyRunSucceededDelay: "Namespace/bench", stamp.KeyRunFailedDelay: "Namespace/bench"})
 	s := &stamp.Stamp{
-		Namespace: namespace,
+		Namespace: run.GetNamespace(),
 		Subject:   stamp.Subject{Ref: stamp.Ref{Kind: kind, UID: run.GetUID()}},
 		Policy:    stamp.Policy{Delay: stamp.Delays{Succeeded: stamp.After(delay), Failed: stamp.After(delay)}, From: from},
 		Owner:     stamp.Owner{Eligible: true},
