@@ -76,7 +76,7 @@ func startPlane(ctx context.Context, controllers ...string) (*controlplane.Plane
 	return plane, nil
 }
 
-// installRelease follows "Without cert-manager" in docs/install.md.
+// installRelease follows "Your own certificate" in docs/install.md.
 func installRelease(plane *controlplane.Plane) error {
 	if _, err := tool(plane, "", "kubectl", "create", "namespace", namespace); err != nil {
 		return err
