@@ -104,7 +104,7 @@ soak: ## Run the fault test at length; SOAK_FLAGS go to the test
 	go test -timeout 60m -count=1 -v ./$(FAULTS) -run TestFaults -soak $(SOAK_FLAGS)
 
 bench: build ## Measure podlapse on a local control plane; BENCH_FLAGS go to the benchmark, and EARLIER names a commit to compare with
-	@.ci/tools $(CONTROL_PLANE) helm s3-server
+	@.ci/tools $(CONTROL_PLANE) helm s3-server alertmanager
 ifneq ($(EARLIER),)
 	rm -rf .tools/earlier && mkdir -p .tools/earlier
 	git archive '$(EARLIER)' | tar -x -C .tools/earlier

@@ -127,11 +127,13 @@ func (a *archiveBench) timed(ctx context.Context, name string, n int, contender 
 }
 
 func (a *archiveBench) timedWith(ctx context.Context, name string, n int, templateOf templates, contender saver) func() (float64, error) {
+	return a.timedAfter(ctx, name, n, func() error { return a.store.addPodsLike(ctx, templateOf, 0, n, archivedPolicy()) }, contender)
+}
+
+func (a *archiveBench) timedAfter(ctx context.Context, name string, n int, addPods func() error, contender saver) func() (float64, error) {
 	return func() (float64, error) {
-		if err := errors.Join(
-			os.RemoveAll(filepath.Join(a.rig.Dir, archive.Root)), a.store.removePods(ctx),
-			a.store.addPodsLike(ctx, templateOf, 0, n, archivedPolicy()), a.collectGarbage(ctx),
-		); err != nil {
+		err := errors.Join(os.RemoveAll(filepath.Join(a.rig.Dir, archive.Root)), a.store.removePods(ctx), addPods(), a.collectGarbage(ctx))
+		if err != nil {
 			return 0, err
 		}
 		a.firstRead.Store(nil)
@@ -195,8 +197,12 @@ func (a *archiveBench) save(ctx context.Context, n int) (time.Time, error) {
 		return time.Time{}, err
 	}
 	defer process.Stop()
+	return a.awaitBacklog(ctx, process, n)
+}
+
+func (a *archiveBench) awaitBacklog(ctx context.Context, process *harness.Process, n int) (time.Time, error) {
 	// Each look at the metrics takes processor time, so they start near the end.
-	err = errors.Join(wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, 10*time.Minute, true, func(context.Context) (bool, error) {
+	err := errors.Join(wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, 10*time.Minute, true, func(context.Context) (bool, error) {
 		return int(a.served.Load()) >= n, nil
 	}), awaitSaved(ctx, process, n))
 	ended := time.Now()

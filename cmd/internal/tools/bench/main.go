@@ -48,6 +48,7 @@ var scenarios = []struct {
 	{"scale", (*bench).scale},
 	{"backlog", (*bench).smallPods},
 	{"failed-backlog", (*bench).failedBacklog},
+	{"alerts", (*bench).alerts},
 	{"archive", (*bench).archive},
 	{"writes", (*bench).writes},
 	{"terms", (*bench).terms},
