@@ -98,13 +98,13 @@ func (c *chat) about(namespace string) []message {
 func (c *chat) await(t *testing.T, namespace string, wanted ...string) []message {
 	t.Helper()
 	slices.Sort(wanted)
-	title := regexp.MustCompile(`^(Resolved: )?(?:CronJob/)?(\S+) failed in`)
+	title := regexp.MustCompile(`^(?:(Resolved): )?(?:CronJob/)?(\S+) failed in`)
 	var got []string
 	err := harness.Await(t.Context(), func() error {
 		got = nil
 		for _, m := range c.about(namespace) {
 			parts := title.FindStringSubmatch(m.Title)
-			got = append(got, map[string]string{"": "+", "Resolved: ": "-"}[parts[1]]+parts[2])
+			got = append(got, map[string]string{"": "+", "Resolved": "-"}[parts[1]]+parts[2])
 		}
 		if len(got) < len(wanted) {
 			return fmt.Errorf("there have been only %v of %v", got, wanted)
