@@ -10,8 +10,8 @@ import (
 func TestAnAddressAsPeopleGiveIt(t *testing.T) {
 	var options Options
 	for _, address := range []string{
-		"http://am:9093", " http://am:9093/\n", "HTTP://am:9093/api/v2/alerts", "http://am:9093/api/v1/", "http://am:9093/#/alerts?silenced=false",
-		"https://me:secret@am/prefix/api/v2",
+		"http://am:9093", " http://am:9093/\n", "HTTP://am:9093/api/v2/alerts", "http://am:9093/api/v1/",
+		"http://am:9093/#/alerts?silenced=false", "https://me:secret@am/prefix/api/v2",
 	} {
 		require.NoError(t, options.AddAlertmanager(address), address)
 	}
@@ -21,7 +21,8 @@ func TestAnAddressAsPeopleGiveIt(t *testing.T) {
 
 	for address, cause := range map[string]string{
 		"": "must start with", "am:9093": "must start with", "ftp://am": "must start with", "http://": "no host", "http://:9093": "no host",
-		"http://me:secret@am:port": "not a URL", "http://a m": "not a URL", "http://am:70000": "its port", "http://am?token=secret": "question mark",
+		"http://me:secret@am:port": "not a URL", "http://a m": "not a URL", "http://am:70000": "its port",
+		"http://am?token=secret": "question mark",
 	} {
 		err := options.AddAlertmanager(address)
 		require.ErrorContains(t, err, cause, address)
