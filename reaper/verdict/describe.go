@@ -42,7 +42,7 @@ func describeBarred(object *Object) string {
 		if object.IsRun() {
 			return "no stamp; a run gets one only with the chart's runs.enabled, in a namespace that has opted in"
 		}
-		return "no stamp; label the namespace " + stamp.EnabledLabel + "=true"
+		return "no stamp; a pod gets one once its namespace has the label " + stamp.EnabledLabel + "=true"
 	case ReasonStampUnreadable:
 		return "the stamp is unreadable: " + object.note() + "; " + restamp
 	case ReasonAdopted:

@@ -39,7 +39,7 @@ func TestTheREADMEsInstall(t *testing.T) {
 		typed(t, "kubectl create namespace ci")
 		defer typed(t, "kubectl delete namespace ci --wait=false")
 		typed(t, documented(t, "README.md", "kubectl label namespace ci"))
-		typed(t, documented(t, "README.md", "kubectl annotate namespace ci"))
+		typed(t, documented(t, "docs/settings.md", "kubectl annotate namespace ci"))
 		reapsAJob(t, "ci")
 	})
 
