@@ -20,7 +20,7 @@ func AddFacts(record *archive.Record, manifest []byte, events []archive.Event) {
 		return
 	}
 	if !record.IsRun() {
-		record.Group = cmp.Or(record.Group, GroupOfPod(object))
+		record.Group = cmp.Or(record.Group, groupOfPod(object))
 		noteAnnotations(record, object.GetAnnotations())
 		return
 	}

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,8 +13,8 @@ import (
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// GroupOfPod is the Group of its record.
-func GroupOfPod(pod metav1.Object) string {
+// groupOfPod is the Group of its record.
+func groupOfPod(pod metav1.Object) string {
 	s, err := stamp.Read(stamp.Pod, pod)
 	if err != nil {
 		return ""
@@ -21,18 +22,25 @@ func GroupOfPod(pod metav1.Object) string {
 	return groupBy(s.GroupBy, pod.GetLabels())
 }
 
-// group is the Group of its record. One with no stamp is where its pods are.
+// group is the Group of its record. It goes by the run's labels, since those of its pods may differ from task to task.
 func (r Run) group() string {
-	s, err := stamp.Read(r.Kind, r.Object)
-	if err != nil {
-		return cmp.Or(groupOfNewest(r.Pods), r.PodsGroup)
-	}
+	key := r.groupKey()
 	var ofPods map[string]string
 	if r.Kind == owners.Job {
 		// Its pods have only their template's labels.
 		ofPods, _, _ = unstructured.NestedStringMap(r.Object.Object, "spec", "template", "metadata", "labels")
 	}
-	return cmp.Or(groupBy(s.GroupBy, ofPods), groupBy(s.GroupBy, r.Object.GetLabels()))
+	return cmp.Or(groupBy(key, ofPods), groupBy(key, r.Object.GetLabels()))
+}
+
+// groupKey is the setting group-by. A run with no stamp has that of its pods.
+func (r Run) groupKey() string {
+	s, err := stamp.Read(r.Kind, r.Object)
+	if err == nil {
+		return s.GroupBy
+	}
+	key, _, _ := strings.Cut(groupOfNewest(r.Pods), "=")
+	return cmp.Or(key, r.PodsGroupBy)
 }
 
 func groupBy(key string, labels map[string]string) string {

@@ -27,7 +27,7 @@ func PodRecord(p Pod) *archive.Record {
 		Cause: why.Text, EndedBy: why.By, Stuck: why.stuck, Cancelled: why.isCancelled,
 		DefaultContainer: podstate.DefaultContainer(p.Pod), Logs: logsOf(p.Pod, podstate.Containers(p.Pod)),
 	}
-	record.Group = GroupOfPod(p.Pod)
+	record.Group = groupOfPod(p.Pod)
 	record.Service = podstate.IsService(p.Pod)
 	if asking := podstate.AskingStamp(p.Pod); asking != nil {
 		record.OnlyFailures = !asking.Archive.Covers(true)

@@ -21,8 +21,8 @@ type Run struct {
 	// Children are those that Source.Children finds, and Pods the records of all the pods under it.
 	Children []Run
 	Pods     []*archive.Record
-	// PodsGroup is the Group of its newest pod, for a caller who has no Pods.
-	PodsGroup string
+	// PodsGroupBy is the setting group-by of its newest pod, for a caller who has no Pods.
+	PodsGroupBy string
 	// SeenAt stands in for a finish that the status lacks. It is zero for a run that is only being looked at.
 	SeenAt time.Time
 }

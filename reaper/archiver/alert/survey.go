@@ -43,8 +43,8 @@ type survey struct {
 	latest      map[failureKey]*archive.Record
 	undiagnosed []*archive.Record
 	overLimit   sets.Set[failureKey]
-	// unwatched has the workloads whose successes were not saved, at a time when nothing else took note of them.
-	unwatched sets.Set[string]
+	// unwatched has the runs from a time when successes were not saved, and nothing else took note of them.
+	unwatched sets.Set[runName]
 }
 
 // run returns the new standing. isUnsure says that a failure has changed, and that one from before the survey's start may take its place.
@@ -52,7 +52,7 @@ func (s *survey) run(ctx context.Context, earlier *standing) (_ *standing, isUns
 	s.found = newStanding()
 	s.latest = map[failureKey]*archive.Record{}
 	s.overLimit = sets.New[failureKey]()
-	s.unwatched = sets.New[string]()
+	s.unwatched = sets.New[runName]()
 	now := s.config.Store.Now()
 	s.oldest = now.Add(-lifetime)
 	since := slices.MaxFunc([]time.Time{s.request.since, s.oldest}, time.Time.Compare)
@@ -95,7 +95,8 @@ func (s *survey) scan(ctx context.Context, since time.Time) (unreadable int, err
 // visit gets the newest first, and so need not diagnose what a success has followed.
 func (s *survey) visit(saved *store.Saved) {
 	if saved.OnlyFailures && saved.Newest().Header.SavedAt.Before(s.watchedSince) {
-		s.unwatched.Insert(report.WorkloadOf(saved.Record, s.config.Rules))
+		run, _ := report.RunOf(saved.Ref(), saved.Owners, s.config.Rules)
+		s.unwatched.Insert(nameOf(s.namespace.Name, run))
 	}
 	if !isRun(saved.Record, s.config.Rules) {
 		return
@@ -149,8 +150,8 @@ func (s *survey) judge(record *archive.Record) {
 
 // dropUnwatched removes the failures that may have been followed by a success of which nothing is left.
 func (s *survey) dropUnwatched() {
-	maps.DeleteFunc(s.found.failures, func(key failureKey, f failure) bool {
-		return s.unwatched.Has(key.workload) && f.end.FinishedAt < s.watchedSince.Unix()
+	maps.DeleteFunc(s.found.failures, func(_ failureKey, f failure) bool {
+		return s.unwatched.Has(f.run) && f.end.FinishedAt < s.watchedSince.Unix()
 	})
 }
 

@@ -26,14 +26,14 @@ type demand struct{ recent, older map[ownerKey]asked }
 // By those, in Unix seconds, a run is told from an earlier one of its name.
 type asked struct {
 	forFailure, forSuccess int64
-	// group is that of the latest pod.
-	group string
+	// groupBy is that of the latest pod.
+	groupBy string
 }
 
-func (d *demand) set(key ownerKey, setting stamp.Archive, podCreatedAt int64, group string) {
+func (d *demand) set(key ownerKey, setting stamp.Archive, podCreatedAt int64, groupBy string) {
 	latest := cmp.Or(d.recent[key], d.older[key])
 	if podCreatedAt >= latest.forFailure {
-		latest.group = group
+		latest.groupBy = groupBy
 	}
 	latest.forFailure = max(latest.forFailure, podCreatedAt)
 	if setting.Covers(true) {
@@ -59,10 +59,10 @@ func (d *demand) get(key ownerKey, since int64) stamp.Archive {
 	return ""
 }
 
-// groupOf is that of the owner's latest pod, if that was created since a time.
-func (d *demand) groupOf(key ownerKey, since int64) string {
+// groupByOf is that of the owner's latest pod, if that was created since a time.
+func (d *demand) groupByOf(key ownerKey, since int64) string {
 	if d.get(key, since) == "" {
 		return ""
 	}
-	return cmp.Or(d.recent[key], d.older[key]).group
+	return cmp.Or(d.recent[key], d.older[key]).groupBy
 }

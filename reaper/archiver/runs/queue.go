@@ -67,8 +67,8 @@ func (q *queue) update(kind stamp.Kind, object kube.Object, shown state) *run {
 }
 
 // want takes an owner of a pod whose stamp asks for the archive.
-func (q *queue) want(owner ownerKey, setting stamp.Archive, podCreatedAt int64, group string) {
-	q.demand.set(owner, setting, podCreatedAt, group)
+func (q *queue) want(owner ownerKey, setting stamp.Archive, podCreatedAt int64, groupBy string) {
+	q.demand.set(owner, setting, podCreatedAt, groupBy)
 	r := q.unwanted[owner]
 	if r != nil && q.demand.get(owner, r.createdAt).Covers(r.succeeded) {
 		r.stage = unsaved
@@ -130,7 +130,7 @@ func (q *queue) startTask(r *run, _ time.Time) schedule.Task {
 		return nil
 	}
 	worked := r.state
-	worked.podsGroup = q.demand.groupOf(r.key(), r.createdAt)
+	worked.podsGroupBy = q.demand.groupByOf(r.key(), r.createdAt)
 	// After any try, or a wait for another replica, there may be a copy.
 	r.isFirst = false
 	return func(ctx context.Context) {

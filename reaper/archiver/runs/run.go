@@ -28,8 +28,8 @@ type state struct {
 	finishedAt int64
 	// packed is the run as gzipped JSON. It is nil if the run has to be read again.
 	packed []byte
-	// podsGroup is set only for a task. A run with no stamp has no group of its own.
-	podsGroup string
+	// podsGroupBy is set only for a task. A run with no stamp has no such setting of its own.
+	podsGroupBy string
 	// copyID came with its mark, and may be wrong.
 	copyID          string
 	stage           stage

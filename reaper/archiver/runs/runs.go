@@ -13,7 +13,6 @@ import (
 	"k8s.io/utils/clock"
 
 	"podlapse.io/podlapse/reaper/archive"
-	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/commit"
@@ -96,11 +95,10 @@ func (s *Saver) NotePod(pod *corev1.Pod) {
 	if !setting.Covers(true) && podstate.Covers(pod) {
 		setting = stamp.ArchiveFinished
 	}
-	group := diagnose.GroupOfPod(pod)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, owner := range asking.Owners() {
-		s.queue.want(keyOf(pod.Namespace, owner.Kind, owner.Name), setting, createdAt, group)
+		s.queue.want(keyOf(pod.Namespace, owner.Kind, owner.Name), setting, createdAt, asking.GroupBy)
 	}
 }
 

@@ -89,7 +89,7 @@ func (w *watch) tellOfEnd(r *run, object kube.Object) {
 		return
 	}
 	ended := diagnose.Run{
-		Kind: w.kind, Object: slimmed, SeenAt: time.Unix(r.createdAt, 0), PodsGroup: w.queue.demand.groupOf(r.key(), r.createdAt),
+		Kind: w.kind, Object: slimmed, SeenAt: time.Unix(r.createdAt, 0), PodsGroupBy: w.queue.demand.groupByOf(r.key(), r.createdAt),
 	}
 	w.config.Ended(diagnose.RunRecord(ended, w.config.Rules))
 }

@@ -70,7 +70,7 @@ func (w writer) commit(ctx context.Context, r *run, s state, namespace types.UID
 		return "", err
 	}
 	return w.config.Committer.CommitRun(ctx, commit.RunOffer{
-		Run: diagnose.Run{Kind: r.kind.Value(), Object: object, SeenAt: r.seenAt, PodsGroup: s.podsGroup}, NamespaceUID: namespace,
+		Run: diagnose.Run{Kind: r.kind.Value(), Object: object, SeenAt: r.seenAt, PodsGroupBy: s.podsGroupBy}, NamespaceUID: namespace,
 		Rules: w.config.Rules, IsFirst: s.isFirst,
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -57,16 +58,19 @@ type cronRun struct {
 	pods   int
 }
 
-func (m *team) begin(cron string) *cronRun {
+func (m *team) begin(cron string) *cronRun { return m.beginWith(cron, nil) }
+
+func (m *team) beginWith(cron string, podLabels map[string]string) *cronRun {
 	if m.crons[cron] == nil {
 		m.crons[cron] = harness.CronJob(m.Name, cron)
 		m.Apply(m.crons[cron])
 	}
 	m.runs[cron]++
 	job := harness.RunOf(m.crons[cron], fmt.Sprintf("%s-%d", cron, m.runs[cron]))
+	job.Spec.Template.Labels = maps.Clone(podLabels)
 	m.Apply(job)
 	m.lastEnd = slices.MaxFunc([]time.Time{m.lastEnd, time.Now()}, time.Time.Compare).Add(time.Second)
-	return &cronRun{Job: job, team: m, endAt: m.lastEnd, image: "shop:1.41"}
+	return &cronRun{Job: job, team: m, endAt: m.lastEnd, image: "shop:1.41", labels: podLabels}
 }
 
 // pod runs one, which fails if it prints an error.
@@ -248,17 +252,24 @@ func TestAlerts(t *testing.T) {
 
 	t.Run("group-by keeps shards apart, though their Jobs have no stamp", func(t *testing.T) {
 		m := r.team(t, "archive=failed", "group-by=shard")
-		shard := func(name, failure string) {
-			run := m.begin("tests")
-			run.labels = map[string]string{"shard": name}
-			run.finish(failure)
-		}
+		shard := func(name, failure string) { m.beginWith("tests", map[string]string{"shard": name}).finish(failure) }
 		shard("a", noDatabase)
 		shard("b", noDatabase)
 		c.await(t, m.Name, "+Group/shard=a", "+Group/shard=b")
 		shard("b", "")
 		c.await(t, m.Name, "+Group/shard=a", "+Group/shard=b", "-Group/shard=b")
 		assert.Contains(t, m.do("report").Stdout, "Group/shard=a")
+
+		// A label that differs between a run's pods names no workload.
+		for _, failure := range []string{noDatabase, ""} {
+			run := m.begin("tasks")
+			run.labels = map[string]string{"shard": run.Name}
+			run.finish(failure)
+			if failure != "" {
+				c.await(t, m.Name, "+Group/shard=a", "+Group/shard=b", "-Group/shard=b", "+tasks")
+			}
+		}
+		c.await(t, m.Name, "+Group/shard=a", "+Group/shard=b", "-Group/shard=b", "+tasks", "-tasks")
 	})
 
 	t.Run("a log's text stays text, and an erasure takes it back", func(t *testing.T) {
