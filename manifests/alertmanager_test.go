@@ -38,6 +38,7 @@ func TestBadAlertValuesAreRefusedBeforeTheArchiverRestarts(t *testing.T) {
 		"archive.alertmanager.url=http://a":                         "needs the archive",
 		on + "archive.alertmanager.url=alertmanager:9093":           "a URL such as",
 		on + "archive.alertmanager.url={http://a,http://b:port}":    "a URL such as",
+		on + "archive.alertmanager.url=http://a:65536":              "a URL such as",
 		on + "archive.pageURL=https://me:secret@logs":               "no user or password",
 		on + "archive.alertmanager.namespaceLabels={workload}":      "one label twice",
 		on + "archive.alertmanager.namespaceLabels={a.team,a/team}": "one label twice",

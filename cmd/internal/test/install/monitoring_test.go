@@ -1,6 +1,8 @@
 package install
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"slices"
@@ -73,7 +75,9 @@ func startAgent(t *testing.T) *harness.Process {
 }
 
 func startArchiver(t *testing.T) *harness.Process {
-	cmd := harness.Command(shared.Kubeconfig, "--bucket=file://"+t.TempDir(), "--listen=")
+	alertmanager := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(alertmanager.Close)
+	cmd := harness.Command(shared.Kubeconfig, "--bucket=file://"+t.TempDir(), "--listen=", "--alertmanager-url="+alertmanager.URL)
 	cmd.Args[0] = "podlapse-archiver"
 	process, err := harness.Start(t.Context(), cmd)
 	require.NoError(t, err)

@@ -2,6 +2,7 @@ image: {repository: registry.example/podlapse, tag: next, digest: "sha256:000000
 imagePullSecrets: [{name: login}]
 excludedNamespaces: [vault]
 defaults: {failed-delay: 48h, retention: 60d, failed-retention: 180d, max-retention: 365d}
+profiles: {ci: {failed-delay: 2d, max-finished: 100, retention: 7d}}
 ownerRules: [{group: example.com, kind: Build, resource: builds, recorded: {when: finished}, succeeded: {condition: Done}}]
 launcherRules: [{name: farm, selector: created-by=farm}]
 deployerRules: [{name: My Sync, marks: [{label: example.com/synced}]}]
