@@ -27,6 +27,7 @@ import (
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
+	"podlapse.io/podlapse/cmd/internal/testenv/standin"
 	"podlapse.io/podlapse/reaper/archive"
 )
 
@@ -352,7 +353,7 @@ func newGateway(t *testing.T, to *chat, token string) *gateway {
 	}))
 	t.Cleanup(func() {
 		g.hangs.Store(false)
-		g.Close()
+		standin.Close(g.Server)
 	})
 	return g
 }

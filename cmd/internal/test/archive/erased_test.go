@@ -23,6 +23,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
+	"podlapse.io/podlapse/cmd/internal/testenv/standin"
 	"podlapse.io/podlapse/reaper/archive"
 	"podlapse.io/podlapse/reaper/archive/api"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -178,7 +179,7 @@ func startS3Front(t *testing.T) *s3Front {
 		}
 		s3.ServeHTTP(w, r)
 	}))
-	t.Cleanup(f.Close)
+	t.Cleanup(func() { standin.Close(f.Server) })
 	return f
 }
 

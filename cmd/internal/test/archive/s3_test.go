@@ -14,6 +14,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
+	"podlapse.io/podlapse/cmd/internal/testenv/standin"
 	"podlapse.io/podlapse/reaper/archive"
 )
 
@@ -46,7 +47,7 @@ func TestS3AsTheBucket(t *testing.T) {
 		}
 		s3.ServeHTTP(w, r)
 	}))
-	t.Cleanup(front.Close)
+	t.Cleanup(func() { standin.Close(front) })
 	bucket := server.String() + "/logs"
 	keys := func(prefix string) string { return ask(t, http.MethodGet, bucket+"?list-type=2&prefix="+prefix) }
 	r := newRig(t)

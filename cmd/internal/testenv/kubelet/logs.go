@@ -17,6 +17,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+
+	"podlapse.io/podlapse/cmd/internal/testenv/standin"
 )
 
 // LogNode is the name of the node whose logs a LogServer serves.
@@ -146,8 +148,7 @@ func (s *LogServer) Serve(serve func(http.ResponseWriter, LogRequest)) {
 
 // Close stops the server.
 func (s *LogServer) Close() {
-	s.server.CloseClientConnections()
-	s.server.Close()
+	standin.Close(s.server)
 }
 
 // Answer sends a log, or its last lines if those are all that was asked for.

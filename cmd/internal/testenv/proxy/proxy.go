@@ -19,6 +19,8 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"podlapse.io/podlapse/cmd/internal/testenv/standin"
 )
 
 // Request is one request that reached the proxy.
@@ -152,8 +154,7 @@ func (p *Proxy) StallWatchesOf(resource string, d time.Duration) {
 // Close stops the proxy.
 func (p *Proxy) Close() {
 	p.DropWatches()
-	p.server.CloseClientConnections()
-	p.server.Close()
+	standin.Close(p.server)
 }
 
 type stallingWriter struct {

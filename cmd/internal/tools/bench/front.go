@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/proxy"
+	"podlapse.io/podlapse/cmd/internal/testenv/standin"
 )
 
 // front stands before the API server and the archiver, and counts what a command asks of them.
@@ -94,6 +95,6 @@ func (f *front) args(args ...string) []string {
 func (f *front) requests() int { return len(f.cluster.Requests()) + int(f.answered.Load()) }
 
 func (f *front) close() {
-	f.archiver.Close()
+	standin.Close(f.archiver)
 	f.cluster.Close()
 }

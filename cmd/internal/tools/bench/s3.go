@@ -22,6 +22,7 @@ import (
 
 	"podlapse.io/podlapse/cmd/internal/testenv/archiving"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
+	"podlapse.io/podlapse/cmd/internal/testenv/standin"
 	"podlapse.io/podlapse/reaper/archive"
 	archivestore "podlapse.io/podlapse/reaper/archive/store"
 	"podlapse.io/podlapse/reaper/archive/store/bucket"
@@ -63,7 +64,7 @@ func withS3(ctx context.Context, run func(*distantS3) error) error {
 	if err == nil {
 		err = run(s)
 	}
-	s.front.Close()
+	standin.Close(s.front)
 	_ = stop() // It is killed.
 	return err
 }
