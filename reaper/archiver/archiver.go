@@ -56,6 +56,8 @@ type Config struct {
 	ImportFrom []importer.Source
 	// Retention says how long a namespace's copies are kept.
 	Retention retention.Resolve
+	// PodlessStamp says whether to save a run that failed before it had a pod.
+	PodlessStamp runs.PodlessStamp
 	// RetryFor is how long a pod's reads may fail before what they have brought so far is stored.
 	RetryFor time.Duration
 	// MaxLogBytes is the most that is kept of a log.
@@ -159,7 +161,7 @@ func New(config Config) *Archiver {
 		runEnded = a.alerts.Witness.NoteRun
 	}
 	a.runs = runs.New(runs.Config{
-		Rules: config.Client.Rules(), Cluster: a.cluster, Namespaces: a.namespaces, Committer: a.committer,
+		Rules: config.Client.Rules(), Cluster: a.cluster, Namespaces: a.namespaces, Committer: a.committer, PodlessStamp: config.PodlessStamp,
 		Mark: config.MarkRuns, IsAnothers: a.fleet.fallsToAnother, ReplicaWait: config.AgentWait, Seen: a.noteRun, Ended: runEnded,
 		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})

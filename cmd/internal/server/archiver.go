@@ -10,6 +10,7 @@ import (
 
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
+	"podlapse.io/podlapse/webhook"
 )
 
 // ArchiverOptions holds the flags of podlapse-archiver.
@@ -24,6 +25,8 @@ type ArchiverOptions struct {
 	Retention                      func(namespace *metav1.ObjectMeta) stamp.RetentionSetting
 	RetryFor                       time.Duration
 	MaxLogBytes                    int64
+	// Stamper has no Lookup, and knows only those of the install's settings that bear on the archive.
+	Stamper *webhook.Stamper
 	// ImportFrom has the URLs of the archives that are copied into this one.
 	ImportFrom []string
 	// Pod is zero outside a cluster, and AgentNamespace empty where there are no agents.

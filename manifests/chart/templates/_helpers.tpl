@@ -178,20 +178,29 @@ webhook reaper{{ if include "podlapse.archiving" . }} archiver{{ end }}{{ if inc
 {{- end }}
 
 {{/* Takes KEY=VALUE, and is not empty for a setting that the archiver obeys. */}}
-{{- define "podlapse.isRetention" -}}
-{{- if regexMatch "(?i)^\\s*(podlapse\\.io/)?(failed-|max-)?retention\\s*=" . }}true{{ end }}
+{{- define "podlapse.isForArchiver" -}}
+{{- if regexMatch "(?i)^\\s*(podlapse\\.io/)?((failed-|max-)?retention|archive|group-by|locked)\\s*=" . }}true{{ end }}
 {{- end }}
 
-{{/* Each profile's name and retention, as a JSON list. Without the other settings, an edit of those restarts no archiver. */}}
+{{/* Each profile's name and those settings, as a JSON list. Without the other settings, an edit of those restarts no archiver. */}}
 {{- define "podlapse.archiverProfiles" -}}
 {{- $all := list }}
 {{- range include "podlapse.allProfiles" . | fromJsonArray }}
 {{- $parts := splitn ":" 2 . }}
 {{- $bare := print $parts._0 ":" }}
 {{- if not (has $bare $all) }}{{ $all = append $all $bare }}{{ end }}
-{{- if include "podlapse.isRetention" ($parts._1 | default "") }}{{ $all = append $all . }}{{ end }}
+{{- if include "podlapse.isForArchiver" ($parts._1 | default "") }}{{ $all = append $all . }}{{ end }}
 {{- end }}
 {{- toJson $all }}
+{{- end }}
+
+{{/* The excluded namespaces, with those in the webhook's extraArgs, as a JSON list. */}}
+{{- define "podlapse.allExcluded" -}}
+{{- $excluded := .Values.excludedNamespaces | default list | toStrings }}
+{{- range include "podlapse.valuesOfFlag" (list (.Values.webhook.extraArgs | default list) "--exclude-namespace") | fromJsonArray }}
+{{- $excluded = concat $excluded (splitList "," .) }}
+{{- end }}
+{{- toJson $excluded }}
 {{- end }}
 
 {{/* Takes (list args flag), and gives each value of that flag, as a JSON list. */}}

@@ -32,6 +32,10 @@ rules:
   {{- range $group, $resources := include "podlapse.runResources" . | fromJson }}
   - {apiGroups: [{{ quote $group }}], resources: {{ toJson $resources }}, verbs: [get, list, watch{{ if $.Values.runs.enabled }}, patch{{ end }}]}
   {{- end }}
+  # A run that had no pod is saved by its settings, which its owners may have.
+  {{- range $group, $resources := include "podlapse.ownerResources" . | fromJson }}
+  - {apiGroups: [{{ quote $group }}], resources: {{ toJson $resources }}, verbs: [get]}
+  {{- end }}
   # To learn that a node is lost. One that is not ready may only seem to have lost a log.
   - apiGroups: [""]
     resources: [nodes]

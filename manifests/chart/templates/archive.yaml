@@ -68,13 +68,17 @@ spec:
           args:
             - {{ print "--bucket=" ($values.bucket | default "file:///var/lib/podlapse") | quote }}
             - {{ print "--retention=" $values.retention | quote }}
-            {{- range include "podlapse.defaults" . | fromJsonArray }}
-            {{- if include "podlapse.isRetention" . }}
+            {{- range include "podlapse.allDefaults" . | fromJsonArray }}
+            {{- if include "podlapse.isForArchiver" . }}
             - {{ print "--default=" . | quote }}
             {{- end }}
             {{- end }}
             {{- range include "podlapse.archiverProfiles" . | fromJsonArray }}
             - {{ print "--profile=" . | quote }}
+            {{- end }}
+            - --install-namespace={{ .Release.Namespace }}
+            {{- range include "podlapse.allExcluded" . | fromJsonArray }}
+            - {{ print "--exclude-namespace=" . | quote }}
             {{- end }}
             {{- with $values.cluster }}
             - {{ print "--cluster-id=" . | quote }}

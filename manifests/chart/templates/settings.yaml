@@ -1,9 +1,5 @@
-{{- $extraArgs := .Values.webhook.extraArgs | default list }}
 {{- $defaults := include "podlapse.allDefaults" . | fromJsonArray }}
-{{- $excluded := .Values.excludedNamespaces | default list | toStrings }}
-{{- range include "podlapse.valuesOfFlag" (list $extraArgs "--exclude-namespace") | fromJsonArray }}
-{{- $excluded = concat $excluded (splitList "," .) }}
-{{- end }}
+{{- $excluded := include "podlapse.allExcluded" . | fromJsonArray }}
 {{- $settings := dict "defaults" ($defaults | default list) "excludedNamespaces" $excluded "runs" .Values.runs.enabled }}
 {{- with include "podlapse.allProfiles" . | fromJsonArray }}
 {{- $_ := set $settings "profiles" . }}

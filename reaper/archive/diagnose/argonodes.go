@@ -14,6 +14,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -26,6 +27,7 @@ type workflow struct {
 	Spec     workflowSpec
 	Status   struct {
 		Message, CompressedNodes   string
+		OffloadNodeStatusVersion   string
 		StartedAt, FinishedAt      metav1.Time
 		Nodes                      map[string]node
 		StoredTemplates            map[string]template
@@ -54,6 +56,12 @@ func (n node) doesWork() bool {
 
 func (n node) wasShutDown() bool {
 	return strings.HasPrefix(n.Message, "workflow shutdown with strategy")
+}
+
+// neverHadAPod also counts the nodes that are compressed, or kept in a database.
+func (argo) neverHadAPod(run *unstructured.Unstructured) bool {
+	status := decode[workflow](run).Status
+	return len(status.Nodes) == 0 && status.CompressedNodes == "" && status.OffloadNodeStatusVersion == ""
 }
 
 func (argo) read(run Run, status *runStatus) {

@@ -25,6 +25,8 @@ type engine interface {
 	read(run Run, status *runStatus)
 	// podKey is the part of a pod's name that its run's status is sure to have right.
 	podKey(name string) string
+	// neverHadAPod is false where the run's status cannot tell.
+	neverHadAPod(run *unstructured.Unstructured) bool
 }
 
 // task is a pod's place in its run.
@@ -82,6 +84,13 @@ func (unknown) deletion(Pod) Cause { return Cause{} }
 func (unknown) read(Run, *runStatus) {}
 
 func (unknown) podKey(name string) string { return name }
+
+func (unknown) neverHadAPod(*unstructured.Unstructured) bool { return false }
+
+// NeverHadAPod reports whether the status of a run that has ended shows that.
+func NeverHadAPod(kind stamp.Kind, run *unstructured.Unstructured) bool {
+	return engineOfKind(kind).neverHadAPod(run)
+}
 
 // Steps returns the containers that are a task's steps, in order, or nothing for a pod whose containers are not.
 func Steps(labels map[string]string, containers []string) []string {

@@ -9,6 +9,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -21,6 +22,11 @@ type job struct{ unknown }
 func (job) taskOf(pod *archive.Record) task {
 	index := pod.Labels[batchv1.JobCompletionIndexAnnotation]
 	return task{key: pod.Owners[0].Name + "/" + index, index: index}
+}
+
+func (job) neverHadAPod(run *unstructured.Unstructured) bool {
+	status := decode[batchv1.Job](run).Status
+	return status.Active == 0 && status.Succeeded == 0 && status.Failed == 0
 }
 
 // policyMatch is how a Job names the pod that matched a FailJob rule.

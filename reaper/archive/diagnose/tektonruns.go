@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -46,6 +47,12 @@ func (t taskRun) condition() metav1.Condition {
 }
 
 func (t taskRun) words() string { return t.condition().Message + " " + t.Spec.StatusMessage }
+
+func (tekton) neverHadAPod(run *unstructured.Unstructured) bool {
+	podName, _, _ := unstructured.NestedString(run.Object, "status", "podName")
+	_, hasChildren, _ := unstructured.NestedFieldNoCopy(run.Object, "status", "childReferences")
+	return podName == "" && !hasChildren
+}
 
 // taskRunsOf returns those of a PipelineRun that has not succeeded.
 func taskRunsOf(run Run) (children []stamp.Ref) {

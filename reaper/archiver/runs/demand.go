@@ -1,9 +1,9 @@
 package runs
 
 import (
-	"cmp"
 	"hash/maphash"
 
+	"podlapse.io/podlapse/reaper/internal/recent"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
@@ -19,19 +19,24 @@ func keyOf(namespace string, kind stamp.Kind, name string) ownerKey {
 // maxOwners is how many owners are remembered at least. A run can finish long after its last pod has gone.
 const maxOwners = 100_000
 
-// demand remembers the owners whose pods ask for the archive.
-type demand struct{ recent, older map[ownerKey]asked }
+// demand remembers what the owners' pods ask of the archive.
+type demand struct{ owners recent.Map[ownerKey, asked] }
 
-// asked has when the latest pod was created that asks for a failure, and for a success too.
+func newDemand() demand { return demand{owners: recent.Map[ownerKey, asked]{Size: maxOwners}} }
+
+// asked has when the latest pod was created that asks for a failure, for a success too, and for nothing.
 // By those, in Unix seconds, a run is told from an earlier one of its name.
 type asked struct {
-	forFailure, forSuccess int64
-	// groupBy is that of the latest pod.
+	forFailure, forSuccess, forNothing int64
+	// groupBy is that of the latest pod that asks.
 	groupBy string
 }
 
+// clockSlack is in seconds. The API servers' clocks may differ.
+const clockSlack = 1
+
 func (d *demand) set(key ownerKey, setting stamp.Archive, podCreatedAt int64, groupBy string) {
-	latest := cmp.Or(d.recent[key], d.older[key])
+	latest := d.owners.Get(key)
 	if podCreatedAt >= latest.forFailure {
 		latest.groupBy = groupBy
 	}
@@ -39,24 +44,31 @@ func (d *demand) set(key ownerKey, setting stamp.Archive, podCreatedAt int64, gr
 	if setting.Covers(true) {
 		latest.forSuccess = max(latest.forSuccess, podCreatedAt)
 	}
-	if d.recent == nil || len(d.recent) >= maxOwners {
-		d.older = d.recent
-		d.recent = map[ownerKey]asked{}
-	}
-	d.recent[key] = latest
+	d.owners.Set(key, latest)
+}
+
+// decline takes a pod that asks for nothing.
+func (d *demand) decline(key ownerKey, podCreatedAt int64) {
+	latest := d.owners.Get(key)
+	latest.forNothing = max(latest.forNothing, podCreatedAt)
+	d.owners.Set(key, latest)
 }
 
 // get returns the widest setting of the owner's pods that were created since a time, or none.
 func (d *demand) get(key ownerKey, since int64) stamp.Archive {
-	// The API servers' clocks may differ.
-	since--
-	switch latest := cmp.Or(d.recent[key], d.older[key]); {
-	case latest.forSuccess >= since:
+	switch latest := d.owners.Get(key); {
+	case latest.forSuccess >= since-clockSlack:
 		return stamp.ArchiveFinished
-	case latest.forFailure >= since:
+	case latest.forFailure >= since-clockSlack:
 		return stamp.ArchiveFailed
 	}
 	return ""
+}
+
+// hasPod reports whether the owner has had one since a time, whatever that asked.
+func (d *demand) hasPod(key ownerKey, since int64) bool {
+	latest := d.owners.Get(key)
+	return max(latest.forFailure, latest.forNothing) >= since-clockSlack
 }
 
 // groupByOf is that of the owner's latest pod, if that was created since a time.
@@ -64,5 +76,5 @@ func (d *demand) groupByOf(key ownerKey, since int64) string {
 	if d.get(key, since) == "" {
 		return ""
 	}
-	return cmp.Or(d.recent[key], d.older[key]).groupBy
+	return d.owners.Get(key).groupBy
 }

@@ -36,7 +36,9 @@ type queue struct {
 }
 
 func newQueue(config *Config, lock sync.Locker) *queue {
-	q := &queue{config: config, lock: lock, writer: writer{config}, runs: map[types.UID]*run{}, unwanted: map[ownerKey]*run{}}
+	q := &queue{
+		config: config, lock: lock, writer: writer{config}, runs: map[types.UID]*run{}, unwanted: map[ownerKey]*run{}, demand: newDemand(),
+	}
 	q.scheduler = schedule.New(schedule.Config[*run]{
 		Clock: config.Clock, Lock: lock, Workers: workers, Reserve: 1, Start: q.startTask,
 		Wake: func(r *run, _ time.Time) { q.scheduler.Set(r, time.Time{}, r.needsWork()) },
@@ -57,8 +59,12 @@ func (q *queue) update(kind stamp.Kind, object kube.Object, shown state) *run {
 	switch {
 	case r.stage == saved && r.finishedAt == shown.finishedAt:
 		shown.stage = saved
-	case r.stage != unwanted, q.demand.get(r.key(), r.createdAt).Covers(shown.succeeded):
+	case r.stage >= unsaved, q.demand.get(r.key(), r.createdAt).Covers(shown.succeeded):
 		shown.stage = unsaved
+	case shown.stage == podless && r.isResolved:
+		shown.stage = unwanted
+	case r.stage == podless && shown.stage == unwanted:
+		shown.stage = podless
 	}
 	shown.packed = r.packed
 	shown.isFirst = shown.isFirst || r.isFirst
@@ -128,6 +134,9 @@ func (q *queue) setCopy(r *run, packed []byte) {
 func (q *queue) startTask(r *run, _ time.Time) schedule.Task {
 	if q.runs[r.uid] != r || !r.needsWork() {
 		return nil
+	}
+	if r.stage == podless {
+		return q.resolveTask(r)
 	}
 	worked := r.state
 	worked.podsGroupBy = q.demand.groupByOf(r.key(), r.createdAt)

@@ -19,6 +19,8 @@ type run struct {
 	// createdAt is in Unix seconds.
 	createdAt int64
 	seenAt    time.Time
+	// isResolved says that it has been through the stage podless.
+	isResolved bool
 	state
 }
 
@@ -45,6 +47,8 @@ type stage uint8
 const (
 	// unwanted lasts until the run's stamp, or that of one of its pods, asks for the archive.
 	unwanted stage = iota
+	// podless lasts until it is known what the pods would have asked, of a run that failed with no stamp and no pod.
+	podless
 	unsaved
 	// saved says that the bucket has this finish of the run.
 	saved
@@ -66,7 +70,9 @@ func (r *run) key() ownerKey { return keyOf(r.namespace, r.kind.Value(), r.name)
 
 func (r *run) ref() stamp.Ref { return stamp.Ref{Kind: r.kind.Value(), Name: r.name, UID: r.uid} }
 
-func (s state) needsWork() bool { return s.stage == unsaved || (s.stage == saved && s.needsMark()) }
+func (s state) needsWork() bool { return s.needsObject() || (s.stage == saved && s.needsMark()) }
+
+func (s state) needsObject() bool { return s.stage == podless || s.stage == unsaved }
 
 func (s state) needsMark() bool { return s.mark == markMissing && !s.gone }
 

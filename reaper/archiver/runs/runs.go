@@ -1,4 +1,5 @@
 // Package runs saves the top-level runs that have ended, if their stamp or that of one of their pods asks for it.
+// A run that failed with neither goes by the stamp that its pods would have had.
 package runs
 
 import (
@@ -9,10 +10,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"podlapse.io/podlapse/reaper/archive"
+	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/archive/podstate"
 	"podlapse.io/podlapse/reaper/archiver/cluster"
 	"podlapse.io/podlapse/reaper/archiver/commit"
@@ -28,12 +31,16 @@ type Cluster interface {
 	SetRunMark(ctx context.Context, namespace string, run stamp.Ref, mark, copyID string) error
 }
 
+// PodlessStamp returns the stamp that a run's pods would have got, if that asks for the archive, or else nil.
+type PodlessStamp func(ctx context.Context, kind stamp.Kind, run *unstructured.Unstructured) (*stamp.Stamp, error)
+
 // Config is what New needs.
 type Config struct {
-	Rules      *owners.Table
-	Cluster    Cluster
-	Namespaces *cluster.Namespaces
-	Committer  *commit.Committer
+	Rules        *owners.Table
+	Cluster      Cluster
+	Namespaces   *cluster.Namespaces
+	Committer    *commit.Committer
+	PodlessStamp PodlessStamp
 	// Mark says that podlapse deletes runs, which then wait for their marks.
 	Mark bool
 	// IsAnothers reports whether a run falls to another replica, to which it is left for ReplicaWait. It is called with no lock held.
@@ -88,6 +95,7 @@ func (s *Saver) NotePod(pod *corev1.Pod) {
 	}
 	asking := podstate.AskingStamp(pod)
 	if asking == nil {
+		s.decline(pod, owner)
 		return
 	}
 	setting := asking.Archive
@@ -99,6 +107,22 @@ func (s *Saver) NotePod(pod *corev1.Pod) {
 	defer s.mu.Unlock()
 	for _, owner := range asking.Owners() {
 		s.queue.want(keyOf(pod.Namespace, owner.Kind, owner.Name), setting, createdAt, asking.GroupBy)
+	}
+}
+
+// decline takes a pod that asks for nothing, so that its run does not pass for one that had no pod.
+func (s *Saver) decline(pod *corev1.Pod, owner stamp.Ref) {
+	if !s.queue.config.Rules.Rule(owner.Kind).IsRun() {
+		return
+	}
+	createdAt := pod.CreationTimestamp.Unix()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.queue.demand.hasPod(keyOf(pod.Namespace, owner.Kind, owner.Name), createdAt) {
+		return
+	}
+	for _, owner := range diagnose.OwnersOf(pod) {
+		s.queue.demand.decline(keyOf(pod.Namespace, owner.Kind, owner.Name), createdAt)
 	}
 }
 
@@ -140,7 +164,7 @@ func (s *Saver) Waiting() (n int, oldest time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.queue.runs {
-		if r.needsWork() && r.mark != markPresent {
+		if r.needsWork() && r.mark != markPresent && r.stage != podless {
 			n++
 			oldest = max(oldest, s.queue.config.Clock.Since(r.seenAt))
 		}

@@ -12,6 +12,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -34,6 +35,9 @@ type rig struct {
 	// marks has each that was written.
 	marks      []string
 	isAnothers bool
+	// podless is what a run's pods would have asked, unless there is podlessErr.
+	podless    *stamp.Stamp
+	podlessErr error
 }
 
 func newRig(t *testing.T) *rig {
@@ -41,6 +45,9 @@ func newRig(t *testing.T) *rig {
 	r.saver = New(Config{
 		Seen:  func(stamp.Kind, kube.Object, bool) {},
 		Rules: owners.Builtin(), Cluster: r, Namespaces: r.Namespaces, Committer: r.Committer, Mark: true,
+		PodlessStamp: func(context.Context, stamp.Kind, *unstructured.Unstructured) (*stamp.Stamp, error) {
+			return r.podless, r.podlessErr
+		},
 		IsAnothers: func(types.UID) bool { return r.isAnothers }, ReplicaWait: time.Minute, Clock: r.Clock, Log: r.Log, Metrics: r.Metrics,
 	})
 	i := slices.IndexFunc(r.saver.watches, func(w *watch) bool { return w.kind == owners.Job })
@@ -159,6 +166,7 @@ func TestARunWithNoStampIsSavedOnceAPodOfItAsks(t *testing.T) {
 	r := newRig(t)
 	r.live = job(failedAt(10))
 	r.jobs.Put(r.live)
+	require.True(t, r.work(), "it may have had no pod")
 	assert.False(t, r.work())
 	r.saver.NotePod(fixture.Pod(fixture.OwnedBy("batch/v1", "Job", "nightly", jobUID), fixture.Asks(stamp.ArchiveFailed)))
 	require.True(t, r.work())
@@ -183,6 +191,7 @@ func TestARunThatAListLacksIsForgotten(t *testing.T) {
 		r.jobs.Put(last)
 		r.jobs.Begin()
 		r.jobs.Synced()
+		r.work()
 		assert.False(t, r.saver.IsRunning(jobUID))
 		assert.Empty(t, r.saver.queue.runs)
 		assert.Empty(t, r.saver.queue.unwanted)

@@ -25,10 +25,12 @@ type watch struct {
 	mirror *kube.Mirror[types.UID, bool]
 	// currentSince is since when no change can have been missed.
 	currentSince time.Time
+	// startedAt is since when the pods have been watched.
+	startedAt time.Time
 }
 
 func newWatch(config *Config, lock sync.Locker, kind stamp.Kind, q *queue) *watch {
-	w := &watch{config: config, kind: kind, queue: q}
+	w := &watch{config: config, kind: kind, queue: q, startedAt: config.Clock.Now()}
 	w.mirror = kube.NewMirror(kube.MirrorConfig[types.UID, bool]{
 		Query:   kube.Query{Kind: kind, Form: kube.Whole, Optional: true},
 		Lock:    lock,
@@ -71,7 +73,7 @@ func (w *watch) observe(object kube.Object, gone bool) (isRunning, isTopLevel bo
 	shown.isFirst = w.hasWatchedAllOf(object) && shown.mark != markPresent
 	r := w.queue.update(w.kind, object, shown)
 	// A list may bring thousands, which are unlikely to go just now.
-	if r.stage == unsaved && !w.mirror.IsListing() && w.queue.hasRoomForCopies() {
+	if r.needsObject() && !w.mirror.IsListing() && w.queue.hasRoomForCopies() {
 		w.queue.setCopy(r, pack(w.kind, object))
 	}
 	w.queue.settle(r, w.config.Clock.Now().Add(lastEventsWait))
@@ -100,10 +102,27 @@ func (w *watch) hasWatchedAllOf(object kube.Object) bool {
 	return wasRunning && w.mirror.State() == kube.Current && !object.GetCreationTimestamp().Time.Before(w.currentSince)
 }
 
-// stateOf goes by the run alone.
+// mayHaveHadNoPod needs the status to say so of a run that ended before the archiver started, since its pods may have gone unseen.
+func (w *watch) mayHaveHadNoPod(object kube.Object, status owners.Status) bool {
+	key := keyOf(object.GetNamespace(), w.kind, object.GetName())
+	if w.queue.demand.hasPod(key, object.GetCreationTimestamp().Unix()) {
+		return false
+	}
+	wasRunning, _ := w.mirror.Get(object.GetUID())
+	wasDeleted := !status.State.Finished()
+	if wasRunning || wasDeleted || !status.FinishedAt.Before(w.startedAt) {
+		return true
+	}
+	slimmed, err := slim(w.kind, object)
+	return err == nil && diagnose.NeverHadAPod(w.kind, slimmed)
+}
+
 func (w *watch) stateOf(object kube.Object, status owners.Status, gone bool) state {
 	s := state{finishedAt: max(status.FinishedAt.Unix(), 0), succeeded: status.State == owners.Succeeded, gone: gone}
 	own, err := stamp.Read(w.kind, object)
+	if err != nil && !s.succeeded && w.mayHaveHadNoPod(object, status) {
+		s.stage = podless
+	}
 	if err != nil || !own.Archive.Covers(s.succeeded) {
 		return s
 	}

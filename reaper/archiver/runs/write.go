@@ -75,6 +75,14 @@ func (w writer) commit(ctx context.Context, r *run, s state, namespace types.UID
 	})
 }
 
+func (w writer) podlessStamp(ctx context.Context, r *run, s state) (*stamp.Stamp, error) {
+	object, err := w.objectOf(ctx, r, s)
+	if err != nil {
+		return nil, err
+	}
+	return w.config.PodlessStamp(ctx, r.kind.Value(), object)
+}
+
 func (w writer) objectOf(ctx context.Context, r *run, s state) (*unstructured.Unstructured, error) {
 	if s.packed != nil {
 		return unpack(s.packed)

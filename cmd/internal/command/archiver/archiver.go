@@ -74,7 +74,8 @@ func Run(ctx context.Context, o server.ArchiverOptions, alerts *alert.Options) e
 		Client: client, Store: store.New(place, identity, own.ServerTime), Place: place,
 		Scratch: space, Clock: clock.RealClock{}, Log: o.Log, Metrics: registry,
 		Retention: o.Retention, RetryFor: o.RetryFor, MaxLogBytes: o.MaxLogBytes, EnvKey: envKey, Alerts: alerts,
-		Pod: o.Pod, AgentNamespace: o.AgentNamespace, AgentWait: o.AgentWait, MarkRuns: o.MarkRuns, ReaperNamespace: o.ReaperNamespace,
+		PodlessStamp: podlessRuns{client: client, stamper: *o.Stamper}.askingStamp,
+		Pod:          o.Pod, AgentNamespace: o.AgentNamespace, AgentWait: o.AgentWait, MarkRuns: o.MarkRuns, ReaperNamespace: o.ReaperNamespace,
 	}
 	for _, address := range o.ImportFrom {
 		config.ImportFrom = append(config.ImportFrom, importer.OpenSource(ctx, address, o.Bucket))

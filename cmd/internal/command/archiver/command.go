@@ -45,15 +45,16 @@ func NewCommand() *cobra.Command {
 func (o *commandLine) bind(cmd *cobra.Command) {
 	o.server.Bind(cmd)
 	o.install.BindRules(cmd)
+	o.install.BindExcluded(cmd)
 	cmd.Flags().BoolVar(&o.MarkRuns, "runs", false, "Mark the runs that are saved, which a reaper with --runs waits for")
 	cmd.Flags().StringVar(&o.Bucket, "bucket", "", "Where to save: a file://, s3://, gs:// or azblob:// URL")
 	cmd.Flags().StringVar(&o.ClusterID, "cluster-id", "", "The cluster's identity in the bucket; by default the UID of kube-system")
 	cmd.Flags().StringArrayVar(&o.ImportFrom, "import-from", nil, "URL of another archive, which is copied and never changed; repeatable")
 	cmd.Flags().Var(&o.retention, "retention", "How long a saved pod is kept, or never, unless a setting says otherwise")
 	cmd.Flags().StringArrayVar(&o.install.Defaults, "default", nil,
-		"Cluster default as KEY=VALUE, for retention, failed-retention or max-retention; repeatable")
+		"Cluster default as KEY=VALUE, for a retention, or for archive, group-by or locked on a run that had no pod; repeatable")
 	cmd.Flags().StringArrayVar(&o.install.Profiles, "profile", nil,
-		"Retention setting of a profile as NAME:KEY=VALUE, or NAME: for a profile that has none; repeatable")
+		"Such a setting of a profile as NAME:KEY=VALUE, or NAME: for a profile that has none; repeatable")
 	cmd.Flags().StringVar(&o.Listen, "listen", ":8443", "Address for readers; off if empty")
 	cmd.Flags().StringVar(&o.CertDir, "cert-dir", "",
 		"Folder with tls.crt and tls.key; without one, only a port-forward can trust the archiver")
@@ -97,14 +98,14 @@ func (o *commandLine) run(cmd *cobra.Command, conn *flags.Connection) (err error
 	if err != nil {
 		return err
 	}
-	stamper, err := o.install.ServerStamper()
+	o.Stamper, err = o.install.ServerStamper()
 	if err != nil {
 		return err
 	}
 	o.Version = cmd.Root().Version
 	o.MetricsListen = o.server.MetricsListen
 	o.Retention = func(namespace *metav1.ObjectMeta) stamp.RetentionSetting {
-		return stamper.Resolver.Retention(namespace, o.retention.Duration)
+		return o.Stamper.Resolver.Retention(namespace, o.retention.Duration)
 	}
 	return Run(cmd.Context(), o.ArchiverOptions, alerts)
 }

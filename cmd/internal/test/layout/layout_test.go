@@ -39,6 +39,7 @@ var (
 	// belowCommit is what any part of the archiver may import.
 	belowCommit = slices.Concat(pureCore, pureArchive, []string{
 		"reaper/kube", "reaper/archive/store", "reaper/archive/store/bucket", "reaper/internal/schedule", "reaper/internal/limiter",
+		"reaper/internal/recent",
 		"reaper/archiver/cluster", "reaper/archiver/eventlog", "reaper/archiver/metrics", "reaper/archiver/retry", "reaper/archiver/scratch",
 	})
 	sources = append([]string{"reaper/archiver/commit"}, belowCommit...)
@@ -57,6 +58,7 @@ var places = map[string]place{
 	"reaper/facts":             {mayImport: onFacts},
 	"reaper/internal/schedule": {},
 	"reaper/internal/limiter":  {},
+	"reaper/internal/recent":   {},
 	"reaper/internal/spool":    {},
 	"reaper/internal/*":        {mayImport: append([]string{"reaper/internal/schedule"}, onFacts...)},
 	"reaper":                   {mayImport: append([]string{"reaper/internal/*"}, onFacts...)},
