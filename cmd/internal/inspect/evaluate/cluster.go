@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/stuck"
 	"podlapse.io/podlapse/reaper/facts"
@@ -30,6 +31,8 @@ type Cluster struct {
 	namespaces map[string]*metav1.ObjectMeta
 	owners     map[ownerID]ownerFacts
 	reads      map[stamp.Kind]int
+	// listed has the kinds of which owners has all that there were.
+	listed sets.Set[stamp.Kind]
 	// refused holds the kinds that cannot be read in a namespace.
 	refused map[kindIn]error
 	runs    clusterRuns
@@ -80,7 +83,7 @@ func factsOf(rule *owners.Rule, owner kube.Object) ownerFacts {
 func NewCluster(client *kube.Client, namespace string) *Cluster {
 	return &Cluster{
 		client: client, namespace: namespace, namespaces: map[string]*metav1.ObjectMeta{},
-		owners: map[ownerID]ownerFacts{}, reads: map[stamp.Kind]int{}, refused: map[kindIn]error{},
+		owners: map[ownerID]ownerFacts{}, reads: map[stamp.Kind]int{}, listed: sets.New[stamp.Kind](), refused: map[kindIn]error{},
 		resources: map[stamp.Kind]schema.GroupResource{}, webhookReads: map[stamp.Kind]bool{},
 		runs: clusterRuns{
 			reader:     facts.NewReader(client, client.Rules()),
@@ -253,10 +256,13 @@ func (c *Cluster) facts(ctx context.Context, namespace string, ref stamp.Ref) (o
 // list only saves requests: an owner that it misses, or fails on, is read by itself.
 func (c *Cluster) list(ctx context.Context, kind stamp.Kind) {
 	q := kube.Query{Kind: kind, Form: c.formOf(kind), Namespace: c.namespace}
-	_ = kube.Each(ctx, c.client, q, func(owner kube.Object) error {
+	err := kube.Each(ctx, c.client, q, func(owner kube.Object) error {
 		c.Learn(kind, owner)
 		return nil
 	})
+	if err == nil {
+		c.listed.Insert(kind)
+	}
 }
 
 // Learn saves the read of an owner that the caller has at hand.

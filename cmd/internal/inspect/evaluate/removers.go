@@ -201,7 +201,11 @@ func (c *cleanup) historyRemover(scheduler stamp.Ref, run owners.Status, result 
 	return &Remover{By: "the history limit of " + scheduler.String(), when: when}
 }
 
+// ownerFacts believes a list that lacks the owner, since no verdict rests on it.
 func (c *Cluster) ownerFacts(ctx context.Context, namespace string, ref stamp.Ref) ownerFacts {
+	if c.listed.Has(ref.Kind) {
+		return c.owners[ownerID{namespace, ref}]
+	}
 	known, _ := c.facts(ctx, namespace, ref)
 	return known
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"podlapse.io/podlapse/reaper/archive/diagnose"
 	"podlapse.io/podlapse/reaper/owners"
 	"podlapse.io/podlapse/reaper/stamp"
@@ -44,8 +46,8 @@ type Findings struct {
 	under  map[name]*tally
 	// failingUnder has the cause of each run's first pod in which a container has failed for good.
 	failingUnder map[name]string
-	// hasPods has the owners of unfinished pods.
-	hasPods map[name]bool
+	// withPods has the owners of unfinished pods. It is nil until hasPods needs it.
+	withPods sets.Set[name]
 	// refused has the owners that cannot create their pods or runs.
 	refused []owner
 	// unread says why pods or Events could not be read.
@@ -65,27 +67,26 @@ type tally struct {
 
 // Conclude looks up no owner unless something is stuck or failing.
 func (s *Survey) Conclude(lookup Lookup, unread error) *Findings {
-	f := &Findings{survey: s, lookup: lookup, unread: unread, causes: map[name]string{}, under: map[name]*tally{}, hasPods: map[name]bool{}}
-	busy := slices.Collect(maps.Keys(s.busy))
+	f := &Findings{survey: s, lookup: lookup, unread: unread, causes: map[name]string{}, under: map[name]*tally{}}
+	var starting []owner
 	for _, key := range slices.SortedFunc(maps.Keys(s.suspects), name.compare) {
 		its := owner{key.namespace, s.suspects[key].owner}
-		f.hasPods[its.name()] = true
 		if cause := s.causeOfSuspect(key); cause != "" {
 			f.addStuck(key, cause, its)
 		} else {
-			busy = append(busy, its)
+			starting = append(starting, its)
 		}
-	}
-	for _, its := range busy {
-		f.hasPods[its.name()] = true
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(s.refused), name.compare) {
 		// What is unread may show that it has been overcome.
-		if !f.hasPods[key] && unread == nil {
+		if unread == nil && !f.hasPods(key) {
 			f.addRefusal(key)
 		}
 	}
-	for _, its := range busy {
+	for its := range s.busy {
+		f.addBusy(its)
+	}
+	for _, its := range starting {
 		f.addBusy(its)
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(s.failing), name.compare) {
@@ -99,6 +100,19 @@ func Unknown(unread error) *Findings {
 	f := new(Survey).Conclude(func(string, stamp.Ref) *Owner { return nil }, unread)
 	f.isInDoubt = true
 	return f
+}
+
+func (f *Findings) hasPods(key name) bool {
+	if f.withPods == nil {
+		f.withPods = sets.New[name]()
+		for its := range f.survey.busy {
+			f.withPods.Insert(its.name())
+		}
+		for pod, found := range f.survey.suspects {
+			f.withPods.Insert(owner{pod.namespace, found.owner}.name())
+		}
+	}
+	return f.withPods.Has(key)
 }
 
 // eachRun visits a run, and the runs above it.
@@ -201,7 +215,7 @@ func (f *Findings) ofOwner(key name, found *Owner) *State {
 		return &State{Cause: f.causes[key], Stuck: below == nil || !below.isBusy}
 	case below != nil:
 		return &State{Cause: below.describe(f.causes[below.first]), Stuck: !below.isBusy}
-	case found.refusal != "" && !f.hasPods[key]:
+	case found.refusal != "" && !f.hasPods(key):
 		return &State{Cause: found.describeRefusal(found.refusal), Stuck: true}
 	case f.failingUnder[key] != "":
 		return &State{Cause: f.failingUnder[key]}

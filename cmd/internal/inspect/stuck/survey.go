@@ -22,9 +22,9 @@ import (
 // Survey takes pods and Events in any order, and keeps little of them. The zero Survey is empty.
 // One goroutine may add the pods while another adds the Events.
 type Survey struct {
-	// suspects are the pods that wait for something, and busy counts each owner's other unfinished pods.
+	// suspects are the pods that wait for something, and busy has the owners of the other unfinished pods.
 	suspects map[name]*suspect
-	busy     map[owner]int
+	busy     map[owner]struct{}
 	// failing are the busy pods in which a container has failed for good.
 	failing map[name]failingPod
 	// warnings are those of pods.
@@ -87,7 +87,7 @@ func (s *Survey) AddPod(pod *corev1.Pod) {
 	}
 	its := owner{pod.Namespace, stamp.RefTo(stamp.OwnerOf(pod.OwnerReferences))}
 	if !MayBeStuck(pod) {
-		put(&s.busy, its, s.busy[its]+1)
+		put(&s.busy, its, struct{}{})
 		if cause := lastingFailureOf(pod); cause != "" {
 			put(&s.failing, key, failingPod{its.Ref, unique.Make(cause)})
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,10 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/status"
 	"podlapse.io/podlapse/cmd/internal/testenv/controlplane"
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
+	"podlapse.io/podlapse/cmd/internal/testenv/proxy"
+	"podlapse.io/podlapse/reaper/facts"
 )
 
 // grantEverywhere lets the account that Space.User has made get and list some resources in the whole cluster.
@@ -99,5 +103,20 @@ func TestManyNamespaces(t *testing.T) {
 			found[pod.Name]++
 		}
 		assert.Equal(t, map[string]int{"missed": teams, "stamped": 1}, found)
+	})
+
+	t.Run("and a plan asks for no owner that its list has lacked", func(t *testing.T) {
+		const pods = 3 * facts.ReadsBeforeList
+		for i := range pods {
+			gone := harness.Job(plain.Name, fmt.Sprint("gone-", i))
+			gone.UID = uuid.NewUUID()
+			plain.Succeed(plain.Create(harness.OwnedBy(gone, harness.Pod(plain.Name, gone.Name))))
+		}
+		planner := plain.User("planner", "list pods", "list jobs.batch", "get jobs.batch")
+		front := harness.Interpose(t, &planner)
+		require.Len(t, items(t, exits(t, 0, planner, "plan", "-n", plain.Name, "-o", "json")), pods+1)
+		reads := slices.DeleteFunc(front.Requests(), func(r proxy.Request) bool { return !strings.Contains(r.Path, "/jobs/gone-") })
+		assert.NotEmpty(t, reads)
+		assert.LessOrEqual(t, len(reads), facts.ReadsBeforeList)
 	})
 }
