@@ -155,14 +155,14 @@ func New(config Config) *Archiver {
 		NodeIsLost: a.nodes.IsLost, Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
 	a.stages.kubelet = a.kubelet
-	var runEnded func(*archive.Record)
+	var witness runs.Witness
 	if config.Alerts != nil {
 		a.alerts = a.newAlerter(failed)
-		runEnded = a.alerts.Witness.NoteRun
+		witness = a.alerts.Witness
 	}
 	a.runs = runs.New(runs.Config{
 		Rules: config.Client.Rules(), Cluster: a.cluster, Namespaces: a.namespaces, Committer: a.committer, PodlessStamp: config.PodlessStamp,
-		Mark: config.MarkRuns, IsAnothers: a.fleet.fallsToAnother, ReplicaWait: config.AgentWait, Seen: a.noteRun, Ended: runEnded,
+		Mark: config.MarkRuns, IsAnothers: a.fleet.fallsToAnother, ReplicaWait: config.AgentWait, Seen: a.noteRun, Witness: witness,
 		Clock: config.Clock, Log: config.Log, Metrics: a.metrics,
 	})
 	a.receiver = &intake.Receiver{

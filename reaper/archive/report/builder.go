@@ -125,7 +125,7 @@ func (b *Builder) FailedSpan() (from, to time.Time, exists bool) {
 
 // AddToFailed takes a pod from outside the options' time. It counts only as a possible culprit of a run that has a record.
 func (b *Builder) AddToFailed(pod *archive.Record) {
-	self, _ := topOf(pod, b.rules)
+	self, _ := TopOf(pod, b.rules)
 	r := b.find(sightingOf(self, pod))
 	if r != nil && r.hasRecord() && !b.hasSucceeded(r) {
 		b.addPod(r, pod)

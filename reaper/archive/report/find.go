@@ -29,7 +29,7 @@ func (b *Builder) find(s sighting) (first *run) {
 }
 
 func (b *Builder) runOfRecord(record *archive.Record) *run {
-	self, above := topOf(record, b.rules)
+	self, above := TopOf(record, b.rules)
 	return b.runOf(sightingOf(self, record), func() string { return workloadOf(self, above, record) })
 }
 

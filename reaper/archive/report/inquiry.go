@@ -69,7 +69,7 @@ func (in *Inquiry) Leads(record *archive.Record) bool {
 
 // Add returns the record's run if that may be of the workload, and else zero.
 func (in *Inquiry) Add(record *archive.Record) (run stamp.Ref) {
-	self, above := topOf(record, in.builder.rules)
+	self, above := TopOf(record, in.builder.rules)
 	workload := workloadOf(self, above, record)
 	texts := textBytes(self.Name) + textBytes(string(self.UID)) + textBytes(string(self.Kind))
 	in.bytes += notedBytes + texts

@@ -113,7 +113,7 @@ func (b *Builder) addToNode(record *archive.Record) {
 	if record.IsRun() {
 		return
 	}
-	self, _ := topOf(record, b.rules)
+	self, _ := TopOf(record, b.rules)
 	hasFailed := diagnose.SuspectOf(record).HasFailed(self == record.Ref())
 	b.bytes += b.nodes.add(record, hasFailed, b.options.lineOf(record))
 }

@@ -59,8 +59,8 @@ func RunOf(pod stamp.Ref, chain []stamp.Ref, rules *owners.Table) (self stamp.Re
 	return pod, chain
 }
 
-// topOf is RunOf for the record of a pod or of a run.
-func topOf(record *archive.Record, rules *owners.Table) (self stamp.Ref, above []stamp.Ref) {
+// TopOf is RunOf for the record of a pod or of a run.
+func TopOf(record *archive.Record, rules *owners.Table) (self stamp.Ref, above []stamp.Ref) {
 	if record.IsRun() {
 		return record.Ref(), record.Owners
 	}
@@ -69,6 +69,6 @@ func topOf(record *archive.Record, rules *owners.Table) (self stamp.Ref, above [
 
 // WorkloadOf names the row in which a pod or a run counts.
 func WorkloadOf(record *archive.Record, rules *owners.Table) string {
-	self, above := topOf(record, rules)
+	self, above := TopOf(record, rules)
 	return workloadOf(self, above, record)
 }

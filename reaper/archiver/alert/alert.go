@@ -126,8 +126,7 @@ func (a *Alerter) tend(ctx context.Context, b *board, erasures <-chan struct{}) 
 			b.follow(a.namespaces.optedIn())
 			b.review()
 			a.outlook.Store(b.outlook())
-			_, overLimit := b.count()
-			a.overLimit.Store(int64(overLimit))
+			a.overLimit.Store(int64(b.overLimit()))
 		case r := <-b.results:
 			if ctx.Err() != nil {
 				return

@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"sync"
@@ -26,6 +27,8 @@ type board struct {
 	witness *Witness
 	// namespaces has those that have opted in.
 	namespaces map[archive.Namespace]*entry
+	// open counts their failures, and has those too that have ended since the last review.
+	open int
 
 	// busy has the namespaces that a survey is reading.
 	busy    sets.Set[archive.Namespace]
@@ -56,7 +59,6 @@ type result struct {
 	namespace archive.Namespace
 	request   request
 	standing  *standing
-	isUnsure  bool
 	err       error
 }
 
@@ -73,12 +75,12 @@ func (b *board) follow(optedIn map[archive.Namespace]map[string]string) {
 	for namespace, labels := range optedIn {
 		e := b.namespaces[namespace]
 		if e == nil {
-			e = &entry{}
+			e = &entry{alerts: map[failureKey]published{}}
 			b.namespaces[namespace] = e
 		}
 		if !maps.Equal(e.labels, labels) {
 			e.labels = labels
-			e.alerts = nil
+			clear(e.alerts)
 		}
 		age := time.Since(e.surveyedAt)
 		if age > resurveyPeriod || (e.mayRefill && age > refillPeriod) {
@@ -93,11 +95,13 @@ func (b *board) follow(optedIn map[archive.Namespace]map[string]string) {
 func (b *board) review() {
 	unready := b.witness.unsaved.runs()
 	now := b.config.Store.Now()
+	b.open = 0
 	for namespace, e := range b.namespaces {
 		if e.standing == nil {
 			continue
 		}
 		hasMoreRoom := e.standing.dropEnded(b.witness.successes, now)
+		b.open += len(e.standing.failures)
 		e.mayRefill = e.mayRefill || (hasMoreRoom && e.standing.overLimit > 0)
 		for name, run := range e.standing.awaited {
 			if !unready.Has(name) && !b.busy.Has(namespace) {
@@ -133,16 +137,15 @@ func (b *board) startSurvey(ctx context.Context, namespace archive.Namespace, e 
 	if e.standing != nil {
 		earlier = e.standing.clone()
 	}
-	open, _ := b.count()
 	own := len(earlier.failures)
 	s := &survey{
 		config: b.config, successes: b.witness.successes, namespace: namespace, request: r,
-		room: roomBeside(own, open-own), unready: b.witness.unsaved.runs(), watchedSince: b.witness.successes.watchedSince(),
+		room: roomBeside(own, b.open-own), unready: b.witness.unsaved.runs(),
 	}
 	b.busy.Insert(namespace)
 	b.surveys.Go(func() {
-		found, isUnsure, err := s.run(ctx, earlier)
-		b.results <- result{namespace: namespace, request: r, standing: found, isUnsure: isUnsure, err: err}
+		found, err := s.run(ctx, earlier)
+		b.results <- result{namespace: namespace, request: r, standing: found, err: err}
 	})
 }
 
@@ -151,24 +154,27 @@ func (b *board) accept(r result) {
 	e := b.namespaces[r.namespace]
 	switch {
 	case e == nil:
+	case errors.Is(r.err, errUnsure):
+		b.witness.agenda.askForAll(r.namespace)
 	case r.err != nil:
 		b.config.Failed("could not read a namespace's failures for its alerts; will retry", r.err)
 		b.witness.agenda.add(r.namespace, r.request, retryWait)
-	case r.isUnsure:
-		b.witness.agenda.askForAll(r.namespace)
 	default:
+		if e.standing != nil {
+			b.open -= len(e.standing.failures)
+		}
+		b.open += len(r.standing.failures)
 		e.standing = r.standing
 	}
 }
 
-func (b *board) count() (open, overLimit int) {
+func (b *board) overLimit() (failures int) {
 	for _, e := range b.namespaces {
 		if e.standing != nil {
-			open += len(e.standing.failures)
-			overLimit += e.standing.overLimit
+			failures += e.standing.overLimit
 		}
 	}
-	return open, overLimit
+	return failures
 }
 
 func (b *board) outlook() *outlook {
@@ -193,10 +199,12 @@ func (b *board) outlook() *outlook {
 }
 
 func (e *entry) publish(cluster string) {
-	alerts := map[failureKey]published{}
+	maps.DeleteFunc(e.alerts, func(key failureKey, _ published) bool {
+		_, isOpen := e.standing.failures[key]
+		return !isOpen
+	})
 	for key, f := range e.standing.failures {
-		alerts[key] = e.alerts[key]
-		if alerts[key].text == f.text {
+		if e.alerts[key].text == f.text {
 			continue
 		}
 		labels := maps.Clone(e.labels)
@@ -204,12 +212,11 @@ func (e *entry) publish(cluster string) {
 		labels[signatureLabel] = key.signature
 		annotations := maps.Clone(f.text.annotations)
 		annotations[clusterAnnotation] = cluster
-		alerts[key] = published{
+		e.alerts[key] = published{
 			alert:       &alert{Labels: labels, Annotations: annotations, StartsAt: f.firstAt, GeneratorURL: annotations[Link]},
 			fingerprint: fingerprintOf(labels), text: f.text,
 		}
 	}
-	e.alerts = alerts
 }
 
 // fingerprintOf is the same for the same labels, which is how Alertmanager knows an alert.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"podlapse.io/podlapse/reaper/archive/store"
+	"podlapse.io/podlapse/reaper/internal/recent"
 )
 
 // workloadID is a digest of a workload and its namespace's name. A namespace that is made again has only later failures.
@@ -26,9 +27,9 @@ const maxSuccesses = 50_000
 //
 // Those that have ended a failure are stored, since the archive may not save them, or may keep them for less long than the failure.
 type successes struct {
-	mu            sync.Mutex
-	recent, older store.Successes
-	closing       store.Successes
+	mu      sync.Mutex
+	latest  recent.Map[workloadID, store.End]
+	closing store.Successes
 	// since is when this or any earlier replica began to take note of them.
 	since time.Time
 	// version counts the changes to closing and since.
@@ -36,17 +37,16 @@ type successes struct {
 }
 
 func newSuccesses(now time.Time) *successes {
-	return &successes{recent: store.Successes{}, closing: store.Successes{}, since: now}
+	return &successes{latest: recent.Map[workloadID, store.End]{Size: maxSuccesses}, closing: store.Successes{}, since: now}
 }
 
 func (s *successes) add(id workloadID, end store.End) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.recent) >= maxSuccesses {
-		s.older = s.recent
-		s.recent = store.Successes{}
+	if known := s.latest.Get(id); known.After(end) {
+		end = known
 	}
-	s.recent.Add(string(id), end)
+	s.latest.Set(id, end)
 }
 
 // follow reports whether a workload has passed since a failure.
@@ -58,10 +58,7 @@ func (s *successes) follow(id workloadID, failure store.End) bool {
 	if closing.After(failure) {
 		return true
 	}
-	latest := s.recent[workload]
-	if s.older[workload].After(latest) {
-		latest = s.older[workload]
-	}
+	latest := s.latest.Get(id)
 	if !latest.After(failure) {
 		return false
 	}
@@ -72,6 +69,7 @@ func (s *successes) follow(id workloadID, failure store.End) bool {
 	return true
 }
 
+// watchedSince is when alerts were first turned on.
 func (s *successes) watchedSince() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -33,8 +34,6 @@ type survey struct {
 	room int
 	// unready has the runs whose pods were not all saved when it began.
 	unready sets.Set[runName]
-	// watchedSince is when alerts were first turned on.
-	watchedSince time.Time
 
 	// oldest is the earliest finish of a failure that can still be open.
 	oldest time.Time
@@ -47,8 +46,11 @@ type survey struct {
 	unwatched sets.Set[runName]
 }
 
-// run returns the new standing. isUnsure says that a failure has changed, and that one from before the survey's start may take its place.
-func (s *survey) run(ctx context.Context, earlier *standing) (_ *standing, isUnsure bool, err error) {
+// errUnsure says that a failure has changed, and that one from before the survey's start may take its place.
+var errUnsure = errors.New("only a whole survey can tell")
+
+// run returns the new standing.
+func (s *survey) run(ctx context.Context, earlier *standing) (*standing, error) {
 	s.found = newStanding()
 	s.latest = map[failureKey]*archive.Record{}
 	s.overLimit = sets.New[failureKey]()
@@ -58,11 +60,14 @@ func (s *survey) run(ctx context.Context, earlier *standing) (_ *standing, isUns
 	since := slices.MaxFunc([]time.Time{s.request.since, s.oldest}, time.Time.Compare)
 	unreadable, err := s.scan(ctx, since)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	s.dropUnwatched()
 	earlier.dropEnded(s.successes, now)
-	isUnsure = s.carryOver(earlier, since, unreadable > 0)
+	isUnsure := s.carryOver(earlier, since, unreadable > 0)
+	if isUnsure {
+		return nil, errUnsure
+	}
 	s.found.dropEnded(s.successes, now)
 	s.limit()
 	s.found.overLimit = s.overLimit.Difference(sets.KeySet(s.found.failures)).Len()
@@ -70,7 +75,7 @@ func (s *survey) run(ctx context.Context, earlier *standing) (_ *standing, isUns
 		s.found.overLimit = max(s.found.overLimit, earlier.overLimit)
 	}
 	s.describe(ctx)
-	return s.found, isUnsure, ctx.Err()
+	return s.found, ctx.Err()
 }
 
 func (s *survey) scan(ctx context.Context, since time.Time) (unreadable int, err error) {
@@ -94,9 +99,8 @@ func (s *survey) scan(ctx context.Context, since time.Time) (unreadable int, err
 
 // visit gets the newest first, and so need not diagnose what a success has followed.
 func (s *survey) visit(saved *store.Saved) {
-	if saved.OnlyFailures && saved.Newest().Header.SavedAt.Before(s.watchedSince) {
-		run, _ := report.RunOf(saved.Ref(), saved.Owners, s.config.Rules)
-		s.unwatched.Insert(nameOf(s.namespace.Name, run))
+	if saved.OnlyFailures && saved.Newest().Header.SavedAt.Before(s.successes.watchedSince()) {
+		s.unwatched.Insert(nameOf(s.namespace.Name, runOf(saved.Record, s.config.Rules)))
 	}
 	if !isRun(saved.Record, s.config.Rules) {
 		return
@@ -151,7 +155,7 @@ func (s *survey) judge(record *archive.Record) {
 // dropUnwatched removes the failures that may have been followed by a success of which nothing is left.
 func (s *survey) dropUnwatched() {
 	maps.DeleteFunc(s.found.failures, func(_ failureKey, f failure) bool {
-		return s.unwatched.Has(f.run) && f.end.FinishedAt < s.watchedSince.Unix()
+		return s.unwatched.Has(f.run) && f.end.FinishedAt < s.successes.watchedSince().Unix()
 	})
 }
 

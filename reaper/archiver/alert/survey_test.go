@@ -163,7 +163,7 @@ func TestTheOldestAlertsStayWhenThereAreTooMany(t *testing.T) {
 	r.save(store.Contents{Record: r.job(200, "quiet", "aa", 0)})
 	for _, replica := range []*replica{r, r.restarted()} {
 		assert.ElementsMatch(t, append(before, "CronJob/quiet aa"), replica.firing())
-		_, overLimit := replica.count()
+		overLimit := replica.overLimit()
 		assert.Equal(t, 3, overLimit)
 	}
 }
@@ -179,7 +179,7 @@ func TestASuccessThatWasNotSavedOutlastsTheReplica(t *testing.T) {
 	r := newReplica(t, t.TempDir())
 	r.save(store.Contents{Record: r.job(1, "a", "aa", time.Hour)})
 	require.Len(t, r.firing(), 1)
-	r.witness.NoteRun(r.job(2, "a", "", time.Minute))
+	r.witness.NoteSuccess(r.job(2, "a", "", time.Minute))
 	require.Empty(t, r.firing())
 	require.NoError(t, (&successKeeper{store: r.config.Store, successes: r.witness.successes}).flush(t.Context()))
 
@@ -190,7 +190,7 @@ func TestASuccessThatWasNotSavedOutlastsTheReplica(t *testing.T) {
 	assert.Empty(t, next.firing())
 
 	next.save(store.Contents{Record: r.job(3, "b", "aa", time.Hour)})
-	next.witness.NoteRun(r.job(4, "b", "", time.Minute))
+	next.witness.NoteSuccess(r.job(4, "b", "", time.Minute))
 	assert.Empty(t, next.firing())
 	require.NoError(t, keeper.flush(t.Context()))
 	stored, keys, err := next.config.Store.ReadSuccesses(t.Context())

@@ -54,7 +54,7 @@ func (w *Witness) NotePod(pod *corev1.Pod) {
 		return
 	}
 	if !hasSucceeded {
-		w.troubleAt.Store(time.Now().Unix())
+		w.NoteFailure()
 	}
 	if run != self {
 		w.unsaved.add(pod.UID, nameOf(pod.Namespace, run))
@@ -67,13 +67,11 @@ func (w *Witness) NoteGonePod(last *corev1.Pod) {
 	w.unsaved.noteGone(last.UID)
 }
 
-// NoteRun takes the record of a top-level run that has ended, whether or not that is to be saved.
-func (w *Witness) NoteRun(run *archive.Record) {
-	w.noteIfSuccess(run)
-	if run.Outcome != archive.Succeeded {
-		w.troubleAt.Store(time.Now().Unix())
-	}
-}
+// NoteSuccess takes the record of a top-level run, whether or not that is to be saved.
+func (w *Witness) NoteSuccess(run *archive.Record) { w.noteIfSuccess(run) }
+
+// NoteFailure says that a pod or a top-level run has ended in any other way.
+func (w *Witness) NoteFailure() { w.troubleAt.Store(time.Now().Unix()) }
 
 func (w *Witness) noteIfSuccess(record *archive.Record) {
 	if record.Outcome == archive.Succeeded && isRun(record, w.rules) {
@@ -90,7 +88,7 @@ func (w *Witness) noteSaved(saved *store.Saved) {
 	case saved.Erased != nil:
 		w.agenda.askAfterErasure(namespace)
 		return
-	case saved.IsImported(), saved.Service && !w.isUnderRun(saved.Record):
+	case saved.IsImported(), saved.Service && runOf(saved.Record, w.rules) == saved.Ref():
 		return
 	case saved.Outcome != archive.Succeeded:
 		// A pod's run cannot have ended before the pod was made.
@@ -106,15 +104,16 @@ func (w *Witness) noteSaved(saved *store.Saved) {
 	}
 }
 
-func (w *Witness) isUnderRun(pod *archive.Record) bool {
-	run, _ := report.RunOf(pod.Ref(), pod.Owners, w.rules)
-	return run != pod.Ref()
-}
-
 // expectsNews reports whether a failure is likely to be saved just now.
 func (w *Witness) expectsNews() bool {
 	const savingTime = 30 * time.Second
 	return time.Since(time.Unix(w.troubleAt.Load(), 0)) < savingTime
+}
+
+// runOf is the top-level run of a pod. A run, and a pod under none, stand for themselves.
+func runOf(record *archive.Record, rules *owners.Table) stamp.Ref {
+	run, _ := report.TopOf(record, rules)
+	return run
 }
 
 // isRun is also true of a pod under no run, unless it is a service's or another pod's helper. No success would follow those.
@@ -122,7 +121,6 @@ func isRun(record *archive.Record, rules *owners.Table) bool {
 	if record.IsRun() {
 		return true
 	}
-	run, above := report.RunOf(record.Ref(), record.Owners, rules)
-	isHelper := len(above) > 0 && above[0].Kind == stamp.Pod
-	return run == record.Ref() && !record.Service && !isHelper
+	isHelper := len(record.Owners) > 0 && record.Owners[0].Kind == stamp.Pod
+	return runOf(record, rules) == record.Ref() && !record.Service && !isHelper
 }

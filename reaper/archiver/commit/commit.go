@@ -45,18 +45,20 @@ type Committer struct {
 	// writing has the UIDs of the pods that are being stored.
 	writing sync.Map
 	// recent has the pods and runs that this replica has written lately.
-	recent recent
+	recent *recentUIDs
 	// unindexed has the runs whose copy may have been written without its row.
-	unindexed recent
+	unindexed *recentUIDs
 }
 
 // New returns a Committer.
 func New(config Config) *Committer {
 	return &Committer{
-		config:   config,
-		evidence: evidence{events: config.Events, runs: config.Runs, clock: config.Clock},
-		joins:    limiter.New(limiter.Limits{Total: 2, PerKey: 1}),
-		health:   &Health{store: config.Store},
+		config:    config,
+		evidence:  evidence{events: config.Events, runs: config.Runs, clock: config.Clock},
+		joins:     limiter.New(limiter.Limits{Total: 2, PerKey: 1}),
+		health:    &Health{store: config.Store},
+		recent:    newRecentUIDs(),
+		unindexed: newRecentUIDs(),
 	}
 }
 

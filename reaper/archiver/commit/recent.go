@@ -5,7 +5,8 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
+
+	"podlapse.io/podlapse/reaper/internal/recent"
 )
 
 // maxRecent is how many objects are remembered at least.
@@ -13,33 +14,32 @@ const maxRecent = 20_000
 
 var recentSeed = maphash.MakeSeed()
 
-// recent is a set of pods and runs that forgets the oldest. It is safe for concurrent use.
-type recent struct {
-	mu           sync.Mutex
-	newer, older sets.Set[uint64]
+// recentUIDs is a set of pods and runs that forgets the oldest. It is safe for concurrent use.
+type recentUIDs struct {
+	mu      sync.Mutex
+	digests recent.Map[uint64, bool]
 }
 
-func (r *recent) add(uid types.UID) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.newer == nil || len(r.newer) >= maxRecent {
-		r.older = r.newer
-		r.newer = sets.New[uint64]()
-	}
-	r.newer.Insert(maphash.String(recentSeed, string(uid)))
+func newRecentUIDs() *recentUIDs {
+	return &recentUIDs{digests: recent.Map[uint64, bool]{Size: maxRecent}}
 }
 
-func (r *recent) remove(uid types.UID) {
+func digestOf(uid types.UID) uint64 { return maphash.String(recentSeed, string(uid)) }
+
+func (r *recentUIDs) add(uid types.UID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	digest := maphash.String(recentSeed, string(uid))
-	r.newer.Delete(digest)
-	r.older.Delete(digest)
+	r.digests.Set(digestOf(uid), true)
 }
 
-func (r *recent) has(uid types.UID) bool {
+func (r *recentUIDs) remove(uid types.UID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	digest := maphash.String(recentSeed, string(uid))
-	return r.newer.Has(digest) || r.older.Has(digest)
+	r.digests.Delete(digestOf(uid))
+}
+
+func (r *recentUIDs) has(uid types.UID) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.digests.Get(digestOf(uid))
 }

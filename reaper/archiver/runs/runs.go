@@ -31,6 +31,13 @@ type Cluster interface {
 	SetRunMark(ctx context.Context, namespace string, run stamp.Ref, mark, copyID string) error
 }
 
+// Witness hears of each state of each top-level run that has ended.
+type Witness interface {
+	// NoteSuccess gets a record that has what the run alone shows.
+	NoteSuccess(run *archive.Record)
+	NoteFailure()
+}
+
 // PodlessStamp returns the stamp that a run's pods would have got, if that asks for the archive, or else nil.
 type PodlessStamp func(ctx context.Context, kind stamp.Kind, run *unstructured.Unstructured) (*stamp.Stamp, error)
 
@@ -48,8 +55,8 @@ type Config struct {
 	ReplicaWait time.Duration
 	// Seen hears of each state of each top-level run.
 	Seen func(kind stamp.Kind, run kube.Object, gone bool)
-	// Ended, unless it is nil, gets the record of each of those that has ended, as far as the run alone shows it.
-	Ended   func(run *archive.Record)
+	// Witness may be nil.
+	Witness Witness
 	Clock   clock.Clock
 	Log     *slog.Logger
 	Metrics *metrics.Metrics

@@ -83,7 +83,11 @@ func (w *watch) observe(object kube.Object, gone bool) (isRunning, isTopLevel bo
 
 // tellOfEnd lets a run's creation stand in for a finish that it lacks, since that may be long over.
 func (w *watch) tellOfEnd(r *run, object kube.Object) {
-	if w.config.Ended == nil {
+	switch {
+	case w.config.Witness == nil:
+		return
+	case !r.succeeded:
+		w.config.Witness.NoteFailure()
 		return
 	}
 	slimmed, err := slim(w.kind, object)
@@ -93,7 +97,7 @@ func (w *watch) tellOfEnd(r *run, object kube.Object) {
 	ended := diagnose.Run{
 		Kind: w.kind, Object: slimmed, SeenAt: time.Unix(r.createdAt, 0), PodsGroupBy: w.queue.demand.groupByOf(r.key(), r.createdAt),
 	}
-	w.config.Ended(diagnose.RunRecord(ended, w.config.Rules))
+	w.config.Witness.NoteSuccess(diagnose.RunRecord(ended, w.config.Rules))
 }
 
 // hasWatchedAllOf reports whether a run was made since the latest list, and has just been seen to end.

@@ -25,3 +25,9 @@ func (m *Map[K, V]) Set(key K, value V) {
 	}
 	m.newer[key] = value
 }
+
+// Delete takes any key.
+func (m *Map[K, V]) Delete(key K) {
+	delete(m.newer, key)
+	delete(m.older, key)
+}

@@ -18,4 +18,6 @@ func TestItKeepsTheLatestKeysAndForgetsTheOldest(t *testing.T) {
 	}
 	m.Set(last-size+1, -1)
 	assert.Equal(t, -1, m.Get(last-size+1))
+	m.Delete(last - size + 1)
+	assert.Zero(t, m.Get(last-size+1), "nor does its earlier value come back")
 }
