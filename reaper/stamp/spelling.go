@@ -46,3 +46,11 @@ func ParseBool(value string) (bool, error) {
 	}
 	return false, fmt.Errorf(`%s is not a boolean; write "true" or "false"`, Quote(value))
 }
+
+// SomeOf lists names for a message, as in "a, b and 3 more".
+func SomeOf(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}

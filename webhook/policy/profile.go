@@ -160,9 +160,5 @@ func (s *profileSet) suggest(id string) string {
 	if near, ok := nearest(id, ids); ok {
 		return "did you mean " + s.names[slices.Index(ids, near)] + "?"
 	}
-	listed := strings.Join(s.names[:min(len(s.names), maxNamedProfiles)], ", ")
-	if more := len(s.names) - maxNamedProfiles; more > 0 {
-		listed += fmt.Sprintf(" and %d more", more)
-	}
-	return "the profiles are " + listed
+	return "the profiles are " + stamp.SomeOf(s.names, maxNamedProfiles)
 }

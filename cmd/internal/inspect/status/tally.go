@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"podlapse.io/podlapse/cmd/internal/inspect/evaluate"
@@ -130,12 +129,7 @@ func listed(noun string, objects []string, what string) string {
 	return fmt.Sprintf("%s %s: %s", output.Count(len(objects), noun), what, someOf(objects))
 }
 
-func someOf(names []string) string {
-	if len(names) <= maxNamed {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
-}
+func someOf(names []string) string { return stamp.SomeOf(names, maxNamed) }
 
 const outdatedFix = "check the log of the webhook replica that holds the lease podlapse-webhook"
 
