@@ -68,7 +68,7 @@ type Record struct {
 	Stuck     Stuck  `json:"stuck,omitempty"`
 	Task      string `json:"task,omitempty"`
 	Tolerated bool   `json:"tolerated,omitempty"`
-	// OnlyFailures says that the pod would not have been saved, had it succeeded.
+	// OnlyFailures says that the pod or run would not have been saved, had it succeeded.
 	OnlyFailures bool `json:"onlyFailures,omitempty"`
 	// Service says that the pod was to run until its owner replaced it.
 	Service bool `json:"service,omitempty"`

@@ -23,6 +23,8 @@ type Run struct {
 	Pods     []*archive.Record
 	// PodsGroupBy is the setting group-by of its newest pod, for a caller who has no Pods.
 	PodsGroupBy string
+	// OnlyFailures is for its record.
+	OnlyFailures bool
 	// SeenAt stands in for a finish that the status lacks. It is zero for a run that is only being looked at.
 	SeenAt time.Time
 }
@@ -33,7 +35,7 @@ const wasDeleted = "it was deleted before it finished"
 func RunRecord(r Run, rules *owners.Table) *archive.Record {
 	record := &archive.Record{
 		Version: archive.Version, Kind: r.Kind, Namespace: r.Object.GetNamespace(), Name: r.Object.GetName(), UID: r.Object.GetUID(),
-		Labels: r.Object.GetLabels(), CreatedAt: r.Object.GetCreationTimestamp().UTC(), Group: r.group(),
+		Labels: r.Object.GetLabels(), CreatedAt: r.Object.GetCreationTimestamp().UTC(), Group: r.group(), OnlyFailures: r.OnlyFailures,
 	}
 	if owner := stamp.RefTo(stamp.OwnerOf(r.Object.GetOwnerReferences())); owner.Exists() {
 		record.Owners = []stamp.Ref{owner}

@@ -3,6 +3,8 @@ package runs
 import (
 	"hash/maphash"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"podlapse.io/podlapse/reaper/internal/recent"
 	"podlapse.io/podlapse/reaper/stamp"
 )
@@ -15,6 +17,9 @@ var ownerSeed = maphash.MakeSeed()
 func keyOf(namespace string, kind stamp.Kind, name string) ownerKey {
 	return ownerKey(maphash.Comparable(ownerSeed, [3]string{namespace, string(kind), name}))
 }
+
+// keyOfUID is for the top owner of a pod that asks for nothing, whose stamp does not name that.
+func keyOfUID(uid types.UID) ownerKey { return ownerKey(maphash.Comparable(ownerSeed, uid)) }
 
 // maxOwners is how many owners are remembered at least. A run can finish long after its last pod has gone.
 const maxOwners = 100_000
@@ -65,10 +70,11 @@ func (d *demand) get(key ownerKey, since int64) stamp.Archive {
 	return ""
 }
 
-// hasPod reports whether the owner has had one since a time, whatever that asked.
-func (d *demand) hasPod(key ownerKey, since int64) bool {
-	latest := d.owners.Get(key)
-	return max(latest.forFailure, latest.forNothing) >= since-clockSlack
+// hasPod reports whether an owner has had one since a time, whatever that asked.
+func (d *demand) hasPod(key ownerKey, uid types.UID, since int64) bool {
+	byName := d.owners.Get(key)
+	byUID := d.owners.Get(keyOfUID(uid))
+	return max(byName.forFailure, byName.forNothing, byUID.forNothing) >= since-clockSlack
 }
 
 // groupByOf is that of the owner's latest pod, if that was created since a time.

@@ -40,10 +40,14 @@ func (q *queue) finishResolving(r *run, asking *stamp.Stamp, err error) {
 // resolve gives the last word to a pod that the watch has brought meanwhile. asking may be nil.
 func (q *queue) resolve(r *run, asking *stamp.Stamp) {
 	r.isResolved = true
-	if asking != nil && !q.demand.hasPod(r.key(), r.createdAt) {
+	r.stage = unwanted
+	if asking == nil && r.gone {
+		// A pod that asks by its name is its successor's.
+		return
+	}
+	if asking != nil && !q.demand.hasPod(r.key(), r.uid, r.createdAt) {
 		q.demand.set(r.key(), asking.Archive, r.createdAt, asking.GroupBy)
 	}
-	r.stage = unwanted
 	if q.demand.get(r.key(), r.createdAt).Covers(r.succeeded) {
 		r.stage = unsaved
 	}

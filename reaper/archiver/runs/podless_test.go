@@ -8,17 +8,18 @@ import (
 	"github.com/stretchr/testify/require"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/reaper/archiver/internal/fixture"
 	"podlapse.io/podlapse/reaper/stamp"
 )
 
-// newPodlessRig has settings that would save a failure. Its archiver has started at fixture.After(0).
+// newPodlessRig has settings that would save a failure. Its archiver has started before the Job is made.
 func newPodlessRig(t *testing.T) *rig {
 	r := newRig(t)
 	r.podless = &stamp.Stamp{Policy: stamp.Policy{Archive: stamp.ArchiveFailed}}
 	for _, w := range r.saver.watches {
-		w.startedAt = fixture.After(0)
+		w.startedAt = fixture.After(-10)
 	}
 	return r
 }
@@ -29,6 +30,8 @@ func (r *rig) workOff() {
 	}
 }
 
+func olderThanTheArchiver(j *batchv1.Job) { j.CreationTimestamp = metav1.NewTime(fixture.After(-60)) }
+
 func hadAPod(j *batchv1.Job) { j.Status.Failed = 1 }
 
 func complete(j *batchv1.Job) {
@@ -38,6 +41,14 @@ func complete(j *batchv1.Job) {
 
 func silentPod() *corev1.Pod {
 	return fixture.Pod(fixture.OwnedBy("batch/v1", "Job", "nightly", jobUID), fixture.Asks(""))
+}
+
+func silentPodOfAChild() *corev1.Pod {
+	pod := fixture.Pod(fixture.OwnedBy("batch/v1", "Job", "child", "child"), fixture.Asks(""))
+	s, _ := stamp.Read(stamp.Pod, pod)
+	s.Group = jobUID
+	pod.Annotations[stamp.PolicyAnnotation], _ = s.Encode()
+	return pod
 }
 
 func TestWhichRunsGoByTheStampThatTheirPodsWouldHaveHad(t *testing.T) {
@@ -54,9 +65,21 @@ func TestWhichRunsGoByTheStampThatTheirPodsWouldHaveHad(t *testing.T) {
 			r.jobs.Put(job(failedAt(10)))
 			r.jobs.Drop(job(failedAt(10)))
 		}},
-		"one that failed while no archiver ran": {isSaved: true, happen: func(r *rig) { r.jobs.Put(job(failedAt(-10))) }},
-		"not one whose pods went unseen":        {happen: func(r *rig) { r.jobs.Put(job(failedAt(-10), hadAPod)) }},
-		"not one that succeeds":                 {happen: func(r *rig) { r.jobs.Put(job(complete)) }},
+		"one that failed while no archiver ran": {isSaved: true, happen: func(r *rig) { r.jobs.Put(job(olderThanTheArchiver, failedAt(-30))) }},
+		"not one whose pods went unseen": {happen: func(r *rig) {
+			r.jobs.Put(job(olderThanTheArchiver, hadAPod))
+			r.jobs.Put(job(olderThanTheArchiver, hadAPod, failedAt(10)))
+		}},
+		"not one whose child's pod asks for nothing": {happen: func(r *rig) {
+			r.saver.NotePod(silentPodOfAChild())
+			r.jobs.Put(job(failedAt(10)))
+		}},
+		"not one for which only its successor's pod asks": {happen: func(r *rig) {
+			r.podless = nil
+			r.jobs.Drop(job())
+			r.saver.NotePod(fixture.Pod(fixture.OwnedBy("batch/v1", "Job", "nightly", "later"), fixture.Asks(stamp.ArchiveFailed)))
+		}},
+		"not one that succeeds": {happen: func(r *rig) { r.jobs.Put(job(complete)) }},
 		"not one whose pod asks for nothing": {happen: func(r *rig) {
 			r.saver.NotePod(silentPod())
 			r.jobs.Put(job(failedAt(10)))
@@ -70,7 +93,10 @@ func TestWhichRunsGoByTheStampThatTheirPodsWouldHaveHad(t *testing.T) {
 			r := newPodlessRig(t)
 			c.happen(r)
 			r.workOff()
-			assert.Equal(t, c.isSaved, r.record() != nil)
+			require.Equal(t, c.isSaved, r.record() != nil)
+			if c.isSaved {
+				assert.True(t, r.record().OnlyFailures)
+			}
 			assert.Empty(t, r.marks)
 			assert.Zero(t, r.saver.queue.copies)
 		})

@@ -124,7 +124,13 @@ func (q *queue) forget(uid types.UID) {
 	delete(q.runs, uid)
 }
 
-func (q *queue) hasRoomForCopies() bool { return q.copies < maxCopies }
+// hasRoomForCopy leaves half of the room to the runs that are known to be wanted.
+func (q *queue) hasRoomForCopy(r *run) bool {
+	if r.stage == podless {
+		return q.copies < maxCopies/2
+	}
+	return q.copies < maxCopies
+}
 
 func (q *queue) setCopy(r *run, packed []byte) {
 	q.copies += len(packed) - len(r.packed)
@@ -140,6 +146,7 @@ func (q *queue) startTask(r *run, _ time.Time) schedule.Task {
 	}
 	worked := r.state
 	worked.podsGroupBy = q.demand.groupByOf(r.key(), r.createdAt)
+	worked.onlyFailures = q.demand.get(r.key(), r.createdAt) == stamp.ArchiveFailed
 	// After any try, or a wait for another replica, there may be a copy.
 	r.isFirst = false
 	return func(ctx context.Context) {

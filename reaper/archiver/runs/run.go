@@ -30,8 +30,9 @@ type state struct {
 	finishedAt int64
 	// packed is the run as gzipped JSON. It is nil if the run has to be read again.
 	packed []byte
-	// podsGroupBy is set only for a task. A run with no stamp has no such setting of its own.
-	podsGroupBy string
+	// podsGroupBy and onlyFailures are set only for a task. A run with no stamp has no such settings of its own.
+	podsGroupBy  string
+	onlyFailures bool
 	// copyID came with its mark, and may be wrong.
 	copyID          string
 	stage           stage

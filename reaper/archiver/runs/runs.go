@@ -125,11 +125,15 @@ func (s *Saver) decline(pod *corev1.Pod, owner stamp.Ref) {
 	createdAt := pod.CreationTimestamp.Unix()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.queue.demand.hasPod(keyOf(pod.Namespace, owner.Kind, owner.Name), createdAt) {
+	if s.queue.demand.hasPod(keyOf(pod.Namespace, owner.Kind, owner.Name), owner.UID, createdAt) {
 		return
 	}
 	for _, owner := range diagnose.OwnersOf(pod) {
 		s.queue.demand.decline(keyOf(pod.Namespace, owner.Kind, owner.Name), createdAt)
+	}
+	own, err := stamp.Read(stamp.Pod, pod)
+	if err == nil && own.Group != "" {
+		s.queue.demand.decline(keyOfUID(own.Group), createdAt)
 	}
 }
 

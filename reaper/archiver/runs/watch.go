@@ -73,7 +73,7 @@ func (w *watch) observe(object kube.Object, gone bool) (isRunning, isTopLevel bo
 	shown.isFirst = w.hasWatchedAllOf(object) && shown.mark != markPresent
 	r := w.queue.update(w.kind, object, shown)
 	// A list may bring thousands, which are unlikely to go just now.
-	if r.needsObject() && !w.mirror.IsListing() && w.queue.hasRoomForCopies() {
+	if r.needsObject() && !w.mirror.IsListing() && w.queue.hasRoomForCopy(r) {
 		w.queue.setCopy(r, pack(w.kind, object))
 	}
 	w.queue.settle(r, w.config.Clock.Now().Add(lastEventsWait))
@@ -106,15 +106,14 @@ func (w *watch) hasWatchedAllOf(object kube.Object) bool {
 	return wasRunning && w.mirror.State() == kube.Current && !object.GetCreationTimestamp().Time.Before(w.currentSince)
 }
 
-// mayHaveHadNoPod needs the status to say so of a run that ended before the archiver started, since its pods may have gone unseen.
-func (w *watch) mayHaveHadNoPod(object kube.Object, status owners.Status) bool {
+// mayHaveHadNoPod needs the status to say so of a run that is older than the archiver, since its pods may have gone unseen.
+func (w *watch) mayHaveHadNoPod(object kube.Object) bool {
+	createdAt := object.GetCreationTimestamp().Time
 	key := keyOf(object.GetNamespace(), w.kind, object.GetName())
-	if w.queue.demand.hasPod(key, object.GetCreationTimestamp().Unix()) {
+	if w.queue.demand.hasPod(key, object.GetUID(), createdAt.Unix()) {
 		return false
 	}
-	wasRunning, _ := w.mirror.Get(object.GetUID())
-	wasDeleted := !status.State.Finished()
-	if wasRunning || wasDeleted || !status.FinishedAt.Before(w.startedAt) {
+	if createdAt.After(w.startedAt) {
 		return true
 	}
 	slimmed, err := slim(w.kind, object)
@@ -124,7 +123,7 @@ func (w *watch) mayHaveHadNoPod(object kube.Object, status owners.Status) bool {
 func (w *watch) stateOf(object kube.Object, status owners.Status, gone bool) state {
 	s := state{finishedAt: max(status.FinishedAt.Unix(), 0), succeeded: status.State == owners.Succeeded, gone: gone}
 	own, err := stamp.Read(w.kind, object)
-	if err != nil && !s.succeeded && w.mayHaveHadNoPod(object, status) {
+	if err != nil && !s.succeeded && w.mayHaveHadNoPod(object) {
 		s.stage = podless
 	}
 	if err != nil || !own.Archive.Covers(s.succeeded) {

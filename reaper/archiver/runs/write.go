@@ -69,10 +69,8 @@ func (w writer) commit(ctx context.Context, r *run, s state, namespace types.UID
 	if err != nil {
 		return "", err
 	}
-	return w.config.Committer.CommitRun(ctx, commit.RunOffer{
-		Run: diagnose.Run{Kind: r.kind.Value(), Object: object, SeenAt: r.seenAt, PodsGroupBy: s.podsGroupBy}, NamespaceUID: namespace,
-		Rules: w.config.Rules, IsFirst: s.isFirst,
-	})
+	ended := diagnose.Run{Kind: r.kind.Value(), Object: object, SeenAt: r.seenAt, PodsGroupBy: s.podsGroupBy, OnlyFailures: s.onlyFailures}
+	return w.config.Committer.CommitRun(ctx, commit.RunOffer{Run: ended, NamespaceUID: namespace, Rules: w.config.Rules, IsFirst: s.isFirst})
 }
 
 func (w writer) podlessStamp(ctx context.Context, r *run, s state) (*stamp.Stamp, error) {

@@ -1,7 +1,9 @@
 package archiver
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -21,7 +23,7 @@ type podlessRuns struct {
 	stamper webhook.Stamper
 }
 
-// askingStamp returns the stamp of such a pod if that would ask for the archive, or else nil.
+// askingStamp returns the stamp of such a pod if all of them would ask for the archive, or else nil.
 func (p podlessRuns) askingStamp(ctx context.Context, kind stamp.Kind, run *unstructured.Unstructured) (*stamp.Stamp, error) {
 	source := evaluate.NewCluster(p.client, run.GetNamespace()).OneByOne()
 	namespace, err := source.Namespace(ctx, run.GetNamespace(), true)
@@ -30,54 +32,72 @@ func (p podlessRuns) askingStamp(ctx context.Context, kind stamp.Kind, run *unst
 		return nil, nil
 	case err != nil:
 		return nil, err
-	case p.stamper.Mode(namespace) == stamp.ModeOff:
+	case p.stamper.Mode(namespace) == stamp.ModeOff, hasLostItsOwner(ctx, source, run):
 		return nil, nil
 	}
 	// The run may have gone.
 	source.Learn(kind, run)
 	stamper := p.stamper
 	stamper.Lookup = source
+	var first *stamp.Stamp
 	for _, pod := range podsOf(run) {
 		resolution, err := stamper.Resolve(ctx, stamp.Pod, pod, namespace)
-		if err != nil {
+		if err != nil || resolution.Stamp.Archive == "" {
 			return nil, err
 		}
-		if resolution.Stamp.Archive != "" {
-			return resolution.Stamp, nil
-		}
+		first = cmp.Or(first, resolution.Stamp)
 	}
-	return nil, nil
+	return first, nil
 }
 
-// podsOf makes up a pod for each of a run's templates that has settings, or a plain one if none has.
-func podsOf(run *unstructured.Unstructured) (pods []*metav1.ObjectMeta) {
-	// Argo and Tekton copy the templates that a run refers to into its status.
-	templates := settingsIn([]any{run.Object["spec"], run.Object["status"]})
-	if len(templates) == 0 {
-		templates = append(templates, nil)
+// hasLostItsOwner is true of a run that goes with its CronJob, which may have said never.
+func hasLostItsOwner(ctx context.Context, source webhook.Lookup, run metav1.Object) bool {
+	owner := stamp.OwnerOf(run.GetOwnerReferences())
+	if owner == nil {
+		return false
 	}
-	owners := []metav1.OwnerReference{*metav1.NewControllerRef(run, run.GroupVersionKind())}
-	for _, annotations := range templates {
-		pods = append(pods, &metav1.ObjectMeta{Namespace: run.GetNamespace(), Annotations: annotations, OwnerReferences: owners})
+	_, err := source.Owner(ctx, run.GetNamespace(), owner)
+	return errors.Is(err, webhook.ErrOwnerGone)
+}
+
+// podsOf makes up a pod for each value of archive in a run's templates, or one pod if they have none.
+func podsOf(run *unstructured.Unstructured) (pods []*metav1.ObjectMeta) {
+	// Argo and Tekton copy templates that a run refers to into its status.
+	templates := []any{run.Object["spec"], run.Object["status"]}
+	shared := map[string]string{}
+	if groupBy := valuesIn(templates, stamp.KeyGroupBy); len(groupBy) > 0 {
+		shared[stamp.KeyGroupBy.Annotation()] = groupBy[0]
+	}
+	plain := &metav1.ObjectMeta{
+		Namespace: run.GetNamespace(), Annotations: shared,
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(run, run.GroupVersionKind())},
+	}
+	for _, value := range valuesIn(templates, stamp.KeyArchive) {
+		pod := plain.DeepCopy()
+		pod.Annotations[stamp.KeyArchive.Annotation()] = value
+		pods = append(pods, pod)
+	}
+	if len(pods) == 0 {
+		pods = append(pods, plain)
 	}
 	return pods
 }
 
-// settingsIn finds the annotations that say whether to archive, or how to group, wherever a kind keeps its templates.
-func settingsIn(value any) (found []map[string]string) {
-	switch typed := value.(type) {
+// valuesIn finds those of one setting, wherever a kind keeps annotations.
+func valuesIn(field any, key stamp.Key) (values []string) {
+	switch typed := field.(type) {
 	case []any:
 		for _, item := range typed {
-			found = append(found, settingsIn(item)...)
+			values = append(values, valuesIn(item, key)...)
 		}
 	case map[string]any:
-		annotations, _, _ := unstructured.NestedStringMap(typed, "annotations") // Another shape has no settings.
-		if annotations[stamp.KeyArchive.Annotation()] != "" || annotations[stamp.KeyGroupBy.Annotation()] != "" {
-			found = append(found, annotations)
+		value, isSet, _ := unstructured.NestedString(typed, "annotations", key.Annotation()) // Another shape has no settings.
+		if isSet {
+			values = append(values, value)
 		}
-		for _, key := range slices.Sorted(maps.Keys(typed)) {
-			found = append(found, settingsIn(typed[key])...)
+		for _, name := range slices.Sorted(maps.Keys(typed)) {
+			values = append(values, valuesIn(typed[name], key)...)
 		}
 	}
-	return found
+	return values
 }

@@ -63,6 +63,10 @@ func TestARunThatNeverHadAPod(t *testing.T) {
 	byTemplate := harness.Job(ci.Name, "private-template")
 	byTemplate.Spec.Template.Annotations = harness.Settings("archive=never")
 	timeOut(t, ci, harness.RunOf(private, "private-1"), byTemplate, harness.Job(ci.Name, "private-job", "archive=never"))
+	stuck := harness.RunOf(private, "private-2")
+	ci.Apply(stuck)
+	require.NoError(t, ci.Client.BatchV1().CronJobs(ci.Name).Delete(t.Context(), private.Name, metav1.DeleteOptions{}))
+	remove(t, ci, stuck)
 	for _, s := range []*harness.Space{optedOut, excluded} {
 		timeOut(t, s, harness.Job(s.Name, "unwanted"))
 	}
