@@ -109,6 +109,9 @@ func (s *Store) Namespaces(ctx context.Context, name string) (found []archive.Na
 
 // Gather calls get for each of some things at once, and joins the results in no order.
 func Gather[T, R any](ctx context.Context, things []T, get func(context.Context, T) ([]R, error)) (all []R, err error) {
+	if len(things) == 1 {
+		return get(ctx, things[0])
+	}
 	var mu sync.Mutex
 	requests, ctx := errgroup.WithContext(ctx)
 	requests.SetLimit(bucket.RequestsAtOnce)

@@ -2,7 +2,10 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"podlapse.io/podlapse/reaper/archive"
@@ -38,21 +41,23 @@ func (s *Saved) Sum() (sum Sum) {
 	return sum
 }
 
-const sumLayout = "%d-%d-%d"
-
 func (s *Sum) inKey() string {
-	return fmt.Sprintf(sumLayout, s.Copies, s.Bytes, max(s.Oldest.Unix(), 0))
+	return fmt.Sprintf("%d-%d-%d", s.Copies, s.Bytes, max(s.Oldest.Unix(), 0))
 }
 
 // parseSum returns nil for another part of a key.
 func parseSum(part string) *Sum {
-	var s Sum
-	var oldest int64
-	if _, err := fmt.Sscanf(part, sumLayout, &s.Copies, &s.Bytes, &oldest); err != nil {
+	fields := strings.Split(part, "-")
+	if len(fields) < 3 {
 		return nil
 	}
-	s.Oldest = time.Unix(oldest, 0).UTC()
-	return &s
+	copies, copiesErr := strconv.Atoi(fields[0])
+	size, sizeErr := strconv.ParseInt(fields[1], 10, 64)
+	oldest, oldestErr := strconv.ParseInt(fields[2], 10, 64)
+	if errors.Join(copiesErr, sizeErr, oldestErr) != nil {
+		return nil
+	}
+	return &Sum{Copies: copies, Bytes: size, Oldest: time.Unix(oldest, 0).UTC()}
 }
 
 func sumOfRows(sources ...rowSource) (sum Sum) {

@@ -26,6 +26,11 @@ type folder struct {
 
 func (f folder) path(key string) string { return filepath.FromSlash(f.dir + key) }
 
+// open gives a flag that means nothing for a file or a folder. Without it, Go takes four system calls to set it and unset it.
+func (f folder) open(key string) (*os.File, error) {
+	return os.OpenFile(f.path(key), os.O_RDONLY|unix.O_NONBLOCK, 0)
+}
+
 // TemporarySuffix ends the name of a file while it is being written, and for good if its writer was killed.
 const TemporarySuffix = ".tmp"
 
@@ -78,7 +83,7 @@ func syncNames(path string) error {
 }
 
 func (f folder) Read(_ context.Context, key string, offset, length int64) (*Part, error) {
-	file, err := os.Open(f.path(key))
+	file, err := f.open(key)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrAbsent
 	}
@@ -137,7 +142,7 @@ func (f folder) Space() (*Space, error) {
 
 // entries reads the names of a folder that have a start, in batches, and in no order. One that has gone is empty.
 func (f folder) entries(ctx context.Context, prefix, start string, visit func(key string, entry fs.DirEntry)) error {
-	dir, err := os.Open(f.path(prefix))
+	dir, err := f.open(prefix)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
