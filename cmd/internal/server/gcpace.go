@@ -26,8 +26,8 @@ const (
 	// AgentHeap is for the agent, which makes some for each pod, and runs on every node.
 	AgentHeap HeapGoal = 14 << 20
 	// BusyHeap is for the archiver, which makes much for each pod, and would spend a good part of its time collecting.
-	// A backlog's heap is near this size anyway, so its peak does not grow.
-	BusyHeap HeapGoal = 20 << 20
+	// It leaves room for the garbage of a report on thousands of namespaces.
+	BusyHeap HeapGoal = 32 << 20
 )
 
 var pacing sync.Once
