@@ -54,7 +54,7 @@ func (o *commandLine) bind(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&o.install.Defaults, "default", nil,
 		"Cluster default as KEY=VALUE, for a retention, or for archive, group-by or locked on a run that had no pod; repeatable")
 	cmd.Flags().StringArrayVar(&o.install.Profiles, "profile", nil,
-		"Such a setting of a profile as NAME:KEY=VALUE, or NAME: for a profile that has none; repeatable")
+		"Setting of a profile as NAME:KEY=VALUE, with a key as for --default, or NAME: for a profile that has none; repeatable")
 	cmd.Flags().StringVar(&o.Listen, "listen", ":8443", "Address for readers; off if empty")
 	cmd.Flags().StringVar(&o.CertDir, "cert-dir", "",
 		"Folder with tls.crt and tls.key; without one, only a port-forward can trust the archiver")
