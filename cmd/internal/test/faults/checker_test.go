@@ -11,14 +11,11 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"podlapse.io/podlapse/cmd/internal/testenv/proxy"
 )
 
 type offence string
@@ -128,7 +125,7 @@ func readDeletions(auditLog, resource string) ([]deletion, error) {
 	return deletions, nil
 }
 
-func check(deletions []deletion, l *ledger, requests ...[]proxy.Request) offences {
+func check(deletions []deletion, l *ledger, clients ...traffic) offences {
 	found := offences{}
 	for _, d := range deletions {
 		for _, o := range d.offences(l) {
@@ -144,8 +141,8 @@ func check(deletions []deletion, l *ledger, requests ...[]proxy.Request) offence
 	if len(l.borrowed) > 0 {
 		found[tookOldPod] = l.borrowed
 	}
-	for _, log := range requests {
-		if cases := storms(log); cases != nil {
+	for _, client := range clients {
+		if cases := client.storms(); cases != nil {
 			found[retryStorm] = append(found[retryStorm], cases...)
 		}
 	}
@@ -187,28 +184,4 @@ func deadline(pod *corev1.Pod) time.Time {
 		start = backfill.StampedAt
 	}
 	return start.Add(delay)
-}
-
-// maxRepeats is how often one delete or one watch may be sent within a second.
-const maxRepeats = 8
-
-// storms leaves out reads of single objects, which the webhook makes for each
-// admission while its cache is down.
-func storms(requests []proxy.Request) (found []string) {
-	sent := map[string][]time.Time{}
-	for _, r := range requests {
-		if r.Method == http.MethodGet && len(r.Query) == 0 {
-			continue
-		}
-		// Each run's delete lists its pods, and only one list is in flight at a time.
-		if r.Method == http.MethodGet && !r.IsWatch() && strings.HasSuffix(r.Path, "/pods") && strings.Contains(r.Path, "/namespaces/") {
-			continue
-		}
-		key := r.Method + " " + r.Path + " " + r.Query.Get("labelSelector") + " " + r.Query.Get("fieldSelector")
-		sent[key] = append(sent[key], r.At)
-		if n := len(sent[key]); n > maxRepeats && r.At.Sub(sent[key][n-1-maxRepeats]) < time.Second {
-			found, sent[key] = append(found, key), nil
-		}
-	}
-	return found
 }

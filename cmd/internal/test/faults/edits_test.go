@@ -232,7 +232,7 @@ func TestEditsAndHoldsUnderFaults(t *testing.T) {
 
 	deletions, err := readDeletions(r.auditLog, "pods")
 	require.NoError(t, err)
-	assert.Empty(t, check(deletions, w.ledger, r.reaperProxy.Requests(), r.webhookProxy.Requests()))
+	assert.Empty(t, check(deletions, w.ledger, r.reaperTraffic(), r.webhookTraffic()))
 	found, saved := record.check(deletions)
 	assert.Empty(t, found)
 	assert.Greater(t, saved, 20, "too few pods met an edit to show anything")

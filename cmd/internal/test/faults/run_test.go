@@ -17,8 +17,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podlapse.io/podlapse/cmd/internal/testenv/proxy"
+	"podlapse.io/podlapse/cmd/internal/testenv/harness"
 )
 
 var (
@@ -54,7 +55,7 @@ func TestFaults(t *testing.T) {
 	deletions, err := readDeletions(r.auditLog, "pods")
 	require.NoError(t, err)
 	require.Greater(t, len(deletions), 100, "too few deletes to show anything")
-	assert.Empty(t, check(deletions, w.ledger, r.reaperProxy.Requests(), r.webhookProxy.Requests()))
+	assert.Empty(t, check(deletions, w.ledger, r.reaperTraffic(), r.webhookTraffic()))
 	assert.Len(t, w.space.List(""), keptByCount)
 	runs, err := readDeletions(r.auditLog, "jobs")
 	require.NoError(t, err)
@@ -137,29 +138,37 @@ func TestTheCheckerCatchesABrokenReaper(t *testing.T) {
 	r.reaperProxy.Inject(sabotage)
 	r.startReaper()
 	w := startWorkload(r, *seed)
+	a := &actor{workload: w, ctx: t.Context(), random: rand.New(rand.NewPCG(*seed, actors))}
 
 	want := []offence{anotherPod, early, held, unacknowledged}
+	round := 0
 	w.space.Await(func() error {
-		time.Sleep(time.Second / 2)
-		r.reaperProxy.StallWatches(faultTime)
-		time.Sleep(faultTime)
+		round++
+		a.reusedUnseen(fmt.Sprint("reused-", round))
 		deletions, err := readDeletions(r.auditLog, "pods")
+		if err != nil {
+			return err
+		}
 		var found offences
 		w.ledger.locked(func() { found = check(deletions, w.ledger) })
 		if slices.ContainsFunc(want, func(o offence) bool { return found[o] == nil }) {
-			return fmt.Errorf("the checker found only %q (error: %w)", slices.Sorted(maps.Keys(found)), err)
+			return fmt.Errorf("the checker found only %q", slices.Sorted(maps.Keys(found)))
 		}
 		return nil
 	})
 }
 
-func TestTheCheckerTellsAStormFromABackOff(t *testing.T) {
-	every := func(interval time.Duration) (requests []proxy.Request) {
-		for i := range 30 {
-			requests = append(requests, proxy.Request{At: time.Unix(0, 0).Add(time.Duration(i) * interval), Method: http.MethodDelete, Path: "/pods/a"})
-		}
-		return requests
-	}
-	assert.NotEmpty(t, check(nil, newLedger(), every(100*time.Millisecond))[retryStorm])
-	assert.Empty(t, check(nil, newLedger(), every(500*time.Millisecond)))
+// reusedUnseen replaces a finished pod while the reaper's watches stall, and lets the first one fall due meanwhile.
+func (a *actor) reusedUnseen(name string) {
+	const (
+		delay = 4 * time.Second
+		// The reaper has this long to see the finish, and the pod is not due by then.
+		timeToSee = delay / 2
+	)
+	a.finish(a.create(harness.Pod(a.space.Name, name, "delay="+delay.String())))
+	time.Sleep(timeToSee)
+	a.rig.reaperProxy.StallWatches(delay)
+	a.persist(func() error { return a.space.Pods.Delete(a.ctx, name, metav1.DeleteOptions{}) })
+	a.create(harness.Pod(a.space.Name, name))
+	time.Sleep(delay)
 }
