@@ -20,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podlapse.io/podlapse/cmd/internal/testenv/harness"
+	"podlapse.io/podlapse/cmd/internal/testenv/kubelet"
 )
 
 var (
@@ -144,7 +145,7 @@ func TestTheCheckerCatchesABrokenReaper(t *testing.T) {
 	round := 0
 	w.space.Await(func() error {
 		round++
-		a.reusedUnseen(fmt.Sprint("reused-", round))
+		a.tempt(fmt.Sprint("round-", round))
 		deletions, err := readDeletions(r.auditLog, "pods")
 		if err != nil {
 			return err
@@ -158,17 +159,25 @@ func TestTheCheckerCatchesABrokenReaper(t *testing.T) {
 	})
 }
 
-// reusedUnseen replaces a finished pod while the reaper's watches stall, and lets the first one fall due meanwhile.
-func (a *actor) reusedUnseen(name string) {
+// tempt gives a broken reaper the offences that the workload's timing seldom does. One pod fails in plain view. While
+// the reaper's watches then stall, a second is replaced and a third is held, and both fall due.
+func (a *actor) tempt(name string) {
 	const (
-		delay = 4 * time.Second
-		// The reaper has this long to see the finish, and the pod is not due by then.
-		timeToSee = delay / 2
+		delay = 5 * time.Second
+		// The reaper has this long to see the finishes, and only the first pod is due by then.
+		timeToSee = 3 * time.Second
 	)
-	a.finish(a.create(harness.Pod(a.space.Name, name, "delay="+delay.String())))
+	failed := a.create(harness.Pod(a.space.Name, name+"-failed"))
+	reused := a.create(harness.Pod(a.space.Name, name+"-reused", "delay="+delay.String()))
+	onHold := a.create(harness.Pod(a.space.Name, name+"-held", "delay="+delay.String()))
+	a.persist(func() error { return errorOf(kubelet.Fail(a.ctx, a.space.Client, failed, 1, time.Now())) })
+	a.finish(reused)
+	a.finish(onHold)
 	time.Sleep(timeToSee)
+
 	a.rig.reaperProxy.StallWatches(delay)
-	a.persist(func() error { return a.space.Pods.Delete(a.ctx, name, metav1.DeleteOptions{}) })
-	a.create(harness.Pod(a.space.Name, name))
+	a.annotate(onHold, "hold=true")
+	a.persist(func() error { return a.space.Pods.Delete(a.ctx, reused.Name, metav1.DeleteOptions{}) })
+	a.create(harness.Pod(a.space.Name, reused.Name))
 	time.Sleep(delay)
 }
