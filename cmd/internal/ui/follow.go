@@ -150,11 +150,7 @@ func (f *follower) sendLines(goesOn bool) {
 	const mostInBatch = 50
 	// The script connects again after a read that fails, too.
 	_ = logtext.EachLine(log, 1, func(line logtext.Line, idle bool) bool {
-		lines, afterGap := f.seam.pass(line)
-		if afterGap && goesOn && !outlasts(ctx, 2*followPause) {
-			return false
-		}
-		f.add(lines, afterGap)
+		f.add(f.seam.pass(line))
 		return !idle && len(f.batch) < mostInBatch || f.flush() == nil
 	})
 	if ctx.Err() == nil {
@@ -163,8 +159,7 @@ func (f *follower) sendLines(goesOn bool) {
 	_ = f.flush() // As above.
 }
 
-// watchAttempt ends a stream whose attempt has stopped. A node starts the next before the pod says so, and may have served that one.
-// Such a stream lacks the page's last line, so it must outlast a look at the pod before it is believed.
+// watchAttempt ends a stream whose attempt has stopped, which a node that is lost does not do.
 func (f *follower) watchAttempt(ctx context.Context, endStream func()) {
 	for outlasts(ctx, followPause) {
 		pod, err := f.finder.Named(ctx, f.pod.Name, f.pod.UID)

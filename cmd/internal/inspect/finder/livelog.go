@@ -43,12 +43,15 @@ func (r LogRequest) liveIsPrevious(pod *corev1.Pod, container string) (bool, err
 	served := podstate.Attempts(podstate.StatusOf(podstate.Statuses(pod), container))
 	i := slices.IndexFunc(served, func(a podstate.Attempt) bool { return a.Restart+1 == r.Attempt })
 	if i < 0 {
-		return false, fmt.Errorf("its node does not serve attempt %d", r.Attempt)
+		return false, notServed(r.Attempt)
 	}
 	return i < len(served)-1, nil
 }
 
-// openLive asks for timestamps, by which a log is told from a kubelet's error text.
+func notServed(attempt int32) error {
+	return fmt.Errorf("its node does not serve attempt %d", attempt)
+}
+
 func (f *Finder) openLive(ctx context.Context, pod *Pod, container string, r LogRequest) (*Log, error) {
 	if pod.Live.Spec.NodeName == "" {
 		return nil, errors.New("the pod has no node")
@@ -57,14 +60,46 @@ func (f *Finder) openLive(ctx context.Context, pod *Pod, container string, r Log
 	if err != nil {
 		return nil, err
 	}
-	options := &corev1.PodLogOptions{Container: container, Previous: previous, Timestamps: true, Follow: r.Follow}
+	options := corev1.PodLogOptions{Container: container, Previous: previous, Follow: r.Follow}
 	if r.Tail >= 0 {
 		options.TailLines = new(int64(r.Tail))
 	}
 	if !r.Since.IsZero() {
 		options.SinceTime = new(metav1.NewTime(r.Since))
 	}
-	body, err := f.askNode(ctx, pod.Name, options)
+	open := f.openOnNode
+	if r.Attempt != 0 && !podstate.HasFinished(pod.Live) {
+		open = f.openSameAttempt
+	}
+	opened, err := open(ctx, pod.Live, options)
+	if err != nil {
+		return nil, err
+	}
+	log := &Log{Reader: opened.Reader, Closer: opened.Closer}
+	if r.IsWhole() {
+		log.Doubt = startDoubt(opened.start, startOf(pod.Live, container, previous))
+	}
+	return log, nil
+}
+
+// liveLog is what a node has begun to send.
+type liveLog struct {
+	io.Reader
+	io.Closer
+	// start holds the first bytes, until Reader is read.
+	start []byte
+}
+
+// firstTime is zero for an empty log.
+func (l *liveLog) firstTime() time.Time {
+	at, _ := logtext.CutTime(l.start)
+	return at
+}
+
+// openOnNode asks for timestamps, by which a log is told from a kubelet's error text.
+func (f *Finder) openOnNode(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions) (*liveLog, error) {
+	options.Timestamps = true
+	body, err := f.askNode(ctx, pod.Name, &options)
 	if kube.LogNotServed(err) && !errors.Is(err, ErrNode) {
 		return nil, err
 	}
@@ -81,11 +116,7 @@ func (f *Finder) openLive(ctx context.Context, pod *Pod, container string, r Log
 	if _, _, ok := logtext.CutTimestamp(start); !ok && len(start) > 0 {
 		return nil, errors.Join(fmt.Errorf("its node says %q", start), body.Close())
 	}
-	log := &Log{Reader: lines, Closer: body}
-	if r.IsWhole() {
-		log.Doubt = startDoubt(start, startOf(pod.Live, container, previous))
-	}
-	return log, nil
+	return &liveLog{Reader: lines, Closer: body, start: start}, nil
 }
 
 // startDoubt goes by the first bytes of a log, since a kubelet serves only the newest file and gives no sign of the others.

@@ -147,7 +147,7 @@ func TestTheLogViewer(t *testing.T) {
 		first.Exit()
 		r.Logs.Start(pod, "main").Print("listening again\n")
 		// The script connects again while the node has the next attempt, and the pod does not say so yet.
-		time.Sleep(3 * time.Second)
+		time.Sleep(6 * time.Second)
 		s.Must(kubelet.Restart(t.Context(), s.Client, pod, 1, time.Now()))
 		b.awaitText(".pane", "listening again")
 		reader.awaitText("#follow", "This attempt has ended")

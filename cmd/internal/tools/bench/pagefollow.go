@@ -58,7 +58,11 @@ func (p *pageBench) follow(ctx context.Context) error {
 	return p.store.removePods(ctx)
 }
 
-func printForAnHour(w http.ResponseWriter, _ kubelet.LogRequest) {
+func printForAnHour(w http.ResponseWriter, r kubelet.LogRequest) {
+	if r.Previous {
+		http.Error(w, "previous terminated container not found", http.StatusBadRequest)
+		return
+	}
 	start := time.Now().UTC()
 	text := bufio.NewWriter(w)
 	for n := range linesInAnHour {
