@@ -77,7 +77,7 @@ func (f *Finder) openLive(ctx context.Context, pod *Pod, container string, r Log
 	}
 	log := &Log{Reader: opened.Reader, Closer: opened.Closer}
 	if r.IsWhole() {
-		log.Doubt = startDoubt(opened.start, startOf(pod.Live, container, previous))
+		log.Doubt = opened.startDoubt(startOf(pod.Live, container, previous))
 	}
 	return log, nil
 }
@@ -120,12 +120,11 @@ func (f *Finder) openOnNode(ctx context.Context, pod *corev1.Pod, options corev1
 }
 
 // startDoubt goes by the first bytes of a log, since a kubelet serves only the newest file and gives no sign of the others.
-func startDoubt(start []byte, startedAt time.Time) string {
-	if len(start) == 0 {
+func (l *liveLog) startDoubt(startedAt time.Time) string {
+	if len(l.start) == 0 {
 		return podstate.NoLineDoubt
 	}
-	firstLine, _ := logtext.CutTime(start)
-	return podstate.StartDoubt(firstLine, startedAt)
+	return podstate.StartDoubt(l.firstTime(), startedAt)
 }
 
 // startOf is zero for an attempt that the status does not name.
